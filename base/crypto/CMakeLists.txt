@@ -1,0 +1,1 @@
+jankbox_library(crypto jankbox_base OpenSSL::Crypto)

@@ -1,0 +1,113 @@
+#include "base/files.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+
+namespace jankbox {
+
+Result<Fd> OpenFile(const std::string& path, int flags, mode_t mode, int dir) {
+  Fd fd(openat(dir, path.c_str(), flags | O_CLOEXEC, mode));
+  if (!fd) return FailErrno("cannot open {}", path);
+  return fd;
+}
+
+Result<std::string> ReadAll(int fd, size_t limit) {
+  std::string content;
+  char chunk[8192];
+  for (;;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+    if (count < 0) return FailErrno("cannot read");
+    if (count == 0) return content;
+    content.append(chunk, count);
+    if (content.size() > limit) return Error{"larger than " + FormatSize(limit), EFBIG};
+  }
+}
+
+Result<std::string> ReadFile(const std::string& path, size_t limit, int dir) {
+  const Fd fd = JB_TRY(OpenFile(path, O_RDONLY, 0, dir));
+  auto content = ReadAll(fd.get(), limit);
+  if (!content) return content.error().In(path);
+  return content;
+}
+
+Status WriteAll(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+    if (count < 0) return FailErrno("cannot write");
+    bytes.remove_prefix(count);
+  }
+  return {};
+}
+
+Status WriteFileDurably(const std::string& path, std::string_view bytes, mode_t mode) {
+  std::string draft = path + ".XXXXXX";
+  const Fd fd(mkostemp(draft.data(), O_CLOEXEC));
+  if (!fd) return FailErrno("cannot write {}", path);
+  if (fchmod(fd.get(), mode) != 0 || !WriteAll(fd.get(), bytes) || fsync(fd.get()) != 0 ||
+      rename(draft.c_str(), path.c_str()) != 0) {
+    const Error error = FailErrno("cannot write {}", path);
+    unlink(draft.c_str());
+    return error;
+  }
+  return SyncFolder(ParentFolder(path));
+}
+
+Status SyncFolder(const std::string& path) {
+  const Fd folder = JB_TRY(OpenFile(path, O_RDONLY | O_DIRECTORY));
+  if (fsync(folder.get()) != 0) return FailErrno("cannot sync {}", path);
+  return {};
+}
+
+Status MakeFolders(const std::string& path, mode_t mode) {
+  int made = mkdir(path.c_str(), mode);
+  if (made != 0 && errno == ENOENT && !path.empty() && ParentFolder(path) != path) {
+    JB_TRY(MakeFolders(ParentFolder(path)));
+    made = mkdir(path.c_str(), mode);
+  }
+  if (made == 0) return {};
+  const int code = errno;
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) return {};
+  return SystemError(code == EEXIST ? ENOTDIR : code, "cannot make the folder " + path);
+}
+
+Result<std::vector<std::string>> ListFolder(const std::string& path, int dir) {
+  Fd fd = JB_TRY(OpenFile(path, O_RDONLY | O_DIRECTORY, 0, dir));
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(fdopendir(fd.get()), closedir);
+  if (!folder) return FailErrno("cannot list {}", path);
+  fd.Release();
+  std::vector<std::string> names;
+  while (const dirent* entry = readdir(folder.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  return names;
+}
+
+std::string ReadLink(const std::string& path, int dir) {
+  char target[PATH_MAX];
+  const ssize_t length = readlinkat(dir, path.c_str(), target, sizeof target);
+  return length < 0 ? std::string() : std::string(target, length);
+}
+
+std::string ParentFolder(std::string_view path) {
+  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  const size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return ".";
+  return std::string(path.substr(0, slash == 0 ? 1 : slash));
+}
+
+std::string AbsolutePath(std::string_view path, std::string_view base) {
+  if (path.starts_with('/')) return std::string(path);
+  if (!base.empty()) return Format("{}/{}", AbsolutePath(base), path);
+  char working[PATH_MAX];
+  if (getcwd(working, sizeof working) == nullptr) return std::string(path);
+  return path == "." ? std::string(working) : Format("{}/{}", static_cast<const char*>(working), path);
+}
+
+}  // namespace jankbox

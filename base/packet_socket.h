@@ -1,0 +1,35 @@
+// Local sockets that keep message boundaries (SOCK_SEQPACKET) and can pass one descriptor with a
+// message. No call here blocks or raises SIGPIPE, but for the one that takes a deadline.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/result.h"
+
+namespace jankbox {
+
+inline constexpr size_t kMaxPacketBytes = 32 * 1024;
+
+struct Packet {
+  std::string bytes;
+  Fd passed;
+};
+
+Result<Fd> ConnectPacketSocket(const std::string& path);
+// The socket's file has mode 0600.
+Result<Fd> ListenOnPacketSocket(const std::string& path);
+Result<std::array<Fd, 2>> MakePacketSocketPair();
+
+// Fails with EAGAIN when the peer is behind.
+Status SendPacket(int socket, std::string_view bytes, int passed = -1);
+// Nothing, when no packet waits. Fails with ECONNRESET once the peer has gone.
+Result<std::optional<Packet>> ReceivePacket(int socket);
+// Fails with ETIMEDOUT at the deadline.
+Result<Packet> AwaitPacket(int socket, Nanos deadline);
+
+}  // namespace jankbox

@@ -1,0 +1,26 @@
+#include "base/socket_path.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace jankbox {
+
+std::string DefaultAgentSocket() {
+  if (geteuid() == 0) return kSystemAgentSocket;
+  if (const char* runtime = secure_getenv("XDG_RUNTIME_DIR"); runtime != nullptr && runtime[0] == '/') {
+    return std::string(runtime) + "/jankbox/agent.sock";
+  }
+  // Not /tmp, where another user could listen in the agent's place.
+  if (const char* home = secure_getenv("HOME"); home != nullptr && home[0] == '/') {
+    return std::string(home) + "/.local/state/jankbox/agent.sock";
+  }
+  return kSystemAgentSocket;
+}
+
+std::string AgentSocketFromEnvironment() {
+  const char* path = secure_getenv("JANKBOX_SOCKET");
+  return path == nullptr ? "" : path;
+}
+
+}  // namespace jankbox

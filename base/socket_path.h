@@ -1,0 +1,15 @@
+// Where the agent listens, as the agent, the CLI and the SDK must all agree.
+#pragma once
+
+#include <string>
+
+namespace jankbox {
+
+inline constexpr const char* kSystemAgentSocket = "/run/jankbox/agent.sock";
+
+// The system's socket for root, and one of the user's own for anyone else.
+std::string DefaultAgentSocket();
+// JANKBOX_SOCKET, or else empty.
+std::string AgentSocketFromEnvironment();
+
+}  // namespace jankbox

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace jankbox {
+
+const char* Version();
+
+}  // namespace jankbox

@@ -1,0 +1,1 @@
+jankbox_test(base jankbox_crypto)

@@ -1,0 +1,29 @@
+#include "base/files.h"
+#include "base/random.h"
+#include "cli/commands.h"
+
+namespace jankbox::cli {
+namespace {
+
+Status Keygen(const config::Invocation& call) {
+  const std::string key = RandomHex(64);
+  const auto path = call.Get("output");
+  if (!path) return config::Print(call.Has("json") ? Format("{{\"key\": \"{}\"}}\n", key) : key + "\n");
+  // Replacing a fleet's key would cut new bundles off from all the old ones.
+  if (access(path->c_str(), F_OK) == 0)
+    return Fail("{} exists; choose another name, or remove it first", *path);
+  JB_TRY(MakeFolders(ParentFolder(*path)));
+  return WriteFileDurably(*path, key + "\n");
+}
+
+}  // namespace
+
+config::Command KeygenCommand() {
+  return {.name = "keygen",
+          .summary = "Make a fleet key for privacy.key_file.",
+          .options = {{"output,o", "FILE", "write it to a new file that only you can read"},
+                      config::JsonOption()},
+          .run = Keygen};
+}
+
+}  // namespace jankbox::cli

@@ -1,0 +1,10 @@
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {
+  using namespace jankbox::cli;
+  const std::vector commands = {
+      KeygenCommand(),
+  };
+  return jankbox::config::RunSubcommand("jankbox", "Control the flight recorder, and read its bundles.",
+                                        commands, argc, argv);
+}

@@ -1,0 +1,1 @@
+jankbox_library(config jankbox_base Boost::program_options)

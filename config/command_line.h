@@ -1,0 +1,60 @@
+// Flags, help, errors and exit codes, the same for every program: 0 on success, 1 on failure and 2 on
+// wrong usage, with one line on stderr.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "config/settings.h"
+
+namespace jankbox::config {
+
+struct Option {
+  std::string name;   // "output" or, with a short form, "output,o".
+  std::string value;  // Its placeholder in the help, such as "DIR". Empty for a switch.
+  std::string help;
+  bool required = false;
+};
+
+inline Option JsonOption() { return {"json", "", "print the result as JSON"}; }
+
+struct Invocation {
+  std::vector<std::string> operands;
+  std::map<std::string, std::vector<std::string>> options;
+  Settings settings;  // Loaded when the command takes settings.
+
+  bool Has(const std::string& option) const { return options.contains(option); }
+  // The last value given.
+  std::optional<std::string> Get(const std::string& option) const;
+};
+
+struct Command {
+  static constexpr size_t kAny = static_cast<size_t>(-1);
+
+  std::string name;
+  std::string operands;  // As the usage line shows them, such as "BUNDLE...".
+  std::string summary;
+  size_t least_operands = 0;
+  size_t most_operands = 0;
+  std::vector<Option> options;
+  bool takes_settings = true;  // --config and every --section.key
+  bool hidden = false;         // Started by another program, not by people.
+  std::function<Status(const Invocation&)> run;
+};
+
+// For a program that is one command, named as the program is. Returns the exit code.
+int RunCommand(const Command& command, int argc, char** argv);
+// For a program with subcommands.
+int RunSubcommand(std::string_view program, std::string_view summary, const std::vector<Command>& commands,
+                  int argc, char** argv);
+
+// Writes a result to stdout.
+Status Print(std::string_view text);
+
+}  // namespace jankbox::config

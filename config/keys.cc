@@ -1,0 +1,195 @@
+#include "config/keys.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace jankbox::config {
+namespace {
+
+// How one type of value is read and written.
+template <class T>
+struct Syntax {
+  std::function<Result<T>(std::string_view)> parse;
+  std::function<std::string(const T&)> format;
+};
+
+using TextCheck = Result<std::string> (*)(std::string_view);
+
+Syntax<std::string> Text(TextCheck check = nullptr) {
+  return {[=](std::string_view text) -> Result<std::string> {
+            return check == nullptr || text.empty() ? std::string(text) : check(text);
+          },
+          [](const std::string& text) { return text; }};
+}
+
+Syntax<uint64_t> Size(uint64_t least, uint64_t most) {
+  return {[=](std::string_view text) -> Result<uint64_t> {
+            const uint64_t size = JB_TRY(ParseSize(text));
+            if (size >= least && size <= most) return size;
+            return Fail("{} is out of range; give {} to {}", Quoted(text), FormatSize(least),
+                        FormatSize(most));
+          },
+          [](uint64_t size) { return Format("{}B", size); }};
+}
+
+Syntax<Nanos> Duration(Nanos least, Nanos most) {
+  return {[=](std::string_view text) -> Result<Nanos> {
+            const Nanos time = JB_TRY(ParseDuration(text));
+            if (time >= least && time <= most) return time;
+            return Fail("{} is out of range; give {} to {}", Quoted(text), FormatDuration(least),
+                        FormatDuration(most));
+          },
+          [](Nanos time) { return Format("{}ns", time); }};
+}
+
+Syntax<Threshold> DurationOrOff(Nanos least) {
+  const Syntax<Nanos> duration = Duration(least, kDay);
+  return {[=](std::string_view text) -> Result<Threshold> {
+            if (Lowercase(text) == "off") return Threshold();
+            const auto time = duration.parse(text);
+            if (!time) return Fail("{}, or off", time.error().message);
+            return Threshold(*time);
+          },
+          [=](const Threshold& time) { return time ? duration.format(*time) : "off"; }};
+}
+
+Syntax<uint32_t> Count() {
+  return {[](std::string_view text) -> Result<uint32_t> {
+            if (const auto count = ParseNumber<uint32_t>(text)) return *count;
+            return Fail("cannot read {}; give a whole number", Quoted(text));
+          },
+          [](uint32_t count) { return std::to_string(count); }};
+}
+
+Syntax<uint32_t> CountOrEmpty() {
+  return {[](std::string_view text) { return Count().parse(text.empty() ? "0" : text); }, Count().format};
+}
+
+Syntax<bool> Either(std::string_view no, std::string_view yes) {
+  return {[=](std::string_view text) -> Result<bool> {
+            const std::string word = Lowercase(text);
+            if (word == yes || word == no) return word == yes;
+            return Fail("cannot read {}; give {} or {}", Quoted(text), no, yes);
+          },
+          [=](bool value) { return std::string(value ? yes : no); }};
+}
+
+Syntax<bool> Switch() {
+  const Syntax<bool> plain = Either("false", "true");
+  return {[=](std::string_view text) -> Result<bool> {
+            const std::string word = Lowercase(text);
+            if (word == "yes" || word == "on" || word == "1") return true;
+            if (word == "no" || word == "off" || word == "0") return false;
+            return plain.parse(text);
+          },
+          plain.format};
+}
+
+Syntax<std::vector<std::string>> List(bool spaces_separate) {
+  return {[=](std::string_view text) -> Result<std::vector<std::string>> {
+            std::vector<std::string> items;
+            for (const std::string_view part : Split(text, ',')) {
+              for (const std::string_view item : spaces_separate ? Words(part) : std::vector{Trim(part)}) {
+                if (!item.empty()) items.emplace_back(item);
+              }
+            }
+            return items;
+          },
+          [](const std::vector<std::string>& items) { return Join(items, ","); }};
+}
+
+Result<std::string> CheckInstanceName(std::string_view name) {
+  const auto allowed = [](unsigned char letter) {
+    return isalnum(letter) != 0 || letter == '_' || letter == '-' || letter == '.';
+  };
+  if (name.size() <= 64 && name[0] != '.' && std::all_of(name.begin(), name.end(), allowed))
+    return std::string(name);
+  return Fail("{} cannot name an ftrace instance; use up to 64 letters, digits, '_' and '-'", Quoted(name));
+}
+
+Result<std::string> CheckUrl(std::string_view url) {
+  constexpr std::string_view kScheme = "https://";
+  while (url.ends_with('/')) url.remove_suffix(1);
+  if (!Lowercase(url).starts_with(kScheme) || url.find_first_of(" \t?#@") != std::string_view::npos) {
+    return Fail("{} is not an https address; write it like https://HOST:PORT", Quoted(url));
+  }
+  return std::string(kScheme).append(url.substr(kScheme.size()));
+}
+
+template <class Section, class T>
+Key Bind(std::string_view name, Section Settings::*section, T Section::*member, const Syntax<T>& syntax,
+         Key::Trait trait = Key::kPlain) {
+  return {name, trait,
+          [=](Settings& settings, std::string_view text) -> Status {
+            settings.*section.*member = JB_TRY(syntax.parse(text));
+            return {};
+          },
+          [=](const Settings& settings) { return syntax.format(settings.*section.*member); }};
+}
+
+std::vector<Key> MakeKeys() {
+  using S = Settings;
+  return {
+      Bind("agent.socket", &S::agent, &S::Agent::socket, Text(), Key::kPath),
+      Bind("agent.state_dir", &S::agent, &S::Agent::state_dir, Text(), Key::kPath),
+      Bind("agent.instance", &S::agent, &S::Agent::instance, Text(CheckInstanceName)),
+      Bind("agent.group", &S::agent, &S::Agent::group, Text()),
+      Bind("agent.helper_user", &S::agent, &S::Agent::helper_user, Text()),
+      Bind("device.build", &S::device, &S::Device::build, Text()),
+      Bind("device.model", &S::device, &S::Device::model, Text()),
+      Bind("pool.size", &S::pool, &S::Pool::size, Size(256 * kKiB, 16 * kGiB)),
+      Bind("pool.max_size", &S::pool, &S::Pool::max_size, Size(256 * kKiB, 16 * kGiB)),
+      Bind("pool.write_path", &S::pool, &S::Pool::atomic_writes, Either("auto", "atomic")),
+      Bind("pool.clock", &S::pool, &S::Pool::monotonic_clock, Either("auto", "monotonic")),
+      Bind("kernel.enabled", &S::kernel, &S::Kernel::enabled, Switch()),
+      Bind("kernel.buffer_size", &S::kernel, &S::Kernel::buffer_size, Size(8 * kKiB, kGiB)),
+      Bind("kernel.tracefs", &S::kernel, &S::Kernel::tracefs, Text(), Key::kPath),
+      Bind("scope.devices", &S::scope, &S::Scope::devices, List(true), Key::kList),
+      Bind("scope.process_tree", &S::scope, &S::Scope::process_tree, CountOrEmpty()),
+      Bind("capture.before", &S::capture, &S::Capture::before, Duration(0, kHour)),
+      Bind("capture.after", &S::capture, &S::Capture::after, Duration(0, kHour)),
+      Bind("capture.max_length", &S::capture, &S::Capture::max_length, Duration(100 * kMillisecond, kHour)),
+      Bind("capture.cooldown", &S::capture, &S::Capture::cooldown, Duration(0, kDay)),
+      Bind("capture.max_per_day", &S::capture, &S::Capture::max_per_day, Count()),
+      Bind("capture.max_reports_per_day", &S::capture, &S::Capture::max_reports_per_day, Count()),
+      Bind("capture.max_memory", &S::capture, &S::Capture::max_memory, Size(0, 64 * kGiB)),
+      Bind("trigger.jank", &S::trigger, &S::Trigger::jank, DurationOrOff(0)),
+      Bind("trigger.freeze", &S::trigger, &S::Trigger::freeze, DurationOrOff(10 * kMillisecond)),
+      Bind("trigger.slow_io", &S::trigger, &S::Trigger::slow_io, DurationOrOff(kMicrosecond)),
+      Bind("trigger.system_stall", &S::trigger, &S::Trigger::system_stall, DurationOrOff(10 * kMillisecond)),
+      Bind("privacy.consent", &S::privacy, &S::Privacy::consent, Either("ask", "given")),
+      Bind("privacy.key_file", &S::privacy, &S::Privacy::key_file, Text(), Key::kPath),
+      Bind("privacy.allow", &S::privacy, &S::Privacy::allow, List(false), Key::kList),
+      Bind("privacy.anonymize", &S::privacy, &S::Privacy::anonymize, Switch()),
+      Bind("spool.quota", &S::spool, &S::Spool::quota, Size(256 * kKiB, 1024 * kGiB)),
+      Bind("upload.url", &S::upload, &S::Upload::url, Text(CheckUrl)),
+      Bind("upload.ca_file", &S::upload, &S::Upload::ca_file, Text(), Key::kPath),
+      Bind("upload.ca_certificate", &S::upload, &S::Upload::ca_certificate, Text()),
+      Bind("upload.enrol_token", &S::upload, &S::Upload::enrol_token, Text(), Key::kSecret),
+      Bind("upload.checkin", &S::upload, &S::Upload::checkin, Duration(100 * kMillisecond, kDay)),
+      Bind("upload.timeout", &S::upload, &S::Upload::timeout, Duration(kSecond, kHour)),
+  };
+}
+
+}  // namespace
+
+const std::vector<Key>& Keys() {
+  static const std::vector<Key> keys = MakeKeys();
+  return keys;
+}
+
+Result<const Key*> FindKey(std::string_view name) {
+  std::vector<std::string_view> names;
+  std::string_view in_other_section;
+  const std::string_view last_part = name.substr(name.rfind('.') + 1);
+  for (const Key& key : Keys()) {
+    if (key.name == name) return &key;
+    if (key.name.substr(key.name.find('.') + 1) == last_part) in_other_section = key.name;
+    names.push_back(key.name);
+  }
+  return Fail("unknown setting {}; did you mean {}?", Quoted(name),
+              in_other_section.empty() ? Nearest(name, names) : in_other_section);
+}
+
+}  // namespace jankbox::config

@@ -1,0 +1,83 @@
+#include "config/load.h"
+
+#include <map>
+
+#include "base/files.h"
+#include "base/socket_path.h"
+#include "base/wire.h"
+#include "config/keys.h"
+
+namespace jankbox::config {
+namespace {
+
+using ValuesByKey = std::map<std::string, std::string>;
+
+// `folder` is where this source's relative paths start.
+Status ApplySource(Settings& settings, const std::vector<Assignment>& assignments, std::string_view folder) {
+  ValuesByKey lists;
+  for (const Assignment& assignment : assignments) {
+    const auto key = FindKey(assignment.key);
+    if (!key) return key.error().In(assignment.origin);
+    std::string value = assignment.value;
+    if ((*key)->trait == Key::kPath && !value.empty()) value = AbsolutePath(value, folder);
+    if ((*key)->trait == Key::kList) value = lists[assignment.key].append(",").append(value);
+    if (const Status set = (*key)->set(settings, value); !set) {
+      const bool is_flag = assignment.origin.starts_with("--");
+      return (is_flag ? set.error() : set.error().In(assignment.key)).In(assignment.origin);
+    }
+  }
+  return {};
+}
+
+Status ApplyFile(Settings& settings, const std::string& path) {
+  const auto content = ReadFile(path);
+  if (!content) return Fail("{}; check the path given to --config", content.error().message);
+  return ApplySource(settings, JB_TRY(ParseIni(*content, path)), ParentFolder(path));
+}
+
+Status CheckTogether(const Settings& settings) {
+  if (settings.agent.socket.empty()) return Fail("agent.socket is empty; give a path");
+  if (settings.agent.state_dir.empty()) return Fail("agent.state_dir is empty; give a folder");
+  if (settings.agent.instance.empty()) return Fail("agent.instance is empty; give a name");
+  if (settings.pool.size > settings.pool.max_size) {
+    return Fail("pool.size ({}) is above pool.max_size ({}); lower the first or raise the second",
+                FormatSize(settings.pool.size), FormatSize(settings.pool.max_size));
+  }
+  if (settings.capture.max_memory != 0 && settings.capture.max_memory < settings.pool.size) {
+    return Fail("capture.max_memory ({}) cannot hold one window; give at least pool.size ({})",
+                FormatSize(settings.capture.max_memory), FormatSize(settings.pool.size));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Settings> LoadSettings(const std::vector<std::string>& files, const std::vector<Assignment>& flags) {
+  Settings settings = DefaultSettings();
+  if (files.empty() && access(kSystemSettingsFile, R_OK) == 0)
+    JB_TRY(ApplyFile(settings, kSystemSettingsFile));
+  for (const std::string& file : files) JB_TRY(ApplyFile(settings, file));
+  if (const std::string socket = AgentSocketFromEnvironment(); !socket.empty())
+    settings.agent.socket = socket;
+  if (const Status applied = ApplySource(settings, flags, "."); !applied) {
+    return FailUsage("{}", applied.error().message);
+  }
+  JB_TRY(CheckTogether(settings));
+  return settings;
+}
+
+std::string EncodeSettings(const Settings& settings) {
+  ValuesByKey values;
+  for (const Key& key : Keys()) values[std::string(key.name)] = key.get(settings);
+  return wire::Encode(values);
+}
+
+Result<Settings> DecodeSettings(std::string_view bytes) {
+  const auto values = wire::Decode<ValuesByKey>(bytes);
+  if (!values) return Fail("the agent's settings are unreadable; install jankboxd and jankbox together");
+  Settings settings;
+  for (const auto& [name, value] : *values) JB_TRY(JB_TRY(FindKey(name))->set(settings, value));
+  return settings;
+}
+
+}  // namespace jankbox::config

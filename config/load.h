@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "config/ini.h"
+#include "config/settings.h"
+
+namespace jankbox::config {
+
+// Read when no file is named, if it is there and readable.
+inline constexpr const char* kSystemSettingsFile = "/etc/jankbox/jankbox.conf";
+
+// Defaults, then each file in turn, then JANKBOX_SOCKET, then the flags; checked as a whole.
+Result<Settings> LoadSettings(const std::vector<std::string>& files, const std::vector<Assignment>& flags);
+
+// The settings in force, secrets included, as the agent hands them to its helpers.
+std::string EncodeSettings(const Settings& settings);
+Result<Settings> DecodeSettings(std::string_view bytes);
+
+}  // namespace jankbox::config

@@ -1,0 +1,33 @@
+#include "config/settings.h"
+
+#include "base/socket_path.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace jankbox::config {
+namespace {
+
+std::string DefaultStateDir() {
+  if (geteuid() != 0) {
+    if (const char* state = getenv("XDG_STATE_HOME"); state != nullptr && state[0] == '/') {
+      return std::string(state) + "/jankbox";
+    }
+    if (const char* home = getenv("HOME"); home != nullptr && home[0] == '/') {
+      return std::string(home) + "/.local/state/jankbox";
+    }
+  }
+  return "/var/lib/jankbox";
+}
+
+}  // namespace
+
+Settings DefaultSettings() {
+  Settings settings;
+  settings.agent.socket = DefaultAgentSocket();
+  settings.agent.state_dir = DefaultStateDir();
+  return settings;
+}
+
+}  // namespace jankbox::config

@@ -1,0 +1,89 @@
+// Every setting of the agent and the CLI, with its default. config/jankbox.conf describes each key.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/units.h"
+
+namespace jankbox::config {
+
+// A threshold; nothing means "off".
+using Threshold = std::optional<Nanos>;
+
+struct Settings {
+  struct Agent {
+    std::string socket;  // The defaults of both paths depend on the user: see DefaultSettings.
+    std::string state_dir;
+    std::string instance = "jankbox";
+    std::string group;
+    std::string helper_user;
+  } agent;
+
+  struct Device {
+    std::string build;  // Empty: ask the OS.
+    std::string model;
+  } device;
+
+  struct Pool {
+    uint64_t size = 16 * kMiB;
+    uint64_t max_size = 512 * kMiB;
+    bool atomic_writes = false;    // pool.write_path = atomic
+    bool monotonic_clock = false;  // pool.clock = monotonic
+  } pool;
+
+  struct Kernel {
+    bool enabled = true;
+    uint64_t buffer_size = 4 * kMiB;  // For each CPU.
+    std::string tracefs;              // Empty: find or mount one.
+  } kernel;
+
+  struct Scope {
+    std::vector<std::string> devices;
+    uint32_t process_tree = 0;
+  } scope;
+
+  struct Capture {
+    Nanos before = 10 * kSecond;
+    Nanos after = 2 * kSecond;
+    Nanos max_length = 30 * kSecond;
+    Nanos cooldown = 60 * kSecond;
+    uint32_t max_per_day = 50;
+    uint32_t max_reports_per_day = 100;
+    uint64_t max_memory = 0;  // Zero: three pools.
+  } capture;
+
+  struct Trigger {
+    Threshold jank = 100 * kMillisecond;
+    Threshold freeze = 2 * kSecond;
+    Threshold slow_io = kSecond;
+    Threshold system_stall = 2 * kSecond;
+  } trigger;
+
+  struct Privacy {
+    bool consent = false;  // privacy.consent = given
+    std::string key_file;
+    std::vector<std::string> allow;
+    bool anonymize = true;
+  } privacy;
+
+  struct Spool {
+    uint64_t quota = 256 * kMiB;
+  } spool;
+
+  struct Upload {
+    std::string url;             // https://HOST[:PORT][/PATH], with no slash at its end.
+    std::string ca_file;         // Wins over ca_certificate. With neither, the system's CAs count.
+    std::string ca_certificate;  // DER in base64, so that one file is all that a device needs.
+    std::string enrol_token;
+    Nanos checkin = 5 * kMinute;
+    Nanos timeout = 30 * kSecond;  // How long a connection may make no progress.
+  } upload;
+};
+
+Settings DefaultSettings();
+
+}  // namespace jankbox::config

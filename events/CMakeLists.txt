@@ -1,0 +1,1 @@
+jankbox_library(events jankbox_base)

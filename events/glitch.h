@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "base/clock.h"
+#include "base/wire.h"
+#include "events/records.h"
+
+namespace jankbox::events {
+
+// Counts by reason, such as of what was lost or suppressed. Reasons are snake_case.
+using Counts = std::map<std::string, uint64_t>;
+
+enum class GlitchKind : uint8_t { kJank, kFreeze, kSlowIo, kSystemStall, kReport };
+
+constexpr std::string_view NameOf(GlitchKind kind) {
+  constexpr std::string_view kNames[] = {"jank", "freeze", "slow_io", "system_stall", "report"};
+  return kind <= GlitchKind::kReport ? kNames[static_cast<size_t>(kind)] : "unknown";
+}
+
+// What a trigger saw. Members that do not apply to the kind stay zero or empty.
+struct Glitch {
+  GlitchKind kind{};
+  Nanos at = 0;  // When it passed its threshold or ended late; for a report, the moment meant. In the window.
+  Nanos start = 0;  // The frame's intended start, the last heartbeat, or the request's issue.
+  Nanos end = 0;    // While it is ongoing, the last moment at which it was seen.
+  bool ongoing = false;
+
+  std::string app;  // As given to jankbox_open.
+  std::string app_version;
+  ClientId client = 0;
+  uint32_t pid = 0;
+  uint32_t tid = 0;    // The thread that began the frame, missed its heartbeat or submitted the request.
+  uint64_t frame = 0;  // Zero for a missed heartbeat.
+  Nanos budget = 0;    // The frame's budget or the heartbeat's timeout.
+
+  uint32_t device = 0;
+  std::string note;
+
+  JB_WIRE_FIELDS(kind, at, start, end, ongoing, app, app_version, client, pid, tid, frame, budget, device,
+                 note)
+};
+
+}  // namespace jankbox::events

@@ -1,0 +1,284 @@
+// Every kind of record that goes into the pool. Records hold numbers only: text is an id into a table
+// that stays in the agent's memory. `Fields` gives each member's width in bits, for record_codec.h.
+#pragma once
+
+#include <cstdint>
+
+#include "base/clock.h"
+
+namespace jankbox::events {
+
+inline constexpr int kTidBits = 22;  // Linux's PID_MAX_LIMIT.
+inline constexpr int kCpuBits = 12;
+inline constexpr int kClientBits = 20;
+inline constexpr int kNameBits = 22;
+
+using ClientId = uint32_t;  // One connection of one app process: see App in window.h.
+using TextId = uint32_t;    // See Text in window.h. Zero is "not captured".
+
+// Apps stamp their records with the pool's clock, which may be the cycle counter. The agent's records,
+// from kFirstAgentKind on, carry CLOCK_MONOTONIC.
+enum class Kind : uint8_t {
+  kSliceBegin = 1,
+  kSliceEnd,
+  kInstant,
+  kCounter,
+  kFrameBegin,
+  kFrameEnd,
+  kFrameCancel,
+  kHeartbeat,
+
+  kSchedSwitch = 24,
+  kSchedWaking,
+  kTaskFork,
+  kTaskExec,
+  kTaskRename,
+  kTaskExit,
+  kRequestDone,
+  kRequestPending,
+  kKernelLoss,
+  kProcessSample,
+  kThreadSample,
+};
+inline constexpr Kind kFirstAgentKind = Kind::kSchedSwitch;
+
+// ---- Apps ----
+
+struct AppOrigin {
+  ClientId client = 0;
+  uint32_t tid = 0;
+  uint32_t name = 0;  // From that client's jankbox_name; zero where the event has none.
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.name, kNameBits), field(r.tid, kTidBits), field(r.client, kClientBits);
+  }
+};
+
+template <Kind K>
+struct AppMark {
+  static constexpr Kind kKind = K;
+  AppOrigin origin;
+
+  static constexpr void Fields(auto& r, auto& field) { AppOrigin::Fields(r.origin, field); }
+};
+using SliceBegin = AppMark<Kind::kSliceBegin>;
+using SliceEnd = AppMark<Kind::kSliceEnd>;
+using Instant = AppMark<Kind::kInstant>;
+
+template <Kind K>
+struct AppValue {
+  static constexpr Kind kKind = K;
+  AppOrigin origin;
+  int64_t value = 0;
+
+  static constexpr void Fields(auto& r, auto& field) {
+    AppOrigin::Fields(r.origin, field), field(r.value, 64);
+  }
+};
+using Counter = AppValue<Kind::kCounter>;
+using Heartbeat = AppValue<Kind::kHeartbeat>;  // The value is the timeout in ns; zero disarms.
+
+// All three repeat the frame's plan, so that an end is whole when its begin was overwritten.
+template <Kind K>
+struct FrameMark {
+  static constexpr Kind kKind = K;
+  AppOrigin origin;
+  uint64_t frame = 0;  // Unique within the client.
+  Nanos intended_start = 0;
+  Nanos budget = 0;
+
+  static constexpr void Fields(auto& r, auto& field) {
+    AppOrigin::Fields(r.origin, field), field(r.frame, 64), field(r.intended_start, 64), field(r.budget, 64);
+  }
+};
+using FrameBegin = FrameMark<Kind::kFrameBegin>;
+using FrameEnd = FrameMark<Kind::kFrameEnd>;
+using FrameCancel = FrameMark<Kind::kFrameCancel>;
+
+// ---- Scheduler ----
+
+// The same on every kernel, unlike the raw prev_state.
+enum class TaskState : uint8_t {
+  kRunnable,   // R
+  kPreempted,  // R+
+  kSleeping,   // S
+  kBlocked,    // D
+  kStopped,    // T
+  kTraced,     // t
+  kDead,       // Z, X
+  kIdle,       // I, P
+};
+
+struct SchedSwitch {
+  static constexpr Kind kKind = Kind::kSchedSwitch;
+  TaskState prev_state{};
+  uint32_t prev_tid = 0;
+  uint32_t next_tid = 0;
+  uint16_t cpu = 0;
+  uint8_t next_priority = 0;  // The kernel's: 0 to 99 real-time or deadline, 120 + nice otherwise.
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.prev_state, 3), field(r.prev_tid, kTidBits), field(r.next_tid, kTidBits);
+    field(r.cpu, kCpuBits), field(r.next_priority, 8);
+  }
+};
+
+// In an interrupt, the "waker" is only whoever happened to be on the CPU.
+enum class Context : uint8_t { kTask, kSoftIrq, kHardIrq };
+
+struct SchedWaking {
+  static constexpr Kind kKind = Kind::kSchedWaking;
+  Context context{};
+  uint32_t waker_tid = 0;
+  uint32_t tid = 0;
+  uint16_t cpu = 0;  // The waker's.
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.context, 2), field(r.waker_tid, kTidBits), field(r.tid, kTidBits), field(r.cpu, kCpuBits);
+  }
+};
+
+// ---- Tasks ----
+
+// Who a thread is. Zero is "not known".
+struct TaskIdentity {
+  uint32_t tid = 0;
+  uint32_t pid = 0;
+  uint32_t ppid = 0;
+  TextId name = 0;  // Zero outside scope.process_tree.
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.tid, kTidBits), field(r.pid, kTidBits), field(r.ppid, kTidBits), field(r.name, 32);
+  }
+};
+
+// `task` is the identity from this moment on. An exit repeats it, and follows the task's other records
+// (but for its last switches and requests), so a name outlives all that needs it in the ring.
+template <Kind K>
+struct TaskChange {
+  static constexpr Kind kKind = K;
+  TaskIdentity task;
+  // Fork: the forking thread's id. Exec: the path's TextId. Rename: the old name's TextId. Exit: zero.
+  uint32_t detail = 0;
+
+  static constexpr void Fields(auto& r, auto& field) {
+    TaskIdentity::Fields(r.task, field), field(r.detail, 32);
+  }
+};
+using TaskFork = TaskChange<Kind::kTaskFork>;
+using TaskExec = TaskChange<Kind::kTaskExec>;
+using TaskRename = TaskChange<Kind::kTaskRename>;
+using TaskExit = TaskChange<Kind::kTaskExit>;
+
+// ---- Block requests ----
+
+enum class Operation : uint8_t { kNone, kRead, kWrite, kFlush, kDiscard, kSecureErase };
+
+struct RequestFlags {
+  static constexpr uint8_t kSync = 1, kMeta = 2, kAhead = 4, kFua = 8, kPreflush = 16;
+};
+
+// Device numbers are in the kernel's own form.
+constexpr uint32_t DeviceNumber(uint32_t major_number, uint32_t minor_number) {
+  return major_number << 20 | minor_number;
+}
+constexpr uint32_t DeviceMajor(uint32_t device) { return device >> 20; }
+constexpr uint32_t DeviceMinor(uint32_t device) { return device & 0xFFFFF; }
+
+// The largest time that a request's fields hold (78 hours) stands for "its start was not seen".
+inline constexpr Nanos kUnknownLatency = (Nanos{1} << 48) - 1;
+
+struct Request {
+  Operation operation{};
+  uint64_t sector = 0;  // Zero for a flush.
+  uint32_t device = 0;
+  uint32_t sectors = 0;
+  Nanos latency = kUnknownLatency;        // From its issue to this record's time.
+  uint16_t error = 0;                     // A positive errno.
+  Nanos queue_latency = kUnknownLatency;  // From its submission to its issue.
+  uint16_t cpu = 0;                       // Where it completed.
+  uint32_t submitter_tid = 0;             // Zero when the submission was not seen.
+  uint8_t flags = 0;
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.operation, 3), field(r.sector, 56), field(r.flags, 8), field(r.device, 32), field(r.sectors, 32);
+    field(r.latency, 48), field(r.error, 16), field(r.queue_latency, 48), field(r.cpu, kCpuBits);
+    field(r.submitter_tid, kTidBits);
+  }
+};
+
+// Stamped at its completion.
+struct RequestDone : Request {
+  static constexpr Kind kKind = Kind::kRequestDone;
+};
+// Issued and not complete. Written as a window closes, stamped with the window's end.
+struct RequestPending : Request {
+  static constexpr Kind kKind = Kind::kRequestPending;
+};
+
+// A kernel ring overran. That CPU's events between `since` and this record's time are gone.
+struct KernelLoss {
+  static constexpr Kind kKind = Kind::kKernelLoss;
+  uint16_t cpu = 0;
+  uint64_t events = 0;
+  Nanos since = 0;
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.cpu, kCpuBits), field(r.events, 48), field(r.since, 64);
+  }
+};
+
+// ---- /proc ----
+
+inline constexpr Nanos kSampleInterval = 5 * kSecond;
+inline constexpr uint32_t kUnknownLoad = (1 << 21) - 1;
+
+// Taken every kSampleInterval and at each trigger. The samples of one sweep share one stamp.
+struct ProcessSample {
+  static constexpr Kind kKind = Kind::kProcessSample;
+  uint32_t pid = 0;
+  uint32_t ppid = 0;
+  uint8_t state = 0;  // The letter in /proc/PID/stat.
+  TextId name = 0;
+  TextId command_line = 0;
+  uint64_t virtual_kib = 0;
+  uint64_t resident_kib = 0;
+  Nanos started_after_boot = 0;  // On CLOCK_BOOTTIME.
+  // Hundredths of a percent of one core, as moving averages; or kUnknownLoad.
+  uint32_t load_5s = kUnknownLoad;
+  uint32_t load_2m = kUnknownLoad;
+  uint32_t load_1h = kUnknownLoad;
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.pid, kTidBits), field(r.ppid, kTidBits), field(r.state, 8), field(r.name, 32);
+    field(r.command_line, 32), field(r.virtual_kib, 64), field(r.resident_kib, 64);
+    field(r.started_after_boot, 64), field(r.load_5s, 21), field(r.load_2m, 21), field(r.load_1h, 21);
+  }
+};
+
+// One thread of a frozen app, read from outside while it was frozen.
+struct ThreadSample {
+  static constexpr Kind kKind = Kind::kThreadSample;
+  static constexpr uint16_t kNoSyscall = 0xFFFF;  // Running, outside any, or unreadable.
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  uint8_t state = 0;  // The letter in /proc/PID/task/TID/stat.
+  TextId name = 0;
+  TextId wait_function = 0;
+  TextId kernel_stack = 0;  // Function names, innermost first, joined by ';'.
+  uint16_t syscall = kNoSyscall;
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.pid, kTidBits), field(r.tid, kTidBits), field(r.state, 8), field(r.name, 32);
+    field(r.wait_function, 32), field(r.kernel_stack, 32), field(r.syscall, 16);
+  }
+};
+
+template <class... T>
+struct RecordList {};
+
+using AllRecords = RecordList<SliceBegin, SliceEnd, Instant, Counter, FrameBegin, FrameEnd, FrameCancel,
+                              Heartbeat, SchedSwitch, SchedWaking, TaskFork, TaskExec, TaskRename, TaskExit,
+                              RequestDone, RequestPending, KernelLoss, ProcessSample, ThreadSample>;
+
+}  // namespace jankbox::events

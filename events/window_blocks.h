@@ -1,0 +1,36 @@
+// The file of pool blocks in a frozen window. Each block is three words (its sequence number, its open
+// time on the pool's clock, and its length in words) and then its records. A block that was copied
+// while still open appears again, longer.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "events/clock_map.h"
+
+namespace jankbox::events {
+
+void AppendBlock(std::string& file, uint64_t sequence, uint64_t opened_ticks,
+                 std::span<const uint64_t> words);
+
+struct TimedRecord {
+  Nanos mono;
+  const uint64_t* words;  // Inside the file, with a sound kind and length: pass it to Visit.
+};
+
+struct WindowRecords {
+  // By time. Records of one moment keep the order in which they were written. Some lie outside the
+  // window, since blocks are copied whole.
+  std::vector<TimedRecord> records;
+  // Each of these was read up to its first unsound record.
+  uint64_t damaged_blocks = 0;
+};
+
+// `file` must be 8-byte aligned and outlive the result. A record stamped after `latest` is unsound.
+WindowRecords ReadWindowBlocks(std::string_view file, const ClockMap& clock, Nanos latest);
+
+}  // namespace jankbox::events

@@ -45,7 +45,7 @@ template <class T>
 class [[nodiscard]] Result {
  public:
   template <class U = T>
-  requires std::is_convertible_v<U&&, T> Result(U&& value) : value_(std::forward<U>(value)) {}
+  requires std::is_convertible_v<U&&, T> Result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
   Result(Error error) : error_(std::move(error)) {}
 
   explicit operator bool() const { return value_.has_value(); }

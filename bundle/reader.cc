@@ -1,0 +1,157 @@
+#include "bundle/reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "bundle/damage.h"
+#include "bundle/tar_reader.h"
+#include "bundle/zstd_source.h"
+
+namespace jankbox::bundle {
+
+Column Table::Find(std::string_view name) const {
+  const auto found = std::find(columns_.begin(), columns_.end(), name);
+  return found == columns_.end() ? Column() : Column{static_cast<size_t>(found - columns_.begin())};
+}
+
+Result<bool> Table::Next() {
+  ended_ = ended_ || !JB_TRY(csv_.Next());
+  if (ended_) return false;
+  const std::optional<Nanos> mono = ParseNumber<Nanos>(csv_.cells().back());
+  if (!mono || *mono < -kNever || *mono > kNever) return csv_.RowError("has no valid mono_ns");
+  if (*mono < tally_.last_mono) return csv_.RowError("is not in the order of mono_ns");
+  tally_.last_mono = *mono;
+  ++tally_.rows;
+  return true;
+}
+
+std::optional<Nanos> Table::Time(Column column) const {
+  const std::optional<Nanos> time = Number<Nanos>(column);
+  return time && *time >= 0 && *time <= kNever ? time : std::nullopt;
+}
+
+std::optional<Nanos> Table::TimeFromMilliseconds(Column column) const {
+  const double time = Number<double>(column).value_or(-1) * kMillisecond;
+  if (time >= 0 && time < static_cast<double>(kNever)) return std::llround(time);
+  return std::nullopt;
+}
+
+class Reader::State {
+ public:
+  State(ByteSource source, ReadLimits limits)
+      : tar_(std::move(source), limits.files, limits.bytes), limits_(limits) {}
+
+  const Manifest& manifest() const { return manifest_; }
+
+  Status ReadManifest() {
+    const std::string name = JB_TRY(tar_.NextFile()).value_or("");
+    if (name != kManifestName) {
+      return Fail("not a bundle: its first file is {}, not {}; name a file from `jankbox spool export`",
+                  Quoted(name), kManifestName);
+    }
+    manifest_ = JB_TRY(ParseManifest(JB_TRY(ReadJsonFile(name))));
+    if (manifest_.collector != "import") {
+      for (const char* part : {"cpu", "memory", "disk", "os"}) {
+        awaited_specs_.insert(Format("system_spec/{}_info.json", part));
+      }
+    }
+    return {};
+  }
+
+  Result<Table*> NextTable() {
+    while (table_ && JB_TRY(table_->Next())) {
+    }
+    table_.reset();
+    while (!ended_) {
+      const std::optional<std::string> name = JB_TRY(tar_.NextFile());
+      ended_ = !name;
+      if (ended_) break;
+      if (name->find(".csv") != std::string::npos) return OpenTable(*name);
+      if (awaited_specs_.erase(*name) > 0) JB_TRY(CheckJsonObject(*name, JB_TRY(ReadJsonFile(*name))));
+    }
+    JB_TRY(CheckAllWasThere());
+    return nullptr;
+  }
+
+ private:
+  Result<std::string> ReadJsonFile(const std::string& name) {
+    std::string text;
+    while (true) {
+      const std::string_view piece = JB_TRY(tar_.NextPiece());
+      if (piece.empty()) return text;
+      if (text.size() + piece.size() > kMaxJsonBytes)
+        return Damaged("{} is over {}", name, FormatSize(kMaxJsonBytes));
+      text += piece;
+    }
+  }
+
+  // The current file's content, charged to the limit that all files share.
+  ByteSource Decompressed(const std::string& name) {
+    return
+        [this, source = ZstdSource([this] { return tar_.NextPiece(); }, name)]() -> Result<std::string_view> {
+          const std::string_view piece = JB_TRY(source());
+          decompressed_bytes_ += piece.size();
+          if (decompressed_bytes_ <= limits_.bytes) return piece;
+          return Fail("the bundle decompresses to over the limit of {}; record a shorter window",
+                      FormatSize(limits_.bytes));
+        };
+  }
+
+  Result<Table*> OpenTable(const std::string& name) {
+    const std::vector<std::string_view> components = Split(name, '/');
+    const auto stream = manifest_.streams.find(components.front());
+    if (components.size() != 2 || stream == manifest_.streams.end() || !name.ends_with(".csv.zst")) {
+      return Damaged("{} is not a .csv.zst file of a stream that the manifest describes", name);
+    }
+    const std::vector<std::string>& columns = stream->second.columns;
+    CsvReader csv(Decompressed(name), columns.size(), name);
+    if (!JB_TRY(csv.Next()) || !std::equal(columns.begin(), columns.end(), csv.cells().begin())) {
+      return Damaged("the header of {} is not what the manifest says", name);
+    }
+    Table::Tally& tally = tallies_[stream->first];
+    ++tally.files;
+    return &table_.emplace(stream->first, columns, std::move(csv), tally);
+  }
+
+  Status CheckAllWasThere() {
+    for (const auto& [name, claimed] : manifest_.streams) {
+      const Table::Tally& found = tallies_[name];
+      if (found.files != claimed.files) {
+        return Damaged("the manifest counts {} files of {}, and there are {}", claimed.files, name,
+                       found.files);
+      }
+      if (found.rows != claimed.rows) {
+        return Damaged("the manifest counts {} rows of {}, and there are {}", claimed.rows, name, found.rows);
+      }
+    }
+    if (!awaited_specs_.empty()) return Damaged("{} is missing", *awaited_specs_.begin());
+    return {};
+  }
+
+  TarReader tar_;
+  const ReadLimits limits_;
+  Manifest manifest_;
+  std::set<std::string> awaited_specs_;
+  std::map<std::string, Table::Tally> tallies_;
+  std::optional<Table> table_;
+  uint64_t decompressed_bytes_ = 0;
+  bool ended_ = false;
+};
+
+Result<Reader> Reader::Open(ByteSource source, ReadLimits limits) {
+  auto state = std::make_unique<State>(std::move(source), limits);
+  JB_TRY(state->ReadManifest());
+  return Reader(std::move(state));
+}
+
+Reader::Reader(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Reader::Reader(Reader&&) noexcept = default;
+Reader& Reader::operator=(Reader&&) noexcept = default;
+Reader::~Reader() = default;
+
+const Manifest& Reader::manifest() const { return state_->manifest(); }
+Result<Table*> Reader::NextTable() { return state_->NextTable(); }
+
+}  // namespace jankbox::bundle

@@ -1,0 +1,166 @@
+#include "bundle/schema.h"
+
+namespace jankbox::bundle {
+namespace {
+
+constexpr ColumnSchema kTimestampColumn = {"timestamp", "datetime", "", "mono_ns as wall-clock time, in UTC"};
+constexpr ColumnSchema kMonoColumn = {"mono_ns", "int", "ns", "CLOCK_MONOTONIC"};
+
+constexpr ColumnSchema kOperationColumn = {"operation", "string", "",
+                                           "read, write, flush, discard, secure_erase or none"};
+constexpr ColumnSchema kSubmitterPidColumn = {"pid", "int", "", "the submitter's process"};
+constexpr ColumnSchema kSubmitterTidColumn = {"tid", "int", "", "the submitting thread"};
+constexpr ColumnSchema kSubmitterNameColumn = {"command", "string", "", "the submitting thread's name"};
+constexpr ColumnSchema kSubmitterParentColumn = {"ppid", "int", "", "the submitter's parent process"};
+constexpr ColumnSchema kSectorColumn = {"sector", "int", "512 bytes", "the first sector"};
+constexpr ColumnSchema kSizeColumn = {"size", "int", "bytes", "the request's length"};
+constexpr ColumnSchema kDeviceColumn = {"device", "string", "", "major:minor"};
+constexpr ColumnSchema kFlagsColumn = {"flags", "string", "",
+                                       "sync, meta, ahead, fua and barrier, joined by |"};
+constexpr ColumnSchema kQueueLatencyColumn = {"queue_latency_ms", "float", "ms", "from submission to issue"};
+constexpr ColumnSchema kStatusColumn = {"status", "string", "", "running, sleeping, disk-sleep and so on"};
+
+constexpr ColumnSchema kDsColumns[] = {
+    kTimestampColumn,
+    kOperationColumn,
+    kSubmitterPidColumn,
+    kSubmitterTidColumn,
+    kSubmitterNameColumn,
+    kSectorColumn,
+    kSizeColumn,
+    {"latency_ms", "float", "ms", "from issue to completion"},
+    kDeviceColumn,
+    kFlagsColumn,
+    {"cpu_id", "int", "", "the CPU that completed it"},
+    kSubmitterParentColumn,
+    kQueueLatencyColumn,
+    {"command_flags", "string", "", "not captured: ftrace does not give it"},
+    {"operation_code", "string", "", "not captured: ftrace does not give it"},
+    {"request_id", "int", "", "unique in the bundle"},
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kDsPendingColumns[] = {
+    kOperationColumn,
+    kSubmitterPidColumn,
+    kSubmitterTidColumn,
+    kSubmitterNameColumn,
+    kSectorColumn,
+    kSizeColumn,
+    {"latency_ms", "float", "ms", "from issue to the window's end"},
+    kDeviceColumn,
+    kFlagsColumn,
+    kSubmitterParentColumn,
+    kQueueLatencyColumn,
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kDsErrorColumns[] = {
+    {"request_id", "int", "", "its row in ds"},
+    {"errno", "int", "", "positive"},
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kProcessColumns[] = {
+    kTimestampColumn,
+    {"pid", "int", "", "the process"},
+    {"name", "string", "", "its main thread's name"},
+    {"cmdline", "string", "", "its arguments, joined by spaces"},
+    {"vms_kb", "int", "KiB", "virtual memory"},
+    {"rss_kb", "int", "KiB", "resident memory"},
+    {"creation_time", "datetime", "", "when it started, in UTC"},
+    {"cpu_5s", "float", "percent", "of one core, over 5 seconds"},
+    {"cpu_2m", "float", "percent", "of one core, over 2 minutes"},
+    {"cpu_1h", "float", "percent", "of one core, over an hour"},
+    kStatusColumn,
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kTaskColumns[] = {
+    {"event", "string", "", "alive (as the window began), fork, exec, rename or exit"},
+    {"tid", "int", "", "the thread"},
+    {"pid", "int", "", "its process"},
+    {"ppid", "int", "", "its parent process"},
+    {"name", "string", "", "its name from this moment on"},
+    {"kernel_thread", "int", "", "1 or 0"},
+    {"forked_by_tid", "int", "", "fork: the thread that made it"},
+    {"path", "string", "", "exec: the program"},
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kThreadSampleColumns[] = {
+    {"pid", "int", "", "the process"},
+    {"tid", "int", "", "the thread"},
+    {"name", "string", "", "the thread's name"},
+    kStatusColumn,
+    {"syscall", "int", "", "the number of the system call that it is in"},
+    {"wait_function", "string", "", "the kernel function that it waits in"},
+    {"kernel_stack", "string", "", "kernel functions, innermost first, joined by ;"},
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kSchedColumns[] = {
+    {"event", "string", "", "switch or waking"},
+    {"cpu", "int", "", "where it happened"},
+    {"prev_tid", "int", "", "switch: the thread that left the CPU; 0 is the idle task"},
+    {"prev_state", "string", "",
+     "switch: runnable, preempted, sleeping, blocked, stopped, traced, dead or idle"},
+    {"next_tid", "int", "", "switch: the thread that took the CPU"},
+    {"next_priority", "int", "", "switch: below 100 for real-time threads, or else 120 + nice"},
+    {"waker_tid", "int", "", "waking: the thread on the CPU; a bystander unless context is task"},
+    {"woken_tid", "int", "", "waking: the thread that was woken"},
+    {"context", "string", "", "waking: task, softirq or hardirq"},
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kKernelLossColumns[] = {
+    {"cpu", "int", "", "whose ring overran"},
+    {"events", "int", "", "how many were lost"},
+    {"since_mono_ns", "int", "ns", "they lay between this and mono_ns"},
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kAppColumns[] = {
+    {"event", "string", "",
+     "slice_begin, slice_end, instant, counter, frame_begin, frame_end, frame_cancel or heartbeat"},
+    {"app", "string", "", "as given to jankbox_open"},
+    {"app_version", "string", "", "as given to jankbox_open"},
+    {"client", "int", "", "one connection of one process to the agent"},
+    {"pid", "int", "", "the process"},
+    {"tid", "int", "", "the calling thread"},
+    {"name", "string", "", "slice_begin, instant and counter: as given to jankbox_name"},
+    {"value", "int", "", "counter: its value"},
+    {"frame", "int", "", "frame events: unique within the client"},
+    {"intended_start_mono_ns", "int", "ns", "frame events: when the frame should have begun"},
+    {"budget_ns", "int", "ns", "frame events: the budget; heartbeat: the timeout, or 0 to disarm"},
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kSummaryColumns[] = {
+    kTimestampColumn,
+    {"frames", "int", "", "that ended in the second from mono_ns"},
+    {"late_frames", "int", "", "those past their budget"},
+    {"worst_frame_ms", "float", "ms", "the longest frame"},
+    {"requests", "int", "", "block requests that completed"},
+    {"worst_request_ms", "float", "ms", "the longest request"},
+    {"suppressed", "int", "", "glitches that got no bundle"},
+    kMonoColumn,
+};
+
+}  // namespace
+
+const StreamSchema kDsStream = {"ds", "Completed block requests", kDsColumns};
+const StreamSchema kDsPendingStream = {"ds_pending", "Block requests in flight at the window's end",
+                                       kDsPendingColumns};
+const StreamSchema kDsErrorStream = {"ds_error", "The requests in ds that failed", kDsErrorColumns};
+const StreamSchema kProcessStream = {"process", "Samples of every process", kProcessColumns};
+const StreamSchema kTaskStream = {"task", "Who each thread id was, and from when", kTaskColumns};
+const StreamSchema kThreadSampleStream = {"thread_sample", "The threads of an app, read while it was frozen",
+                                          kThreadSampleColumns};
+const StreamSchema kSchedStream = {"sched", "Context switches and wake-ups", kSchedColumns};
+const StreamSchema kKernelLossStream = {"kernel_loss", "Overruns of the kernel's rings", kKernelLossColumns};
+const StreamSchema kAppStream = {"app", "Events from the SDK", kAppColumns};
+const StreamSchema kSummaryStream = {"summary", "Each second of the ten minutes before the window's end",
+                                     kSummaryColumns};
+
+}  // namespace jankbox::bundle

@@ -1,0 +1,34 @@
+// The streams of a bundle and their columns, as docs/bundle-format.md specifies them. `ds` and `process`
+// are io-tracer's and may not change. Readers find columns by name, so ours may gain some.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace jankbox::bundle {
+
+struct ColumnSchema {
+  std::string_view name;
+  std::string_view type;  // datetime, string, int or float.
+  std::string_view unit;
+  std::string_view description;
+};
+
+struct StreamSchema {
+  std::string_view name;  // Also its folder, and the prefix of its files.
+  std::string_view description;
+  std::span<const ColumnSchema> columns;  // The last is mono_ns.
+};
+
+extern const StreamSchema kDsStream;
+extern const StreamSchema kDsPendingStream;
+extern const StreamSchema kDsErrorStream;
+extern const StreamSchema kProcessStream;
+extern const StreamSchema kTaskStream;
+extern const StreamSchema kThreadSampleStream;
+extern const StreamSchema kSchedStream;
+extern const StreamSchema kKernelLossStream;
+extern const StreamSchema kAppStream;
+extern const StreamSchema kSummaryStream;
+
+}  // namespace jankbox::bundle

@@ -1,0 +1,35 @@
+// Assembles a bundle from rows and files, wherever they came from. The manifest comes first in the tar
+// and counts the rows, so everything is held, compressed, until WriteTar.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+
+#include "base/result.h"
+#include "bundle/manifest.h"
+#include "bundle/stream_writer.h"
+
+namespace jankbox::bundle {
+
+class SessionWriter {
+ public:
+  explicit SessionWriter(Nanos mono_to_real_offset) : mono_to_real_offset_(mono_to_real_offset) {}
+
+  // The stream gets a file even if it gets no rows. The result lives as long as this object.
+  StreamWriter& AddStream(const StreamSchema& schema) {
+    return streams_.emplace_back(schema, mono_to_real_offset_);
+  }
+  void AddFile(const std::string& name, std::string content) { files_[name] = {std::move(content)}; }
+
+  // Call it once. It fills in the manifest's streams and clock offset. After a failure, `fd` may hold
+  // part of a tar.
+  Status WriteTar(Manifest manifest, int fd);
+
+ private:
+  const Nanos mono_to_real_offset_;
+  std::deque<StreamWriter> streams_;
+  std::map<std::string, FilePieces> files_;
+};
+
+}  // namespace jankbox::bundle

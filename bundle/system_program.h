@@ -1,0 +1,22 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+namespace jankbox::bundle {
+
+// Where the operating system keeps its programs, and who owns them.
+struct SystemFolders {
+  std::vector<std::string> roots = {"/usr", "/bin", "/sbin", "/system"};
+  uid_t owner = 0;
+};
+
+// Whether `task_name` is what the kernel calls a task that runs `executable`, by that path or by a link
+// beside it, and that file is one of the system's. Such a name says nothing about a user. Neither
+// argument is trusted. It looks at the filesystem, and whatever it cannot confirm there is "no".
+bool IsSystemProgramName(const std::string& task_name, const std::string& executable,
+                         const SystemFolders& folders);
+
+}  // namespace jankbox::bundle

@@ -1,0 +1,281 @@
+#include "bundle/window_rows.h"
+
+#include <algorithm>
+
+#include "bundle/record_words.h"
+#include "bundle/task_history.h"
+#include "bundle/window_texts.h"
+#include "events/record_codec.h"
+#include "events/window_blocks.h"
+
+namespace jankbox::bundle {
+namespace {
+
+// /proc is read as the window closes, so its samples may be stamped this much later.
+constexpr Nanos kSampleGrace = events::kSampleInterval;
+// The agent may itself be held up before it copies the last blocks. A stamp beyond even that is damage.
+constexpr Nanos kLongestCopyDelay = kHour;
+constexpr uint64_t kSectorBytes = 512;
+
+std::optional<uint32_t> IfKnown(uint32_t id) { return id != 0 ? std::optional(id) : std::nullopt; }
+
+// Apps can pass any bits as a time. Leaving those out lets readers do arithmetic on the rest.
+std::optional<Nanos> IfPlausible(Nanos time) {
+  return time >= 0 && time <= kNever ? std::optional(time) : std::nullopt;
+}
+
+// The stamp of the last sweep of /proc before `begin`, or `begin` if there was none.
+Nanos FirstSweepToKeep(std::span<const events::TimedRecord> records, Nanos begin) {
+  Nanos sweep = begin;
+  for (const events::TimedRecord& record : records) {
+    if (record.mono >= begin) break;
+    if (events::KindOf(record.words[0]) == events::Kind::kProcessSample) sweep = record.mono;
+  }
+  return sweep;
+}
+
+class RecordRows {
+ public:
+  RecordRows(const events::Window& window, std::span<const events::TimedRecord> records,
+             Anonymizer& anonymizer, SessionWriter& session)
+      : window_(window),
+        records_(records),
+        first_sweep_(FirstSweepToKeep(records, window.begin)),
+        tasks_(window, records),
+        texts_(window, anonymizer),
+        ds_(session.AddStream(kDsStream)),
+        ds_pending_(session.AddStream(kDsPendingStream)),
+        ds_error_(session.AddStream(kDsErrorStream)),
+        process_(session.AddStream(kProcessStream)),
+        task_(session.AddStream(kTaskStream)),
+        thread_sample_(session.AddStream(kThreadSampleStream)),
+        sched_(session.AddStream(kSchedStream)),
+        kernel_loss_(session.AddStream(kKernelLossStream)),
+        app_(session.AddStream(kAppStream)) {}
+
+  RowLosses WriteAll() && {
+    for (const events::TaskIdentity& task : tasks_.AliveAtBegin()) {
+      BeginTaskRow("alive", task).Empty(2).EndRow(window_.begin);
+    }
+    for (const events::TimedRecord& timed : records_) {
+      if (!Belongs(events::KindOf(timed.words[0]), timed.mono)) continue;
+      events::Visit(timed.words, [&](const auto& record) { Write(record, timed.mono); });
+    }
+    return {.counts = {{"invalid_records", invalid_records_},
+                       {"kernel_events", kernel_events_lost_},
+                       {"unknown_apps", unknown_apps_},
+                       {"unknown_names", unknown_names_ + texts_.failed_lookups()}},
+            .kernel_gaps = std::move(kernel_gaps_)};
+  }
+
+ private:
+  bool Belongs(events::Kind kind, Nanos mono) const {
+    switch (kind) {
+      case events::Kind::kProcessSample:
+        return mono >= first_sweep_ && mono <= window_.end + kSampleGrace;
+      case events::Kind::kThreadSample:
+        return mono >= window_.begin && mono <= window_.end + kSampleGrace;
+      case events::Kind::kKernelLoss:  // It is stamped when it is over.
+        return mono >= window_.begin;
+      case events::Kind::kRequestPending:  // Any others were written for another window.
+        return mono == window_.end;
+      default:
+        return mono >= window_.begin && mono <= window_.end;
+    }
+  }
+
+  // Up to and with the name.
+  StreamWriter& BeginAppRow(events::Kind kind, const events::AppOrigin& origin) {
+    app_.Word(EventWord(kind));
+    const auto found = window_.apps.find(origin.client);
+    if (found == window_.apps.end()) {
+      ++unknown_apps_;
+      return app_.Empty(2).Number(origin.client).Empty().Number(IfKnown(origin.tid)).Empty();
+    }
+    const events::App& app = found->second;
+    app_.Text(app.name).Text(app.version).Number(origin.client);
+    app_.Number(IfKnown(app.pid)).Number(IfKnown(origin.tid));
+    if (origin.name > app.names.size()) ++unknown_names_;
+    return origin.name == 0 || origin.name > app.names.size() ? app_.Empty()
+                                                              : app_.Text(app.names[origin.name - 1]);
+  }
+
+  template <events::Kind K>
+  void Write(const events::AppMark<K>& mark, Nanos mono) {
+    BeginAppRow(K, mark.origin).Empty(4).EndRow(mono);
+  }
+
+  void Write(const events::Counter& counter, Nanos mono) {
+    BeginAppRow(events::Kind::kCounter, counter.origin).Number(counter.value).Empty(3).EndRow(mono);
+  }
+
+  void Write(const events::Heartbeat& beat, Nanos mono) {
+    BeginAppRow(events::Kind::kHeartbeat, beat.origin).Empty(3).Number(IfPlausible(beat.value)).EndRow(mono);
+  }
+
+  template <events::Kind K>
+  void Write(const events::FrameMark<K>& mark, Nanos mono) {
+    BeginAppRow(K, mark.origin).Empty().Number(mark.frame);
+    app_.Number(IfPlausible(mark.intended_start)).Number(IfPlausible(mark.budget)).EndRow(mono);
+  }
+
+  void Write(const events::SchedSwitch& change, Nanos mono) {
+    sched_.Word("switch").Number(change.cpu).Number(change.prev_tid).Word(StateWord(change.prev_state));
+    sched_.Number(change.next_tid).Number(change.next_priority).Empty(3).EndRow(mono);
+  }
+
+  void Write(const events::SchedWaking& waking, Nanos mono) {
+    const std::string_view context = ContextWord(waking.context);
+    if (!Admit(!context.empty())) return;
+    sched_.Word("waking").Number(waking.cpu).Empty(4);
+    sched_.Number(waking.waker_tid).Number(waking.tid).Word(context).EndRow(mono);
+  }
+
+  // Up to and with kernel_thread.
+  StreamWriter& BeginTaskRow(std::string_view event, const events::TaskIdentity& task) {
+    task_.Word(event).Number(task.tid).Number(IfKnown(task.pid)).Number(IfKnown(task.ppid));
+    const std::optional<bool> kernel_thread = texts_.IsKernelThread(task.name);
+    return task_.Text(texts_.Get(task.name)).Number(std::optional<int>(kernel_thread));
+  }
+
+  template <events::Kind K>
+  void Write(const events::TaskChange<K>& change, Nanos mono) {
+    if (!Admit(change.task.tid != 0)) return;
+    BeginTaskRow(EventWord(K), change.task).Number(IfKnown(K == events::Kind::kTaskFork ? change.detail : 0));
+    task_.Text(texts_.Get(K == events::Kind::kTaskExec ? change.detail : 0)).EndRow(mono);
+  }
+
+  static void WriteLatency(StreamWriter& stream, Nanos latency) {
+    latency == events::kUnknownLatency ? stream.Empty() : stream.Milliseconds(latency);
+  }
+
+  // The thread as it was when it submitted the request: by now it may be gone, and its id another's.
+  events::TaskIdentity SubmitterOf(const events::Request& request, Nanos mono) const {
+    for (const Nanos latency : {request.latency, request.queue_latency}) {
+      if (latency != events::kUnknownLatency) mono -= latency;
+    }
+    return tasks_.At(request.submitter_tid, mono);
+  }
+
+  // From operation to flags, which ds and ds_pending share.
+  void WriteRequestCells(StreamWriter& stream, const events::Request& request,
+                         const events::TaskIdentity& submitter) {
+    stream.Word(OperationWord(request.operation))
+        .Number(IfKnown(submitter.pid))
+        .Number(IfKnown(submitter.tid));
+    stream.Text(texts_.Get(submitter.name)).Number(request.sector).Number(request.sectors * kSectorBytes);
+    WriteLatency(stream, request.latency);
+    stream.Device(events::DeviceMajor(request.device), events::DeviceMinor(request.device));
+    stream.Word(FlagWords(request.flags));
+  }
+
+  void Write(const events::RequestDone& request, Nanos mono) {
+    if (!Admit(!OperationWord(request.operation).empty())) return;
+    const events::TaskIdentity submitter = SubmitterOf(request, mono);
+    const uint64_t request_id = ds_.rows() + 1;
+    WriteRequestCells(ds_.WallTime(mono), request, submitter);
+    WriteLatency(ds_.Number(request.cpu).Number(IfKnown(submitter.ppid)), request.queue_latency);
+    ds_.Empty(2).Number(request_id).EndRow(mono);
+    if (request.error != 0) ds_error_.Number(request_id).Number(request.error).EndRow(mono);
+  }
+
+  void Write(const events::RequestPending& request, Nanos mono) {
+    if (!Admit(!OperationWord(request.operation).empty())) return;
+    const events::TaskIdentity submitter = SubmitterOf(request, mono);
+    WriteRequestCells(ds_pending_, request, submitter);
+    WriteLatency(ds_pending_.Number(IfKnown(submitter.ppid)), request.queue_latency);
+    ds_pending_.EndRow(mono);
+  }
+
+  void Write(const events::KernelLoss& loss, Nanos mono) {
+    if (!Admit(loss.since >= 0 && loss.since <= mono) || loss.since > window_.end) return;
+    kernel_loss_.Number(loss.cpu).Number(loss.events).Number(loss.since).EndRow(mono);
+    kernel_events_lost_ = std::min<uint64_t>(kernel_events_lost_ + loss.events, kNever);
+    kernel_gaps_.push_back({loss.since, mono});
+  }
+
+  void Write(const events::ProcessSample& sample, Nanos mono) {
+    if (!Admit(sample.pid != 0)) return;
+    process_.WallTime(mono).Number(sample.pid).Text(texts_.Get(sample.name));
+    process_.Text(texts_.Get(sample.command_line)).Number(sample.virtual_kib).Number(sample.resident_kib);
+    if (IfPlausible(sample.started_after_boot)) {
+      process_.WallTime(sample.started_after_boot - window_.mono_to_boot_offset);
+    } else {
+      process_.Empty();
+    }
+    for (const uint32_t load : {sample.load_5s, sample.load_2m, sample.load_1h}) {
+      load == events::kUnknownLoad ? process_.Empty() : process_.Decimal(load, 2);
+    }
+    process_.Word(StatusWord(sample.state)).EndRow(mono);
+  }
+
+  void Write(const events::ThreadSample& sample, Nanos mono) {
+    if (!Admit(sample.tid != 0)) return;
+    StreamWriter& row = thread_sample_;
+    row.Number(IfKnown(sample.pid))
+        .Number(sample.tid)
+        .Text(texts_.Get(sample.name))
+        .Word(StatusWord(sample.state));
+    sample.syscall == events::ThreadSample::kNoSyscall ? row.Empty() : row.Number(sample.syscall);
+    row.Text(texts_.Get(sample.wait_function)).Text(texts_.Get(sample.kernel_stack)).EndRow(mono);
+  }
+
+  // Counts the record if it is not valid.
+  bool Admit(bool valid) {
+    invalid_records_ += !valid;
+    return valid;
+  }
+
+  const events::Window& window_;
+  const std::span<const events::TimedRecord> records_;
+  const Nanos first_sweep_;
+  const TaskHistory tasks_;
+  WindowTexts texts_;
+
+  StreamWriter& ds_;
+  StreamWriter& ds_pending_;
+  StreamWriter& ds_error_;
+  StreamWriter& process_;
+  StreamWriter& task_;
+  StreamWriter& thread_sample_;
+  StreamWriter& sched_;
+  StreamWriter& kernel_loss_;
+  StreamWriter& app_;
+
+  uint64_t invalid_records_ = 0;
+  uint64_t kernel_events_lost_ = 0;
+  uint64_t unknown_apps_ = 0;
+  uint64_t unknown_names_ = 0;
+  std::vector<events::Interval> kernel_gaps_;
+};
+
+void WriteSummaries(std::vector<events::SecondSummary> seconds, StreamWriter& stream) {
+  std::sort(seconds.begin(), seconds.end(), [](const auto& a, const auto& b) { return a.start < b.start; });
+  const auto write_worst = [&](uint32_t count, Nanos worst) {
+    const bool captured = (count > 0 || worst > 0) && IfPlausible(worst);
+    captured ? stream.Milliseconds(worst) : stream.Empty();
+  };
+  for (const events::SecondSummary& second : seconds) {
+    stream.WallTime(second.start).Number(second.frames).Number(second.late_frames);
+    write_worst(second.frames, second.worst_frame);
+    stream.Number(second.requests);
+    write_worst(second.requests, second.worst_request);
+    stream.Number(second.suppressed).EndRow(second.start);
+  }
+}
+
+}  // namespace
+
+RowLosses WriteWindowRows(const events::Window& window, std::string_view blocks, Anonymizer& anonymizer,
+                          SessionWriter& session) {
+  const events::WindowRecords read =
+      events::ReadWindowBlocks(blocks, events::ClockMap(window.clock_pairs), window.end + kLongestCopyDelay);
+  RowLosses losses = RecordRows(window, read.records, anonymizer, session).WriteAll();
+  WriteSummaries(window.summaries, session.AddStream(kSummaryStream));
+  losses.damaged = read.damaged_blocks > 0;
+  losses.counts["damaged_blocks"] = read.damaged_blocks;
+  std::erase_if(losses.counts, [](const auto& count) { return count.second == 0; });
+  return losses;
+}
+
+}  // namespace jankbox::bundle

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/result.h"
+#include "config/settings.h"
+#include "events/window.h"
+
+namespace jankbox::bundle {
+
+// Writes a frozen window to `out_fd` as a bundle (docs/bundle-format.md), anonymized under `key` as
+// settings.privacy says. `blocks` is the file of events/window_blocks.h, 8-byte aligned. It may hold any
+// bits: what cannot be used is counted in the manifest, and is no error. The same input gives the same
+// bytes. An error has a system_code if trying again may help, and may leave part of a tar in `out_fd`.
+Status WriteBundle(const events::Window& window, std::string_view blocks, const config::Settings& settings,
+                   std::string_view key, int out_fd);
+
+}  // namespace jankbox::bundle

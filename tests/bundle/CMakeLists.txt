@@ -1,0 +1,2 @@
+add_library(jankbox_test_windows STATIC window_builder.cc)
+target_link_libraries(jankbox_test_windows PUBLIC jankbox_bundle)

@@ -94,7 +94,7 @@ Result<std::optional<std::string>> TarReader::NextFile() {
   const int outcome = archive_read_next_header(tar_.get(), &entry);
   if (outcome == ARCHIVE_EOF) {
     JB_TRY(CheckEnd());
-    return std::nullopt;
+    return std::optional<std::string>();
   }
   if (outcome != ARCHIVE_OK || archive_entry_pathname(entry) == nullptr) return Failure();
 

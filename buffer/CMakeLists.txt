@@ -1,0 +1,1 @@
+jankbox_library(buffer jankbox_base)

@@ -1,0 +1,104 @@
+#include "buffer/freezer.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace jankbox::buffer {
+namespace {
+
+// This races with a writer that reuses the block, by design: the caller then sees the block's new number
+// and throws the copy away. ThreadSanitizer cannot know that, so it is kept out, and so is its memcpy.
+[[gnu::no_sanitize("thread")]] void ReadSpeculatively(uint64_t* copy, const uint64_t* block, size_t words) {
+#if defined(__SANITIZE_THREAD__)
+  for (size_t i = 0; i < words; ++i) copy[i] = static_cast<const volatile uint64_t*>(block)[i];
+#else
+  memcpy(copy, block, words * sizeof(uint64_t));
+  std::atomic_thread_fence(std::memory_order_acquire);
+#endif
+}
+
+// The newest number of a block that holds only records from before the window.
+uint64_t LastTooOld(const Survey& survey, const Freezer::Request& request) {
+  uint64_t newest_opened_before = 0;
+  for (auto block = survey.blocks.rbegin(); block != survey.blocks.rend(); ++block) {
+    if (block->state.used() > 0 && block->state.sequence() > newest_opened_before &&
+        request.is_too_old(block->opened)) {
+      newest_opened_before = block->state.sequence();
+    }
+  }
+  return newest_opened_before > survey.open_blocks ? newest_opened_before - survey.open_blocks - 1 : 0;
+}
+
+}  // namespace
+
+std::optional<Freezer::Round> Freezer::Copy(const Request& request) {
+  std::optional<Round> round;
+  pool_.WithSpareBlocks([&](std::span<const uint32_t> blocks) {
+    round = CopySurveyed(Survey::Of(pool_.view(), blocks), request);
+  });
+  return round;
+}
+
+double Freezer::Turnover() const {
+  return static_cast<double>(pool_.view().Head().sequence() - head_) / pool_.ring().size();
+}
+
+std::optional<Freezer::Round> Freezer::CopySurveyed(const Survey& survey, const Request& request) {
+  const uint64_t too_old = LastTooOld(survey, request);
+  const auto is_wanted = [&](const SurveyedBlock& block) {
+    return block.state.used() > 0 && block.state.sequence() > too_old && !IsCopied(block);
+  };
+  Round round;
+  for (const SurveyedBlock& block : survey.blocks) {
+    if (is_wanted(block)) round.bytes += block.state.used() * sizeof(uint64_t);
+  }
+  if (round.bytes > request.room_bytes) return std::nullopt;
+
+  uint64_t lost = survey.lost;
+  for (const SurveyedBlock& block : survey.blocks) {
+    if (is_wanted(block) && !CopyBlock(block, request)) lost = std::max(lost, block.state.sequence());
+  }
+
+  const uint64_t last_missing = std::max(lost, too_old);
+  round.complete_since = survey.CompleteSince(last_missing);
+  if (head_ != 0) {
+    round.follows_gap = MissedSomething(lost);
+    if (!round.follows_gap) round.complete_since = std::min(round.complete_since, complete_since_);
+  }
+  const uint64_t given_up =
+      head_ == 0 || round.follows_gap ? last_missing : std::min(last_missing, given_up_);
+  unsettled_.clear();
+  for (const SurveyedBlock& block : survey.blocks) {
+    if (!block.settled && block.state.sequence() > given_up) unsettled_.push_back(block);
+  }
+  given_up_ = given_up;
+  head_ = survey.head;
+  complete_since_ = round.complete_since;
+  return round;
+}
+
+bool Freezer::IsCopied(const SurveyedBlock& block) const {
+  return block.index < copied_.size() && copied_[block.index].sequence() == block.state.sequence() &&
+         copied_[block.index].used() == block.state.used();
+}
+
+bool Freezer::CopyBlock(const SurveyedBlock& block, const Request& request) {
+  uint64_t words[kBlockWords];
+  ReadSpeculatively(words, pool_.view().Block(block.index), block.state.used());
+  if (pool_.view().State(block.index).sequence() != block.state.sequence()) return false;
+  request.keep(block.state.sequence(), block.opened, {words, block.state.used()});
+  if (block.index >= copied_.size()) copied_.resize(block.index + 1);
+  copied_[block.index] = block.state;
+  return true;
+}
+
+// Whether a block that could still grow after the last round has been given up since. That is one that
+// was open then, or one that a preempted writer was still on its way into.
+bool Freezer::MissedSomething(uint64_t lost) const {
+  if (lost + pool_.view().geometry.open_blocks >= head_) return true;
+  return std::any_of(unsettled_.begin(), unsettled_.end(), [&](const SurveyedBlock& block) {
+    return pool_.view().State(block.index).sequence() != block.state.sequence();
+  });
+}
+
+}  // namespace jankbox::buffer

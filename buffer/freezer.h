@@ -1,0 +1,56 @@
+// Copies a window out of the pool while writers run on. A window that is still growing is copied in
+// rounds, each taking only what is new, so its start is safe even if writers then lap the pool.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "buffer/pool.h"
+#include "buffer/survey.h"
+
+namespace jankbox::buffer {
+
+class Freezer {
+ public:
+  struct Request {
+    // Whether a moment on the pool's clock is before the window. Blocks that must be older stay behind.
+    std::function<bool(uint64_t ticks)> is_too_old = [](uint64_t) { return false; };
+    uint64_t room_bytes = ~uint64_t{0};
+    // Gets each block's whole records. A block that has grown since the last round comes again.
+    std::function<void(uint64_t sequence, uint64_t opened, std::span<const uint64_t> words)> keep;
+  };
+
+  struct Round {
+    uint64_t bytes = 0;
+    // The rounds so far hold every record that was stamped at or after this, and written before this round.
+    uint64_t complete_since = 0;
+    bool follows_gap = false;  // Records may be missing between the last round and complete_since.
+  };
+
+  explicit Freezer(Pool& pool) : pool_(pool) {}
+
+  // Copies nothing, and returns nothing, if the new blocks need more room than there is.
+  std::optional<Round> Copy(const Request& request);
+
+  // The share of the pool that writers have filled since the last round.
+  double Turnover() const;
+
+ private:
+  std::optional<Round> CopySurveyed(const Survey& survey, const Request& request);
+  bool IsCopied(const SurveyedBlock& block) const;
+  bool CopyBlock(const SurveyedBlock& block, const Request& request);
+  bool MissedSomething(uint64_t lost) const;
+
+  Pool& pool_;
+  std::vector<BlockState> copied_;  // By block.
+  // As of the last round:
+  uint64_t head_ = 0;
+  uint64_t complete_since_ = 0;
+  uint64_t given_up_ = 0;  // The newest number of a block that no round has.
+  std::vector<SurveyedBlock> unsettled_;
+};
+
+}  // namespace jankbox::buffer

@@ -1,0 +1,42 @@
+#include "buffer/survey.h"
+
+#include <algorithm>
+
+namespace jankbox::buffer {
+namespace {
+
+// A processor may read the cycle counter after loads that follow it in the program.
+constexpr uint64_t kReorderingTicks = 4096;
+
+}  // namespace
+
+Survey Survey::Of(const PoolView& pool, std::span<const uint32_t> indexes) {
+  Survey survey{.open_blocks = pool.geometry.open_blocks, .head = pool.Head().sequence()};
+  survey.blocks.reserve(indexes.size());
+  for (const uint32_t index : indexes) {
+    const BlockState first = pool.State(index);
+    const bool reusable = pool.IsReusable(first);
+    const uint64_t opened = pool.headers[index].opened.load(std::memory_order_acquire);
+    // A block that has just changed hands is new and holds nothing of the past, and `lost` covers the rest.
+    const BlockState second = pool.State(index);
+    if (second.sequence() != first.sequence() || first.used() > kBlockWords) continue;
+    const bool settled = reusable && second.word == first.word;
+    if (first.used() > 0 || !settled) survey.blocks.push_back({index, settled, first, opened});
+  }
+  survey.lost = pool.control->lost.load();
+  survey.finished = pool.NowInOrder();
+  return survey;
+}
+
+uint64_t Survey::CompleteSince(uint64_t last_missing) const {
+  if (last_missing == 0) return 0;
+  uint64_t earliest = finished;
+  for (const SurveyedBlock& block : blocks) {
+    if (block.state.used() > 0 && block.state.sequence() > last_missing + open_blocks) {
+      earliest = std::min(earliest, block.opened);
+    }
+  }
+  return earliest + kReorderingTicks;
+}
+
+}  // namespace jankbox::buffer

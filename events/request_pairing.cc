@@ -1,0 +1,204 @@
+#include "events/request_pairing.h"
+
+#include <algorithm>
+
+namespace jankbox::events {
+namespace {
+
+// Far above any real queue. It bounds memory when one kind of event never comes.
+constexpr size_t kMaxUnpaired = 65536;
+
+Operation OperationOf(char letter) {
+  switch (letter) {
+    case 'R':
+      return Operation::kRead;
+    case 'W':
+      return Operation::kWrite;
+    case 'F':
+      return Operation::kFlush;
+    case 'D':
+      return Operation::kDiscard;
+    case 'E':
+      return Operation::kSecureErase;
+    default:
+      return Operation::kNone;
+  }
+}
+
+uint8_t FlagOf(char letter) {
+  switch (letter) {
+    case 'F':
+      return RequestFlags::kFua;
+    case 'A':
+      return RequestFlags::kAhead;
+    case 'S':
+      return RequestFlags::kSync;
+    case 'M':
+      return RequestFlags::kMeta;
+    default:
+      return 0;
+  }
+}
+
+// Commands that pass through to a driver, and the ends of flush sequences, are not requests.
+bool IsEmpty(const BlockEvent& event) { return event.sectors == 0 && event.operation != Operation::kFlush; }
+
+Nanos Elapsed(Nanos from, Nanos to) {
+  return to < from ? kUnknownLatency : std::min(to - from, kUnknownLatency);
+}
+
+}  // namespace
+
+void BlockEvent::SetRwbs(std::string_view rwbs) {
+  flags = 0;
+  // An F before an operation's letter asks for a flush first. Before any other letter, it is the operation.
+  if (rwbs.size() > 1 && rwbs[0] == 'F' && (OperationOf(rwbs[1]) != Operation::kNone || rwbs[1] == 'N')) {
+    if (rwbs[1] != 'F') flags = RequestFlags::kPreflush;
+    rwbs.remove_prefix(1);
+  }
+  operation = rwbs.starts_with("DE") ? Operation::kSecureErase : OperationOf(rwbs.empty() ? 'N' : rwbs[0]);
+  for (size_t i = 1; i < rwbs.size(); ++i) flags |= FlagOf(rwbs[i]);
+}
+
+RequestPairer::Key RequestPairer::KeyOf(const BlockEvent& event) {
+  // A flush is issued at sector 0, and completes at the largest sector that there can be.
+  return {uint64_t{event.device} << 8 | static_cast<uint8_t>(event.operation),
+          event.operation == Operation::kFlush ? 0 : event.sector};
+}
+
+void RequestPairer::Submit(const BlockEvent& event, Submitter submitter) {
+  if (event.time < trusted_from_ || submitted_.size() >= kMaxUnpaired) return;
+  BlockEvent awaited = event;
+  if ((event.flags & (RequestFlags::kPreflush | RequestFlags::kFua)) != 0) {
+    last_flusher_[event.device] = submitter;
+    // fsync submits an empty write, and the device gets a flush in its place.
+    if (event.sectors == 0) awaited.operation = Operation::kFlush;
+  }
+  if (!IsEmpty(awaited)) submitted_.emplace(KeyOf(awaited), Submission{event.time, event.sectors, submitter});
+}
+
+// Merging makes one request of several submissions, side by side. It belongs to the earliest.
+std::optional<RequestPairer::Submission> RequestPairer::TakeSubmission(const BlockEvent& issue) {
+  const Key key = KeyOf(issue);
+  const uint64_t end = key.sector + issue.sectors;
+  std::optional<Submission> earliest;
+  uint64_t covered = key.sector;
+  auto it = submitted_.lower_bound(key);
+  while (it != submitted_.end() && it->first.queue == key.queue && it->first.sector <= end) {
+    if (it->first.sector < covered || it->first.sector + it->second.sectors > end) {
+      ++it;
+      continue;
+    }
+    if (!earliest || it->second.time < earliest->time) earliest = it->second;
+    covered = it->first.sector + it->second.sectors;
+    it = submitted_.erase(it);
+  }
+  return earliest;
+}
+
+RequestPairer::Flights::iterator RequestPairer::FindFlight(const BlockEvent& event, bool allow_longer) {
+  const Key key = KeyOf(event);
+  auto longer = in_flight_.end();
+  for (auto it = in_flight_.lower_bound(key); it != in_flight_.end() && it->first == key; ++it) {
+    if (it->second.remaining == event.sectors) return it;
+    if (allow_longer && longer == in_flight_.end() && it->second.remaining > event.sectors) longer = it;
+  }
+  return longer;
+}
+
+void RequestPairer::Issue(const BlockEvent& event) {
+  if (IsEmpty(event) || event.time < trusted_from_) return;
+  std::optional<Submission> submission = TakeSubmission(event);
+  if (!submission && event.operation == Operation::kFlush) {
+    const auto flusher = last_flusher_.find(event.device);
+    if (flusher != last_flusher_.end()) submission = Submission{.submitter = flusher->second};
+  } else if (!submission) {
+    // Some drivers issue a request again with no requeue. A true twin would have its own submission.
+    const auto earlier = FindFlight(event, false);
+    if (earlier != in_flight_.end() && earlier->second.submission.time) {
+      earlier->second.issue.time = event.time;
+      return;
+    }
+  }
+  if (in_flight_.size() >= kMaxUnpaired) {
+    ++anomalies_["requests_untracked"];
+    return;
+  }
+  in_flight_.emplace(KeyOf(event), Flight{event, event.sectors, 0, submission.value_or(Submission{})});
+}
+
+void RequestPairer::Requeue(const BlockEvent& event) {
+  // Of identical requests, the one that bounced is the last that was issued.
+  const auto [first, end] = in_flight_.equal_range(KeyOf(event));
+  for (auto it = end; it != first;) {
+    if ((--it)->second.remaining != event.sectors) continue;
+    Submission submission = it->second.submission;
+    submission.sectors = event.sectors;
+    submitted_.emplace(it->first, submission);
+    in_flight_.erase(it);
+    return;
+  }
+}
+
+PairedRequest RequestPairer::Describe(const Flight& flight, Nanos now) {
+  const BlockEvent& issue = flight.issue;
+  return {{.operation = issue.operation,
+           .sector = KeyOf(issue).sector,
+           .device = issue.device,
+           .sectors = issue.sectors,
+           .latency = Elapsed(issue.time, now),
+           .error = flight.error,
+           .queue_latency =
+               flight.submission.time ? Elapsed(*flight.submission.time, issue.time) : kUnknownLatency,
+           .submitter_tid = flight.submission.submitter.tid,
+           .flags = issue.flags},
+          flight.submission.submitter.exempt};
+}
+
+std::optional<PairedRequest> RequestPairer::Complete(const BlockEvent& event, uint16_t error) {
+  if (IsEmpty(event)) return std::nullopt;
+  const auto found = FindFlight(event, true);
+  if (found == in_flight_.end()) {
+    ++anomalies_["request_issue_unseen"];
+    TakeSubmission(event);
+    PairedRequest unpaired = Describe({.issue = event, .error = error}, event.time);
+    unpaired.request.latency = kUnknownLatency;
+    return unpaired;
+  }
+  Flight& flight = found->second;
+  if (error != 0) flight.error = error;
+  if (flight.remaining > event.sectors) {
+    auto rest = in_flight_.extract(found);
+    rest.key().sector += event.sectors;
+    rest.mapped().remaining -= event.sectors;
+    in_flight_.insert(std::move(rest));
+    return std::nullopt;
+  }
+  if (event.time < flight.issue.time) ++anomalies_["request_times_reversed"];
+  const PairedRequest paired = Describe(flight, event.time);
+  in_flight_.erase(found);
+  return paired;
+}
+
+void RequestPairer::Distrust(Nanos until) {
+  if (!in_flight_.empty()) anomalies_["request_completion_unseen"] += in_flight_.size();
+  in_flight_.clear();
+  submitted_.clear();
+  last_flusher_.clear();
+  trusted_from_ = std::max(trusted_from_, until);
+}
+
+void RequestPairer::Expire(Nanos now) {
+  std::erase_if(submitted_, [&](const auto& entry) { return now - entry.second.time.value_or(0) > kExpiry; });
+  const size_t expired =
+      std::erase_if(in_flight_, [&](const auto& entry) { return now - entry.second.issue.time > kExpiry; });
+  if (expired > 0) anomalies_["request_completion_unseen"] += expired;
+}
+
+void RequestPairer::ForEachInFlight(Nanos now, const std::function<void(const PairedRequest&)>& visit) const {
+  for (const auto& [key, flight] : in_flight_) {
+    if (flight.issue.time <= now) visit(Describe(flight, now));
+  }
+}
+
+}  // namespace jankbox::events

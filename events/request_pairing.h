@@ -1,0 +1,97 @@
+// Joins the kernel's block events into whole requests. Feed it events in time order.
+//
+// The kernel gives requests no id, so they are matched by device, operation and sector, first in and
+// first out. Counts and sizes agree with /sys/block/*/stat. Identical requests that are in flight
+// together may swap their latencies.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory_resource>
+#include <optional>
+#include <string_view>
+
+#include "base/clock.h"
+#include "events/glitch.h"
+#include "events/records.h"
+
+namespace jankbox::events {
+
+struct BlockEvent {
+  Nanos time = 0;
+  uint32_t device = 0;
+  uint64_t sector = 0;
+  uint32_t sectors = 0;
+  Operation operation{};
+  uint8_t flags = 0;
+
+  // Sets the operation and the flags from the kernel's letters, such as "FWFSM".
+  void SetRwbs(std::string_view rwbs);
+};
+
+struct Submitter {
+  uint32_t tid = 0;
+  bool exempt = false;  // The caller's own mark, which comes back with the request.
+};
+
+struct PairedRequest {
+  Request request;
+  bool exempt = false;
+};
+
+class RequestPairer {
+ public:
+  // A request that has not completed by then is taken to have lost its completion.
+  static constexpr Nanos kExpiry = kMinute;
+
+  void Submit(const BlockEvent& event, Submitter submitter);  // block_getrq
+  void Issue(const BlockEvent& event);
+  void Requeue(const BlockEvent& event);
+  // Nothing, for a part of a request or for the empty completion that ends a flush sequence.
+  std::optional<PairedRequest> Complete(const BlockEvent& event, uint16_t error);
+
+  // Events up to `until` are missing, so nothing that started before then can be paired safely.
+  void Distrust(Nanos until);
+  void Expire(Nanos now);
+
+  // Each request that is issued and not complete, with its latency so far.
+  void ForEachInFlight(Nanos now, const std::function<void(const PairedRequest&)>& visit) const;
+
+  // What could not be paired since the last call, by reason.
+  Counts TakeAnomalies() { return std::exchange(anomalies_, {}); }
+
+ private:
+  struct Key {
+    uint64_t queue;  // The device and the operation.
+    uint64_t sector;
+    auto operator<=>(const Key&) const = default;
+  };
+  struct Submission {
+    std::optional<Nanos> time;
+    uint32_t sectors = 0;
+    Submitter submitter;
+  };
+  struct Flight {
+    BlockEvent issue;
+    uint32_t remaining = 0;  // Its key's sector moves on as parts complete.
+    uint16_t error = 0;
+    Submission submission;
+  };
+  using Flights = std::pmr::multimap<Key, Flight>;
+
+  static Key KeyOf(const BlockEvent& event);
+  static PairedRequest Describe(const Flight& flight, Nanos now);
+  std::optional<Submission> TakeSubmission(const BlockEvent& issue);
+  Flights::iterator FindFlight(const BlockEvent& event, bool allow_longer);
+
+  std::pmr::unsynchronized_pool_resource nodes_;
+  std::pmr::multimap<Key, Submission> submitted_{&nodes_};
+  Flights in_flight_{&nodes_};
+  // By device: who last submitted a write that needs flushes around it. Those have no submission.
+  std::map<uint32_t, Submitter> last_flusher_;
+  Nanos trusted_from_ = 0;
+  Counts anomalies_;
+};
+
+}  // namespace jankbox::events

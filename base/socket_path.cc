@@ -18,6 +18,12 @@ std::string DefaultAgentSocket() {
   return kSystemAgentSocket;
 }
 
+std::vector<std::string> AgentSocketsToTry() {
+  std::vector<std::string> paths = {DefaultAgentSocket()};
+  if (paths[0] != kSystemAgentSocket) paths.emplace_back(kSystemAgentSocket);
+  return paths;
+}
+
 std::string AgentSocketFromEnvironment() {
   const char* path = secure_getenv("JANKBOX_SOCKET");
   return path == nullptr ? "" : path;

@@ -1,0 +1,35 @@
+// The SDK's connection to the agent. Any thread may send, with no lock; the rest needs the link's lock.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <string>
+
+#include "events/agent_protocol.h"
+
+namespace jankbox::sdk {
+
+class AgentSocket {
+ public:
+  bool Connect(const std::string& path);
+  // Waits for sends that are under way, so that none can reach a descriptor that the app has reused.
+  void Close();
+  // In a forked child, where the parent's senders do not exist.
+  void CloseAfterFork();
+  // Wakes whoever polls it.
+  void Shutdown() const;
+
+  // Never blocks. Returns 0 or -errno.
+  int Send(const events::ToAgent& message, int passed = -1);
+
+  // -1 unless it is connected, and still ours: some apps close every descriptor that they did not open.
+  int fd() const;
+
+ private:
+  std::atomic<int> fd_{-1};
+  std::atomic<ino_t> inode_{0};
+  std::atomic<int> senders_{0};
+};
+
+}  // namespace jankbox::sdk

@@ -1,0 +1,250 @@
+#include "sdk/link.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <csignal>
+#include <new>
+
+#include "base/memory_file.h"
+#include "base/socket_path.h"
+#include "base/text.h"
+#include "jankbox.h"
+#include "sdk/thread_id.h"
+
+int jankbox_maybe_attached = 0;
+
+namespace jankbox::sdk {
+namespace {
+
+constexpr Nanos kWelcomeTimeout = kSecond;
+constexpr Nanos kFirstRetry = 20 * kMillisecond;
+constexpr Nanos kLastRetry = 500 * kMillisecond;
+
+void SetMaybeAttached(bool value) {
+  __atomic_store_n(&jankbox_maybe_attached, value ? 1 : 0, __ATOMIC_RELAXED);
+}
+
+std::vector<std::string> CandidateSockets() {
+  if (std::string chosen = AgentSocketFromEnvironment(); !chosen.empty()) return {std::move(chosen)};
+  return AgentSocketsToTry();
+}
+
+void AwaitReadable(int fd, int timeout_ms) {
+  pollfd readable{.fd = fd, .events = POLLIN};
+  poll(&readable, 1, timeout_ms);
+}
+
+buffer::WritePath PathOf(const events::Welcome& terms) {
+  return terms.atomic_writes ? buffer::WritePath::kAtomic : buffer::WritePath::kBest;
+}
+
+}  // namespace
+
+Link& Link::Get() {
+  static Link* const link = new Link();
+  return *link;
+}
+
+Link::Link() {
+  sem_init(&wake_, 0, 0);
+  pthread_atfork(
+      [] {
+        Get().lifecycle_mutex_.lock();
+        Get().state_mutex_.lock();
+      },
+      [] {
+        Get().state_mutex_.unlock();
+        Get().lifecycle_mutex_.unlock();
+      },
+      [] {
+        Get().ResetInChild();
+        Get().state_mutex_.unlock();
+        Get().lifecycle_mutex_.unlock();
+      });
+}
+
+int Link::Open(std::string_view app, std::string_view version) {
+  const std::lock_guard lifecycle(lifecycle_mutex_);
+  StopThread();
+  std::unique_lock state(state_mutex_);
+  hello_ = {.app = std::string(Truncated(app, events::kMaxNameBytes)),
+            .version = std::string(Truncated(version, events::kMaxNameBytes))};
+  socket_paths_ = CandidateSockets();
+  if (Connect(hello_)) {
+    state.unlock();
+    const Nanos deadline = MonoNow() + kWelcomeTimeout;
+    pollfd answer{.fd = socket_.fd(), .events = POLLIN};
+    while (poll(&answer, 1, MillisecondsUntil(deadline)) < 0 && errno == EINTR) {
+    }
+    state.lock();
+    if (!ReadMessages()) Disconnect();
+  }
+  const int error = StartThread();
+  if (error != 0) Disconnect();
+  return -error;
+}
+
+void Link::Close() {
+  const std::lock_guard lifecycle(lifecycle_mutex_);
+  StopThread();
+}
+
+uint32_t Link::Intern(std::string_view text) {
+  const std::lock_guard state(state_mutex_);
+  const uint32_t id = names_.Intern(text);
+  names_.SendNew(socket_);
+  return id;
+}
+
+void Link::ResetInChild() {
+  ForgetThreadId();
+  socket_.CloseAfterFork();
+  sem_init(&wake_, 0, 0);
+  if (!thread_) return;
+  thread_.reset();
+  inherited_ = current_attachment.exchange(nullptr);
+  awaits_rejoin_ = true;
+  SetMaybeAttached(true);
+}
+
+void Link::Rejoin() {
+  const std::scoped_lock both(lifecycle_mutex_, state_mutex_);
+  if (!awaits_rejoin_) return;
+  events::Hello hello = hello_;
+  if (inherited_ != nullptr) {
+    hello.drawn_id = events::ClientIdFrom(inherited_->writer.pool().control->writer_ids++);
+    hello.drawn_from_pool = inherited_->terms.pool_id;
+  }
+  if (Connect(hello) && inherited_ != nullptr) {
+    events::Welcome terms = inherited_->terms;
+    terms.client = hello.drawn_id;
+    Publish({buffer::Writer(inherited_->writer.pool(), terms.client, PathOf(terms)), watch_, terms});
+  } else {
+    SetMaybeAttached(false);
+  }
+  awaits_rejoin_ = false;
+  if (StartThread() != 0) Disconnect();
+}
+
+int Link::StartThread() {
+  // The thread inherits this mask, so it never takes a signal that the app meant for its own threads.
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  stopping_ = false;
+  pthread_t thread{};
+  const auto serve = [](void* link) -> void* {
+    pthread_setname_np(pthread_self(), "jankbox-sdk");
+    static_cast<Link*>(link)->Serve();
+    return nullptr;
+  };
+  const int error = pthread_create(&thread, nullptr, serve, this);
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  if (error == 0) thread_ = thread;
+  return error;
+}
+
+void Link::StopThread() {
+  {
+    const std::lock_guard state(state_mutex_);
+    awaits_rejoin_ = false;
+    stopping_ = true;
+    names_.SendNew(socket_);
+    socket_.Shutdown();
+  }
+  if (thread_) {
+    sem_post(&wake_);
+    pthread_join(*thread_, nullptr);
+    thread_.reset();
+  }
+  const std::lock_guard state(state_mutex_);
+  Disconnect();
+}
+
+void Link::Serve() {
+  Nanos retry = kFirstRetry;
+  while (!stopping_) {
+    const int socket = socket_.fd();
+    if (socket >= 0) {
+      // The timeout only matters if the app closes the descriptor, after which nothing would wake this.
+      AwaitReadable(socket, 5000);
+    } else {
+      const Nanos until = MonoNow() + retry;
+      const timespec deadline{.tv_sec = static_cast<time_t>(until / kSecond),
+                              .tv_nsec = static_cast<long>(until % kSecond)};
+      sem_clockwait(&wake_, CLOCK_MONOTONIC, &deadline);
+      retry = std::min(2 * retry, kLastRetry);
+    }
+    const std::lock_guard state(state_mutex_);
+    try {
+      if (stopping_) return;
+      if (socket < 0) {
+        Disconnect();
+        Connect(hello_);
+      } else if (!ReadMessages()) {
+        if (current_attachment != nullptr) retry = kFirstRetry;
+        Disconnect();
+      }
+    } catch (const std::bad_alloc&) {
+      Disconnect();
+    }
+  }
+}
+
+bool Link::Connect(const events::Hello& hello) {
+  const auto connects = [&](const std::string& path) { return socket_.Connect(path); };
+  if (std::none_of(socket_paths_.begin(), socket_paths_.end(), connects)) return false;
+  // A new page each time: heartbeats and frames were not kept up while detached.
+  const auto page = MakeFixedMemoryFile("jankbox-watch", sizeof(events::WatchPage));
+  char* memory = page ? watch_pages_.Map(page->get(), sizeof(events::WatchPage)) : nullptr;
+  if (memory == nullptr || socket_.Send(hello, page->get()) != 0) {
+    socket_.Close();
+    return false;
+  }
+  watch_ = reinterpret_cast<events::WatchPage*>(memory);
+  names_.ForgetSent();
+  names_.SendNew(socket_);
+  return true;
+}
+
+bool Link::ReadMessages() {
+  for (;;) {
+    const auto packet = ReceivePacket(socket_.fd());
+    if (!packet) return false;
+    if (!*packet) break;
+    const auto message = wire::Decode<events::FromAgent>((*packet)->bytes);
+    const auto* welcome = message ? std::get_if<events::Welcome>(&*message) : nullptr;
+    if (welcome != nullptr && !Attach(*welcome, (*packet)->passed.get())) return false;
+  }
+  names_.SendNew(socket_);
+  return true;
+}
+
+bool Link::Attach(const events::Welcome& terms, int pool_fd) {
+  const Attachment* current = current_attachment;
+  if (current != nullptr && current->terms.pool_id == terms.pool_id && current->terms.client == terms.client)
+    return true;
+  const buffer::Geometry geometry{terms.capacity, terms.lanes, terms.open_blocks, terms.cycle_counter};
+  if (geometry.lanes == 0 || !IsFixedMemoryFile(pool_fd, geometry.bytes())) return false;
+  char* memory = pools_.Map(pool_fd, geometry.bytes());
+  if (memory == nullptr) return false;
+  Publish({buffer::Writer(buffer::PoolView(memory, geometry), terms.client, PathOf(terms)), watch_, terms});
+  return true;
+}
+
+void Link::Publish(const Attachment& attachment) {
+  Attachment& slot = attachments_[published_++ % attachments_.size()];
+  slot = attachment;
+  current_attachment = &slot;
+  SetMaybeAttached(true);
+}
+
+void Link::Disconnect() {
+  SetMaybeAttached(false);
+  current_attachment = nullptr;
+  socket_.Close();
+}
+
+}  // namespace jankbox::sdk

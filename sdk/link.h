@@ -1,0 +1,71 @@
+// Keeps the process attached to an agent whenever there is one, and publishes current_attachment.
+// There is one Link, and it is never destroyed: threads may record while the process exits.
+#pragma once
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/packet_socket.h"
+#include "sdk/agent_socket.h"
+#include "sdk/attachment.h"
+#include "sdk/name_table.h"
+
+namespace jankbox::sdk {
+
+class Link {
+ public:
+  static Link& Get();
+
+  int Open(std::string_view app, std::string_view version);
+  void Close();
+  uint32_t Intern(std::string_view text);
+  int Send(const events::ToAgent& message) { return socket_.Send(message); }
+
+  // A forked child connects at its first call, not at the fork: most children only exec, and some must
+  // stay single-threaded. It goes on writing to its parent's pool without waiting for the agent.
+  static bool AwaitsRejoin() { return awaits_rejoin_.load(std::memory_order_acquire); }
+  void Rejoin();
+
+ private:
+  Link();
+
+  void StopThread();
+  int StartThread();
+  void Serve();
+  void ResetInChild();
+
+  // These need state_mutex_.
+  bool Connect(const events::Hello& hello);
+  bool ReadMessages();
+  bool Attach(const events::Welcome& terms, int pool_fd);
+  void Publish(const Attachment& attachment);
+  void Disconnect();
+
+  static inline std::atomic<bool> awaits_rejoin_{false};
+
+  std::mutex lifecycle_mutex_;  // Orders Open, Close and Rejoin; taken before state_mutex_.
+  std::optional<pthread_t> thread_;
+  sem_t wake_{};
+  std::atomic<bool> stopping_{false};
+
+  std::mutex state_mutex_;  // Never held across a wait.
+  events::Hello hello_;
+  std::vector<std::string> socket_paths_;
+  AgentSocket socket_;
+  NameTable names_;
+  MappingSlots pools_;
+  MappingSlots watch_pages_;
+  events::WatchPage* watch_ = nullptr;
+  std::array<Attachment, 2> attachments_;
+  size_t published_ = 0;
+  const Attachment* inherited_ = nullptr;
+};
+
+}  // namespace jankbox::sdk

@@ -1,0 +1,38 @@
+// Small JSON documents, for code that should not pay for compiling nlohmann/json.hpp.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace jankbox {
+
+// A finished value, held as its text.
+class JsonValue {
+ public:
+  using Members = std::vector<std::pair<std::string, JsonValue>>;
+
+  static JsonValue Object(const Members& members);
+  static JsonValue Array(const std::vector<JsonValue>& items);
+
+  JsonValue(const std::string& text);  // Bytes that are not UTF-8 become U+FFFD.
+  template <class T>
+  requires std::is_integral_v<T> JsonValue(T number) : text_(std::to_string(number)) {
+    if constexpr (std::is_same_v<T, bool>) text_ = number ? "true" : "false";
+  }
+
+  std::string Line() const { return text_ + "\n"; }
+
+ private:
+  JsonValue() = default;
+
+  std::string text_;
+};
+
+// The string that the object in `document` has under `key`. Safe on hostile bytes.
+std::optional<std::string> JsonStringMember(std::string_view document, const std::string& key);
+
+}  // namespace jankbox

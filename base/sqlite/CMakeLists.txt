@@ -1,0 +1,1 @@
+jankbox_library(sqlite jankbox_base SQLite::SQLite3)

@@ -1,0 +1,5 @@
+jankbox_add_folders(store server)
+
+add_executable(jankbox_server_main main.cc)
+set_target_properties(jankbox_server_main PROPERTIES OUTPUT_NAME jankbox-server)
+target_link_libraries(jankbox_server_main PRIVATE jankbox_server)

@@ -1,0 +1,44 @@
+#include "backend/server/http.h"
+
+#include <ctime>
+
+#include "base/log.h"
+
+namespace jankbox::backend {
+
+std::string Request::Header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? std::string() : found->second;
+}
+
+std::string HttpDate(Nanos wall) {
+  const time_t seconds = wall / kSecond;
+  tm parts{};
+  char text[40] = "";
+  // The names are English because the server never leaves the C locale.
+  if (gmtime_r(&seconds, &parts) != nullptr) strftime(text, sizeof text, "%a, %d %b %Y %H:%M:%S GMT", &parts);
+  return text;
+}
+
+Response JsonResponse(int status, const JsonValue& body) {
+  return {status, {{"Content-Type", "application/json"}, {"Cache-Control", "no-store"}}, body.Line()};
+}
+
+Response Refusal(int status, const std::string& reason) {
+  return JsonResponse(status, JsonValue::Object({{"error", reason}}));
+}
+
+Response WrongMethod(const std::string& allowed) {
+  Response response = Refusal(405, "this route takes only " + allowed);
+  response.headers["Allow"] = allowed;
+  return response;
+}
+
+Response Unavailable(const Error& cause) {
+  LogLine(cause.message);
+  Response response = Refusal(503, "the server cannot use its storage just now; its log says why");
+  response.headers.emplace("Retry-After", "5");
+  return response;
+}
+
+}  // namespace jankbox::backend

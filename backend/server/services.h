@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "backend/store/catalog.h"
+#include "backend/store/store.h"
+#include "base/clock.h"
+#include "base/units.h"
+
+namespace jankbox::backend {
+
+// What the routes work with. It must outlive every request.
+struct Services {
+  Catalog& catalog;
+  Store& store;
+  std::function<Nanos()> wall_now = WallNow;
+  uint64_t max_bundle_size = kGiB;
+  Nanos upload_lifetime = kDay;  // Since its last chunk.
+};
+
+}  // namespace jankbox::backend

@@ -1,0 +1,1 @@
+jankbox_library(store jankbox_bundle jankbox_sqlite)

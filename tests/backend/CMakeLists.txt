@@ -1,0 +1,1 @@
+jankbox_test(backend jankbox_server jankbox_test_windows)

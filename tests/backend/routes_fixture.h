@@ -1,0 +1,90 @@
+// The routes over a real catalog and store, with a clock that the test sets and no network.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "backend/server/routes.h"
+#include "backend/server/tokens.h"
+#include "base/crypto/digest.h"
+#include "base/text.h"
+#include "tests/bundle/window_builder.h"
+#include "tests/support/results.h"
+#include "tests/support/temp_dir.h"
+
+namespace jankbox::backend {
+
+class RoutesFixture : public ::testing::Test {
+ protected:
+  using Headers = std::map<std::string, std::string>;
+
+  Answer Begin(const std::string& method, const std::string& path, const Headers& headers = {}) {
+    Request request{method, path, headers};
+    request.headers.insert({{"authorization", "Bearer " + token_}, {"tus-resumable", "1.0.0"}});
+    return Route(services_, request);
+  }
+
+  static Response Complete(Answer answer, std::string_view body = {}, bool whole = true) {
+    if (const auto* response = std::get_if<Response>(&answer)) return *response;
+    BodySink& sink = *std::get<std::unique_ptr<BodySink>>(answer);
+    const std::optional<Response> early = sink.Add(body);
+    return early ? *early : sink.Finish(whole);
+  }
+
+  Response Call(const std::string& method, const std::string& path, const Headers& headers = {}) {
+    return Complete(Begin(method, path, headers));
+  }
+
+  std::string NewDevice() {
+    const Response response = Call("POST", "/api/v1/enrol", {{"authorization", "Bearer " + enrol_token_}});
+    return JsonStringMember(response.body, "token").value();
+  }
+
+  Response Post(std::string_view bytes, const std::string& id) {
+    return Call("POST", "/api/v1/uploads",
+                {{"upload-length", std::to_string(bytes.size())},
+                 {"upload-metadata", Format("id {},sha256 {}", Base64(id), Base64(Hex(Sha256::Of(bytes))))}});
+  }
+
+  // The new upload's path.
+  std::string Create(std::string_view bytes) { return "/api/v1/" + Post(bytes, id_).headers.at("Location"); }
+
+  Answer BeginPatchAt(const std::string& path, uint64_t offset, Headers headers = {}) {
+    headers.insert(
+        {{"content-type", "application/offset+octet-stream"}, {"upload-offset", std::to_string(offset)}});
+    return Begin("PATCH", path, headers);
+  }
+
+  int Patch(const std::string& path, uint64_t offset, std::string_view body, const Headers& headers = {}) {
+    return Complete(BeginPatchAt(path, offset, headers), body).status;
+  }
+
+  uint64_t Offset(const std::string& path) {
+    return std::stoull(Call("HEAD", path).headers.at("Upload-Offset"));
+  }
+  int ReceiptStatus() { return Call("GET", "/api/v1/receipts/" + id_).status; }
+  std::vector<std::string> ChunkKeys() { return Must(store_->List("chunks")); }
+  std::vector<StoredBundle> Stored() { return Must(catalog_->ListBundles(std::nullopt, 100)); }
+
+  // Another valid bundle with the same id.
+  std::string Namesake() {
+    builder_.AddRequests(3);
+    return builder_.Bundle();
+  }
+
+  TempDir data_;
+  std::unique_ptr<Catalog> catalog_ = Must(OpenSqliteCatalog(data_ / "catalog.db"));
+  std::unique_ptr<Store> store_ = Must(OpenFileStore(data_ / "store"));
+  Nanos now_ = WallNow();
+  Services services_{*catalog_, *store_, [this] { return ++now_; }};
+  std::string enrol_token_ = Must(IssueEnrolToken(*catalog_, now_)).token;
+  std::string token_;
+  WindowBuilder builder_ = WindowBuilder::Jank();
+  std::string id_ = builder_.window.id;
+  std::string bundle_ = builder_.Bundle();
+
+ private:
+  void SetUp() override { token_ = NewDevice(); }
+};
+
+}  // namespace jankbox::backend

@@ -6,5 +6,9 @@
 namespace jankbox::cli {
 
 config::Command KeygenCommand();
+config::Command PackCommand();
+config::Command PushCommand();
+config::Command SpoolCommand();
+config::Command SyncCommand();
 
 }  // namespace jankbox::cli

@@ -1,0 +1,16 @@
+// Gets one bundle stored. tus moves the bytes, but cannot say what the server kept; a receipt does.
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+#include "uploader/device_session.h"
+#include "uploader/tus_client.h"
+
+namespace jankbox::uploader {
+
+// One attempt. Success means that the server holds the bundle durably under this hash (hex), from this
+// attempt or an earlier one. Errors are as SendByTus's.
+Status Deliver(DeviceSession& session, const std::string& id, const std::string& sha256, TusUpload upload);
+
+}  // namespace jankbox::uploader

@@ -1,0 +1,60 @@
+// Requests to one server over verified TLS, on one connection while it lasts. It follows no redirect.
+// One thread uses it, and the process must ignore SIGPIPE.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/result.h"
+#include "uploader/trust.h"
+
+namespace jankbox::uploader {
+
+struct HttpRequest {
+  std::string method;
+  std::string url;
+  std::vector<std::string> headers;  // "Name: value"
+  std::string_view body;
+};
+
+struct HttpReply {
+  int status = 0;
+  std::map<std::string, std::string> headers;  // Names are in lower case.
+  std::string body;
+
+  std::string Header(const std::string& name) const;
+};
+
+// The classified error for a reply whose status the request did not expect.
+Error UnexpectedReply(const HttpRequest& request, const HttpReply& reply);
+
+class HttpsClient {
+ public:
+  // A request fails once it has made no progress for `stall_timeout`, however long it has run.
+  HttpsClient(std::string base_url, Trust trust, Nanos stall_timeout);
+
+  const std::string& base_url() const { return base_url_; }
+  // What the last reply asked for, clamped; zero if it asked for nothing.
+  Nanos retry_after() const { return retry_after_; }
+
+  // Any status is a reply. Errors are classified as in failure.h.
+  Result<HttpReply> Send(const HttpRequest& request);
+
+ private:
+  bool ConfigureConnection();
+  Error TransferError(int code, std::string_view detail) const;
+
+  std::string base_url_;
+  Trust trust_;
+  Nanos stall_timeout_;
+  Nanos retry_after_ = 0;
+  std::set<int> sockets_;  // Every descriptor that libcurl has connected with.
+  std::unique_ptr<void, void (*)(void*)> curl_;
+};
+
+}  // namespace jankbox::uploader

@@ -1,0 +1,124 @@
+"""A real jankbox-server on a free loopback port."""
+
+import configparser
+import http.client
+import json
+import os
+import signal
+import socket
+import ssl
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("JANKBOX_BUILD", "build")
+PATIENCE = 60
+
+
+def run(program, *arguments):
+    """Runs one of the built programs to its end, whatever its exit code."""
+    command = [BUILD / "bin" / program, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+
+
+def only_error_line(result, code=1):
+    """The one line that a failed command printed."""
+    assert result.returncode == code, result
+    assert len(result.stderr.splitlines()) == 1, result.stderr
+    return result.stderr
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Server:
+    """Runs `init` in `folder`/data. As a context manager, it serves for the length of the block."""
+
+    def __init__(self, folder, port=None, host="127.0.0.1"):
+        self.folder = Path(folder)
+        self.data = self.folder / "data"
+        self.log = self.folder / "server.log"
+        self.device_conf = self.data / "device.conf"
+        self.ca = self.data / "ca.pem"
+        self.host = host
+        self.port = port or free_port()
+        self.url = f"https://{host}:{self.port}"
+        self.process = None
+        made = run("jankbox-server", "init", "--data", self.data, "--url", self.url)
+        assert made.returncode == 0, made.stderr
+        settings = configparser.ConfigParser()
+        settings.read(self.device_conf)
+        self.enrol_token = settings["upload"]["enrol_token"]
+        self.tls = ssl.create_default_context(cafile=self.ca)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *error):
+        self.stop()
+
+    def start(self):
+        """Returns once the server answers its health check."""
+        with open(self.log, "ab") as log:
+            command = [BUILD / "bin/jankbox-server", "serve", "--data", self.data]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+        try:
+            wait_until(self._healthy)
+        except BaseException:
+            self.stop(signal.SIGKILL)
+            raise
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        """Any signal but SIGKILL must give a clean exit."""
+        process, self.process = self.process, None
+        if process is None:
+            return
+        process.send_signal(how)
+        try:
+            assert process.wait(PATIENCE) == 0 or how == signal.SIGKILL, self.log.read_text()
+        finally:
+            process.kill()
+
+    def restart(self, how=signal.SIGTERM):
+        self.stop(how)
+        self.start()
+
+    def export(self):
+        """The path of each stored bundle, by its file's name without .tar: as a rule, its id."""
+        result = run("jankbox-server", "export", "--json", "--data", self.data, self.folder / "export")
+        assert result.returncode == 0, result.stderr
+        paths = [Path(bundle["path"]) for bundle in json.loads(result.stdout)["bundles"]]
+        return {path.stem: path for path in paths}
+
+    def connect(self):
+        return http.client.HTTPSConnection(self.host, self.port, context=self.tls, timeout=PATIENCE)
+
+    def request(self, method, path, headers=None, body=None):
+        """The response, with its content in `body`."""
+        connection = self.connect()
+        try:
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            response.body = response.read()
+            return response
+        finally:
+            connection.close()
+
+    def _healthy(self):
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            return self.request("GET", "/healthz").status == 200
+        except ConnectionError:
+            return False

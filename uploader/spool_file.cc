@@ -1,6 +1,7 @@
 #include "uploader/spool_file.h"
 
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <cstdio>
 
@@ -79,6 +80,13 @@ Status SpoolFile::Remove() const {
   JB_TRY(RemoveIfThere(path_));
   JB_TRY(RemoveSetAside());
   return SyncFolder(folder_);
+}
+
+Result<uint64_t> SpoolFile::FreeDiskBytes() const {
+  struct statvfs disk {};
+  if (statvfs(folder_.c_str(), &disk) != 0) return FailErrno("cannot measure the disk of {}", folder_);
+  // A file system that reports no size at all, such as ramfs, has no limit.
+  return disk.f_blocks == 0 ? UINT64_MAX : uint64_t{disk.f_bavail} * disk.f_frsize;
 }
 
 uint64_t SpoolFile::SetAsideBytes() const {

@@ -33,6 +33,9 @@ class SpoolFile {
   // Removes the database, its WAL and the file set aside.
   Status Remove() const;
 
+  Result<uint64_t> FreeDiskBytes() const;
+  const std::string& folder() const { return folder_; }
+
   // The corrupt file that was last set aside. Call these from inside Use.
   uint64_t SetAsideBytes() const;
   Status RemoveSetAside() const;

@@ -37,7 +37,8 @@ Status SpoolSpace::MakeRoom(uint64_t size, bool is_report) {
   }
   // Free pages are left for the new bundle, unless the quota has been lowered beneath them.
   const uint64_t file_size = JB_TRY(database_.Number("PRAGMA page_count")) * kPageBytes;
-  return file_size + file_.SetAsideBytes() > room_ ? Compact() : Status();
+  if (file_size + file_.SetAsideBytes() > room_) JB_TRY(Compact());
+  return CheckDiskHasRoom(needed);
 }
 
 Status SpoolSpace::Compact() {
@@ -68,6 +69,15 @@ Result<uint64_t> SpoolSpace::FootprintOfReports() {
   JB_TRY(database_.ForEach("SELECT size FROM bundles WHERE is_report", {},
                            [&](const sqlite::Row& row) { total += Footprint(row.Size(0)); }));
   return total;
+}
+
+// Deleting writes to the WAL too, so a spool that filled its disk could never empty itself.
+Status SpoolSpace::CheckDiskHasRoom(uint64_t needed) {
+  const uint64_t reusable = JB_TRY(database_.Number("PRAGMA freelist_count")) * kPageBytes;
+  const uint64_t growth = needed - std::min(needed, reusable);
+  if (JB_TRY(file_.FreeDiskBytes()) >= growth + 2 * chunk_size_ + kFixedBytes) return {};
+  return Error{Format("the disk of {} is too full for another bundle; free some space", file_.folder()),
+               ENOSPC};
 }
 
 Result<bool> SpoolSpace::EvictOne(bool reports_too) {

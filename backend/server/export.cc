@@ -37,7 +37,7 @@ Status ExportBundles(
       const std::string path = Format("{}/{}{}.tar", out_dir, bundle.id, id_taken ? "." + bundle.device : "");
       previous = bundle;
       DraftFile file = JB_TRY(DraftFile::In(out_dir));
-      if (const Status copied = CopyBundle(store, bundle, file)) {
+      if (Status copied = CopyBundle(store, bundle, file)) {
         JB_TRY(file.Commit(path));
         JB_TRY(done(bundle, path));
       } else if (copied.error().system_code == ENOENT) {

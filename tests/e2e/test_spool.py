@@ -14,7 +14,7 @@ import pytest
 from device_rig import LARGE, Device, make_bundle
 from server_rig import Server, only_error_line, run, wait_until
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="changing user needs root")
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="changing user and mounting need root")
 
 
 @pytest.fixture
@@ -107,6 +107,21 @@ def test_a_bundle_over_the_quota_is_refused_for_good(device):
     report = device.start("pack", f"--requests={LARGE}", "--spool.quota=256KiB").wait()
     assert report["outcome"] == "blocked" and "raise spool.quota" in report["problem"]
     assert report["spool"]["lost"] == {"over_quota": 1}
+
+
+@needs_root
+def test_a_spool_that_fills_its_disk_can_still_be_emptied(device, tmp_path):
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", device.uploader_dir], check=True)
+    try:
+        reports = [device.start("pack", f"--requests={LARGE}").wait() for _ in range(6)]
+        assert reports[-1]["outcome"] == "retry" and "free some space" in reports[-1]["problem"]
+        staged = sum(report["outcome"] == "done" for report in reports)
+        with Server(tmp_path) as server:
+            assert device.sync(f"--config={server.device_conf}")["outcome"] == "done"
+            assert len(server.export()) == staged > 0
+        device.stage(requests=LARGE)
+    finally:
+        subprocess.run(["umount", device.uploader_dir], check=True)
 
 
 def test_a_truncated_spool_is_replaced(device):

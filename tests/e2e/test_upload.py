@@ -188,7 +188,7 @@ def test_a_location_elsewhere_gets_nothing(device, proxy, status, scheme):
     with socket.create_server(("127.0.0.1", 0)) as elsewhere:
         location = f"{scheme}://127.0.0.1:{elsewhere.getsockname()[1]}/upload"
         proxy.inject("POST", Exchange.pass_on, answer(status, {"Location": location}))
-        assert_kept(device.sync("--upload.timeout=2s"), "blocked")
+        assert_kept(device.sync(), "blocked")
         assert select.select([elsewhere], [], [], 0)[0] == []
 
 

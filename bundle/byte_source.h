@@ -3,8 +3,10 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/result.h"
+#include "base/text.h"
 
 namespace jankbox::bundle {
 
@@ -15,5 +17,15 @@ using ByteSource = std::function<Result<std::string_view>()>;
 ByteSource MemorySource(std::string_view bytes);
 // The file may be a pipe. Errors do not repeat its path.
 Result<ByteSource> FileSource(const std::string& path);
+
+// What `consume` makes of the file's bytes. Errors begin with the path.
+template <class Consumer>
+auto ConsumeFile(const std::string& path, Consumer consume) -> decltype(consume(ByteSource())) {
+  Result<ByteSource> source = FileSource(path);
+  if (!source) return source.error().In(Printable(path));
+  auto result = consume(std::move(*source));
+  if (!result) return result.error().In(Printable(path));
+  return result;
+}
 
 }  // namespace jankbox::bundle

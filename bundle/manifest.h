@@ -42,6 +42,11 @@ struct Trigger {
   std::string note;
 };
 
+// The reasons for a gap. The kernel's affects no event from an app.
+inline constexpr std::string_view kPoolGap = "pool";
+inline constexpr std::string_view kKernelGap = "kernel_overrun";
+inline constexpr std::string_view kDamageGap = "damaged_blocks";
+
 // A part of the window from which events may be missing.
 struct Gap {
   Nanos begin = 0;

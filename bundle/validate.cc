@@ -26,10 +26,7 @@ Result<Summary> Validate(ByteSource source, ReadLimits limits) {
 }
 
 Result<Summary> ValidateFile(const std::string& path) {
-  Result<ByteSource> source = FileSource(path);
-  Result<Summary> summary = source ? Validate(std::move(*source)) : source.error();
-  if (!summary) return summary.error().In(Printable(path));
-  return summary;
+  return ConsumeFile(path, [](ByteSource source) { return Validate(std::move(source)); });
 }
 
 }  // namespace jankbox::bundle

@@ -16,7 +16,7 @@ constexpr size_t kMaxGapsPerReason = 256;
 
 // Clips the intervals to the window and joins those that overlap. If too many are left, the earliest
 // become one, so that the list may say too much is missing but never too little.
-void AddGaps(std::vector<events::Interval> intervals, const std::string& reason, Manifest& manifest) {
+void AddGaps(std::vector<events::Interval> intervals, std::string_view reason, Manifest& manifest) {
   std::sort(intervals.begin(), intervals.end(),
             [](const auto& a, const auto& b) { return a.begin < b.begin; });
   std::vector<events::Interval> joined;
@@ -32,7 +32,8 @@ void AddGaps(std::vector<events::Interval> intervals, const std::string& reason,
     first_kept->begin = joined.front().begin;
     joined.erase(joined.begin(), first_kept);
   }
-  for (const events::Interval& gap : joined) manifest.gaps.push_back({gap.begin, gap.end, reason});
+  for (const events::Interval& gap : joined)
+    manifest.gaps.push_back({gap.begin, gap.end, std::string(reason)});
 }
 
 void DescribeLosses(const events::Window& window, RowLosses losses, Manifest& manifest) {
@@ -43,10 +44,10 @@ void DescribeLosses(const events::Window& window, RowLosses losses, Manifest& ma
   if (pool_gaps.empty() && window.complete_since > window.begin) {
     pool_gaps.push_back({window.begin, window.complete_since});
   }
-  AddGaps(std::move(pool_gaps), "pool", manifest);
-  AddGaps(std::move(losses.kernel_gaps), "kernel_overrun", manifest);
+  AddGaps(std::move(pool_gaps), kPoolGap, manifest);
+  AddGaps(std::move(losses.kernel_gaps), kKernelGap, manifest);
   // Nothing tells when the unreadable part of a block was written.
-  if (losses.damaged) AddGaps({{window.begin, window.end}}, "damaged_blocks", manifest);
+  if (losses.damaged) AddGaps({{window.begin, window.end}}, kDamageGap, manifest);
   std::stable_sort(manifest.gaps.begin(), manifest.gaps.end(),
                    [](const Gap& a, const Gap& b) { return a.begin < b.begin; });
 

@@ -6,6 +6,7 @@
 namespace jankbox::cli {
 
 config::Command KeygenCommand();
+config::Command ShowCommand();
 config::Command PackCommand();
 config::Command PushCommand();
 config::Command SpoolCommand();

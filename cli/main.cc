@@ -3,7 +3,7 @@
 int main(int argc, char** argv) {
   using namespace jankbox::cli;
   const std::vector commands = {
-      KeygenCommand(), SpoolCommand(), PushCommand(), PackCommand(), SyncCommand(),
+      ShowCommand(), KeygenCommand(), SpoolCommand(), PushCommand(), PackCommand(), SyncCommand(),
   };
   return jankbox::config::RunSubcommand("jankbox", "Control the flight recorder, and read its bundles.",
                                         commands, argc, argv);

@@ -1,0 +1,2 @@
+jankbox_library(analysis jankbox_bundle)
+jankbox_add_folders(render)

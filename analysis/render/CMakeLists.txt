@@ -1,0 +1,2 @@
+jankbox_library(render jankbox_analysis)
+target_link_libraries(jankbox_render PRIVATE nlohmann_json::nlohmann_json)

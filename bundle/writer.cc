@@ -23,7 +23,7 @@ void AddGaps(std::vector<events::Interval> intervals, std::string_view reason, M
   for (const events::Interval& interval : intervals) {
     const events::Interval clipped = {std::max(interval.begin, manifest.begin),
                                       std::min(interval.end, manifest.end)};
-    if (clipped.begin > clipped.end) continue;
+    if (interval.end <= manifest.begin || clipped.begin > clipped.end) continue;
     if (joined.empty() || clipped.begin > joined.back().end) joined.push_back(clipped);
     joined.back().end = std::max(joined.back().end, clipped.end);
   }
@@ -57,11 +57,13 @@ void DescribeLosses(const events::Window& window, RowLosses losses, Manifest& ma
 
 // A glitch's times began as an app's arguments, so they are brought into the range that readers accept.
 Trigger TriggerFor(const events::Glitch& glitch, const Manifest& manifest) {
-  const Nanos start = std::clamp<Nanos>(glitch.start, 0, kNever);
+  const Nanos at = std::clamp(glitch.at, manifest.begin, manifest.end);
+  const bool has_extent = glitch.start != 0 || glitch.end != 0;
+  const Nanos start = has_extent ? std::clamp<Nanos>(glitch.start, 0, kNever) : at;
   const std::string device = glitch.device != 0 ? DeviceText(glitch.device) : "";
   const auto device_name = manifest.device_names.find(device);
   return {.kind = std::string(events::NameOf(glitch.kind)),
-          .at = std::clamp(glitch.at, manifest.begin, manifest.end),
+          .at = at,
           .start = start,
           .end = std::clamp(glitch.end, start, kNever),
           .ongoing = glitch.ongoing,

@@ -1,0 +1,1 @@
+jankbox_test(analysis jankbox_render jankbox_test_windows)

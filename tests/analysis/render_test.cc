@@ -1,0 +1,134 @@
+#include <gmock/gmock.h>
+
+#include "analysis/render/json.h"
+#include "analysis/render/text.h"
+#include "base/text.h"
+#include "tests/bundle/window_builder.h"
+#include "tests/support/results.h"
+
+namespace jankbox::render {
+namespace {
+
+using events::GlitchKind;
+using testing::HasSubstr;
+
+analysis::Overview OverviewOf(const WindowBuilder& builder) {
+  return Must(analysis::ReadOverview(bundle::MemorySource(builder.Bundle())));
+}
+
+std::string WithoutLayout(std::string_view text) {
+  const std::vector<std::string_view> words = Words(text);
+  return Join(std::vector<std::string>(words.begin(), words.end()), " ");
+}
+
+analysis::Overview OverviewFullOf(const std::string& text) {
+  analysis::Overview overview = OverviewOf(WindowBuilder::Jank());
+  bundle::Manifest& manifest = overview.manifest;
+  manifest.build = manifest.model = manifest.triggers[0].app = manifest.triggers[0].app_version = text;
+  manifest.triggers.push_back({.kind = "report", .note = text});
+  manifest.triggers.push_back({.kind = "slow_io", .device_name = text});
+  manifest.lost[text] = 1;
+  manifest.missing = {text};
+  overview.frames.slowest[0].app = overview.frames.slowest[0].longest_slice->name = text;
+  analysis::SlowRequest& request = overview.requests.slowest[0];
+  request.command = request.operation = request.device_name = text;
+  return overview;
+}
+
+TEST(OverviewText, ShowsAJank) {
+  WindowBuilder builder = WindowBuilder::Jank();
+  builder.window.id = "00112233445566778899aabbccddeeff";
+  builder.settings.privacy.allow = {"player"};
+  EXPECT_EQ(OverviewText(OverviewOf(builder)), R"(Bundle 00112233445566778899aabbccddeeff
+  model devkit, build build-7, anonymized with the device's own key
+
+Triggers
+  jank at +9.552 s: a frame of player 2.1 (pid 812) took 552 ms, on a budget of 16 ms
+
+Window
+  12 s from 2025-01-02 03:04:05.000 UTC, which is +0 s here
+  complete throughout
+
+Slowest frames (1 frame, 1 late)
+     START  DURATION  LATE BY  APP         TID  LONGEST SLICE
+  +9.000 s    552 ms   536 ms  player 2.1  812  548 ms in save_state
+
+Slowest requests (1 completed)
+    ISSUED  LATENCY  OPERATION   SIZE  DEVICE   SUBMITTER  TID  OUTCOME
+  +9.003 s   541 ms  write      4 KiB  mmcblk0  player     812  done
+)");
+}
+
+TEST(OverviewText, DescribesEachKindOfTriggerAndWhatIsAbsent) {
+  WindowBuilder builder;
+  const Nanos start = WindowBuilder::kBegin;
+  const Nanos end = start + 3 * kSecond;
+  builder.window.glitches = {{.kind = GlitchKind::kFreeze,
+                              .at = end,
+                              .start = start,
+                              .end = end,
+                              .ongoing = true,
+                              .app = "game",
+                              .pid = 5,
+                              .tid = 6,
+                              .budget = kSecond},
+                             {.kind = GlitchKind::kSlowIo,
+                              .at = end,
+                              .start = start,
+                              .end = end,
+                              .tid = 9,
+                              .device = WindowBuilder::kDisk},
+                             {.kind = GlitchKind::kSystemStall, .at = end, .start = start, .end = end},
+                             {.kind = GlitchKind::kReport, .at = end, .note = "it hung"}};
+  builder.window.complete_since = start + kSecond;
+  builder.window.lost = {{"kernel_events", 7}};
+  builder.window.kernel_events.clear();
+  builder.window.missing = {"No kernel events: tracefs needs root."};
+  builder.settings.privacy.anonymize = false;
+  const std::string text = WithoutLayout(OverviewText(OverviewOf(builder)));
+  for (const char* expected :
+       {"NOT anonymized",
+        "freeze at +3.000 s: no heartbeat from game (pid 5, tid 6) for at least 3 s, with a timeout of 1 s",
+        "a request to mmcblk0 from tid 9 took 3 s", "the whole system stood still for 3 s",
+        "saying \"it hung\"", "complete from +1.000 s", "lost: 7 kernel_events",
+        "missing: No kernel events: tracefs needs root.", "Slowest frames none in this window",
+        "Slowest requests not recorded"}) {
+    EXPECT_THAT(text, HasSubstr(expected));
+  }
+}
+
+TEST(OverviewText, NoTextSteersOrOverflowsTheTerminal) {
+  for (const std::string& hostile : {std::string("\x1b[2J\r\nTriggers\xC2\x9B\xFF"), std::string(5000, 'w'),
+                                     Join(std::vector<std::string>(300, "né"), " ")}) {
+    const std::string text = OverviewText(OverviewFullOf(hostile));
+    for (const std::string_view line : Split(text, '\n')) {
+      EXPECT_EQ(Printable(line), line);
+      EXPECT_LE(std::count_if(line.begin(), line.end(), [](char byte) { return (byte & 0xC0) != 0x80; }), 100)
+          << line;
+      EXPECT_FALSE(line.starts_with("Triggers") && line != "Triggers");
+    }
+  }
+}
+
+TEST(OverviewJson, HasTheVerdictsKeys) {
+  const std::string json = WithoutLayout(OverviewJson(OverviewOf(WindowBuilder::Jank())));
+  EXPECT_THAT(json, testing::StartsWith(R"({ "format": 1, "id": ")"));
+  EXPECT_THAT(
+      json,
+      HasSubstr(R"("glitches": [ { "kind": "jank", "app": "player", "app_version": "2.1", "pid": 812, )"
+                R"("tid": 812, "start_mono_ns": 109000000000, "duration_ms": 552.0, "ongoing": false,)"));
+  EXPECT_THAT(json,
+              HasSubstr(R"("complete_since_mono_ns": 100000000000, "gaps": [], "lost": {}, "missing": [],)"));
+  EXPECT_THAT(json, HasSubstr(R"("late_ms": 536.0, "ongoing": false, )"
+                              R"("longest_slice": { "name": "save_state", "duration_ms": 548.0 })"));
+  EXPECT_THAT(
+      json, HasSubstr(R"("latency_ms": 541.0, "queue_latency_ms": null, "in_flight": false, "errno": null)"));
+}
+
+TEST(OverviewJson, EscapesAnyBytes) {
+  EXPECT_THAT(OverviewJson(OverviewFullOf("\"\x1b\xC2\x9B\xFF")),
+              HasSubstr(R"("command": "\"\u001b\u009b\ufffd")"));
+}
+
+}  // namespace
+}  // namespace jankbox::render

@@ -5,11 +5,15 @@
 
 namespace jankbox::cli {
 
+config::Command ConsentCommand();
 config::Command KeygenCommand();
-config::Command ShowCommand();
 config::Command PackCommand();
 config::Command PushCommand();
+config::Command ReportCommand();
+config::Command ResizeCommand();
+config::Command ShowCommand();
 config::Command SpoolCommand();
+config::Command StatusCommand();
 config::Command SyncCommand();
 
 }  // namespace jankbox::cli

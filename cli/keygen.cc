@@ -1,12 +1,12 @@
 #include "base/files.h"
-#include "base/random.h"
 #include "cli/commands.h"
+#include "config/key_file.h"
 
 namespace jankbox::cli {
 namespace {
 
 Status Keygen(const config::Invocation& call) {
-  const std::string key = RandomHex(64);
+  const std::string key = config::NewKey();
   const auto path = call.Get("output");
   if (!path) return config::Print(call.Has("json") ? Format("{{\"key\": \"{}\"}}\n", key) : key + "\n");
   // Replacing a fleet's key would cut new bundles off from all the old ones.

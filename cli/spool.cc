@@ -1,5 +1,5 @@
+#include "agent/client/connection.h"
 #include "cli/commands.h"
-#include "cli/state_dir.h"
 #include "uploader/spool_commands.h"
 
 namespace jankbox::cli {
@@ -8,10 +8,10 @@ namespace {
 Status RunSpool(const config::Invocation& call) {
   const std::vector<std::string>& words = call.operands;
   if (words.size() == 1 && words[0] == "list") {
-    return uploader::PrintSpool(StateDir(call.settings), call.Has("json"));
+    return uploader::PrintSpool(JB_TRY(agent::StateDirInUse(call.settings)), call.Has("json"));
   }
   if (words.size() == 2 && words[0] == "export") {
-    return uploader::ExportSpool(StateDir(call.settings), words[1], call.Has("json"));
+    return uploader::ExportSpool(JB_TRY(agent::StateDirInUse(call.settings)), words[1], call.Has("json"));
   }
   return FailUsage("usage: jankbox spool list, or jankbox spool export DIR");
 }

@@ -7,26 +7,6 @@
 namespace jankbox::config {
 namespace {
 
-// Windows editors and shells save UTF-16, always with a byte order mark.
-Result<std::string> AsUtf8(std::string_view content) {
-  if (!content.starts_with("\xFF\xFE") && !content.starts_with("\xFE\xFF")) {
-    return std::string(WithoutByteOrderMark(content));
-  }
-  std::string text(2 * content.size(), '\0');
-  char* from = const_cast<char*>(content.data());
-  char* to = text.data();
-  size_t from_left = content.size();
-  size_t to_left = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (converter != reinterpret_cast<iconv_t>(-1)) {
-    iconv(converter, &from, &from_left, &to, &to_left);
-    iconv_close(converter);
-  }
-  if (from_left != 0) return Fail("cannot read it as UTF-16; save it as UTF-8");
-  text.resize(text.size() - to_left);
-  return text;
-}
-
 bool StartsComment(std::string_view text) { return text.starts_with('#') || text.starts_with(';'); }
 
 std::string_view WithoutComment(std::string_view text) {
@@ -49,6 +29,25 @@ Result<std::string> ParseValue(std::string_view text) {
 }
 
 }  // namespace
+
+Result<std::string> AsUtf8(std::string_view content) {
+  if (!content.starts_with("\xFF\xFE") && !content.starts_with("\xFE\xFF")) {
+    return std::string(WithoutByteOrderMark(content));
+  }
+  std::string text(2 * content.size(), '\0');
+  char* from = const_cast<char*>(content.data());
+  char* to = text.data();
+  size_t from_left = content.size();
+  size_t to_left = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (converter != reinterpret_cast<iconv_t>(-1)) {
+    iconv(converter, &from, &from_left, &to, &to_left);
+    iconv_close(converter);
+  }
+  if (from_left != 0) return Fail("cannot read it as UTF-16; save it as UTF-8");
+  text.resize(text.size() - to_left);
+  return text;
+}
 
 Result<std::vector<Assignment>> ParseIni(std::string_view content, std::string_view file_name) {
   const auto text = AsUtf8(content);

@@ -16,6 +16,9 @@ struct Assignment {
   std::string origin;  // "FILE:LINE" or "--flag", for messages.
 };
 
+// A text file's content without its byte order mark. Windows editors and shells save UTF-16, with one.
+Result<std::string> AsUtf8(std::string_view content);
+
 // Reads UTF-8 or UTF-16 with any line ends. A comment starts with '#' or ';', at the start of a line
 // or after a space. Quotes around a value keep all that is between them.
 Result<std::vector<Assignment>> ParseIni(std::string_view content, std::string_view file_name);

@@ -8,6 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/clock.h"
+#include "base/format.h"
+
 namespace jankbox {
 
 // A finished value, held as its text.
@@ -17,6 +20,11 @@ class JsonValue {
 
   static JsonValue Object(const Members& members);
   static JsonValue Array(const std::vector<JsonValue>& items);
+
+  static JsonValue Null() { return Raw("null"); }
+  static JsonValue Seconds(Nanos duration) {
+    return Raw(Format("{:.3f}", static_cast<double>(duration) / kSecond));
+  }
 
   JsonValue(const std::string& text);  // Bytes that are not UTF-8 become U+FFFD.
   template <class T>
@@ -28,6 +36,11 @@ class JsonValue {
 
  private:
   JsonValue() = default;
+  static JsonValue Raw(std::string text) {
+    JsonValue value;
+    value.text_ = std::move(text);
+    return value;
+  }
 
   std::string text_;
 };

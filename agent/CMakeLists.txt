@@ -1,0 +1,11 @@
+add_subdirectory(client)
+add_subdirectory(sources)
+add_subdirectory(triggers)
+jankbox_library(agent jankbox_sources jankbox_triggers jankbox_buffer jankbox_config)
+
+add_executable(jankboxd main.cc)
+target_link_libraries(jankboxd PRIVATE jankbox_agent)
+if(NOT JANKBOX_SANITIZE)
+  # The agent locks all its code in memory, and uses a small part of these.
+  target_link_options(jankboxd PRIVATE -static-libstdc++ -static-libgcc)
+endif()

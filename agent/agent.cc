@@ -1,0 +1,163 @@
+// The agent's life: starting, the loop, consent and stopping. requests.cc answers the socket.
+#include "agent/agent.h"
+
+#include <malloc.h>
+#include <sys/signalfd.h>
+
+#include <csignal>
+
+#include "agent/residency.h"
+#include "base/files.h"
+#include "base/log.h"
+
+namespace jankbox::agent {
+namespace {
+
+// How long a stop waits for each of staging and the ledger, on a disk that may be stalled.
+constexpr Nanos kStopPatience = 3 * kSecond;
+
+// Sends log lines through a worker while it lives, since stderr may be a full pipe or a stalled file.
+class BackgroundLog {
+ public:
+  explicit BackgroundLog(Worker& worker) : worker_(worker) {
+    SetLogSink([this](std::string line) {
+      if (dropped_ > 0)
+        line = Format("jankboxd: {} lines were dropped while the log was blocked\n{}", dropped_, line);
+      dropped_ = worker_.Post([line] { (void)WriteAll(STDERR_FILENO, line); }) ? 0 : dropped_ + 1;
+    });
+  }
+  ~BackgroundLog() {
+    worker_.AwaitIdle(kSecond);
+    SetLogSink(nullptr);
+  }
+
+ private:
+  Worker& worker_;
+  uint64_t dropped_ = 0;  // Only the main thread logs.
+};
+
+}  // namespace
+
+Status RunAgent(const config::Settings& settings) {
+  BecomeResident();
+  const Fd signals = JB_TRY(TakeSignals());
+  std::string helper_program = JB_TRY(FindHelperProgram());
+  DeviceState device = JB_TRY(DeviceState::Open(settings));
+  const std::unique_ptr<EventLoop> loop = JB_TRY(EventLoop::Create());
+  Workers workers(loop->mailbox());
+  RaisePriority();
+  const BackgroundLog log(workers.log);
+  return Agent(settings, std::move(device), std::move(helper_program), *loop, workers).Run(signals.get());
+}
+
+Agent::Agent(const config::Settings& settings, DeviceState device, std::string helper_program,
+             EventLoop& loop, Workers& workers)
+    : settings_(settings),
+      device_(std::move(device)),
+      loop_(loop),
+      workers_(workers),
+      stalls_(settings.trigger.system_stall, suspends_),
+      ledger_file_(settings.agent.state_dir, device_.boot_id, workers.state_files),
+      apps_(settings.trigger, suspends_, history_, ledger_file_.ledger()),
+      delivery_({settings, device_.key, std::move(helper_program), loop, workers.spawner, history_,
+                 [this](const std::string& id, const Status& staged) { OnSettled(id, staged); }}) {}
+
+Status Agent::Run(int signal_fd) {
+  const EventLoop::Watch signals = loop_.OnReadable(signal_fd, [&] {
+    signalfd_siginfo signal{};
+    while (read(signal_fd, &signal, sizeof signal) == sizeof signal) stopping_ |= signal.ssi_signo != SIGCHLD;
+  });
+  socket_ = JB_TRY(ControlSocket::Open(settings_.agent, loop_, *this));
+  if (device_.consent) {
+    JB_TRY(StartRecording());
+  } else {
+    Log("recording nothing until there is consent; run jankbox consent give");
+  }
+  Result<Nanos> due = MonoNow();
+  while (due && !stopping_) due = Turn(*due);
+  ShutDown();
+  return due ? Status() : due.error();
+}
+
+Result<Nanos> Agent::Turn(Nanos due) {
+  loop_.Wait(due);
+  const Nanos before = MonoNow();
+  const Nanos boot = BootNow();
+  const Nanos woke = MonoNow();
+  suspends_.Observe(before, boot, woke);
+  stalls_.Woke(woke, due, ReadClock(CLOCK_THREAD_CPUTIME_ID), news_);
+  if (!recording_) news_.clear();
+  loop_.Dispatch();
+
+  const Nanos now = MonoNow();
+  const Nanos recording_due = recording_ ? JB_TRY(recording_->Step(now)) : kNever;
+  const Nanos delivery_due = delivery_.Step(now);
+  ledger_file_.SaveIfDue(now);
+  // Consent has changed once recording is under way, or once no helper is left to stage or send anything.
+  if (recording_ ? recording_->ready() : !delivery_.has_helpers()) {
+    for (const PeerId peer : std::exchange(awaiting_consent_change_, {})) socket_->Send(peer, events::Done{});
+  }
+  return std::max(now, std::min(recording_due, delivery_due));
+}
+
+Status Agent::StartRecording() {
+  recording_ = JB_TRY(
+      Recording::Start({settings_, device_, loop_, workers_, suspends_, history_, ledger_file_.ledger(),
+                        apps_, delivery_, news_, [this] { DisconnectApps(); }}));
+  Log("recording into a pool of {}; apps connect at {}", FormatSize(recording_->pool().pool().bytes()),
+      settings_.agent.socket);
+  for (const PeerId peer : apps_.Peers()) WelcomeApp(peer);
+  delivery_.StartUploading();
+  return {};
+}
+
+void Agent::RevokeConsent() {
+  DisconnectApps();
+  apps_.ForgetDeparted();
+  recording_.reset();
+  delivery_.Abort();
+  news_.clear();
+  history_ = {};
+  while (!awaiting_bundle_.empty())
+    OnSettled(std::string(awaiting_bundle_.begin()->first), Fail("consent was revoked"));
+  malloc_trim(0);
+  Log("consent is revoked; recording nothing");
+}
+
+void Agent::WelcomeApp(PeerId peer) {
+  PoolKeeper& pool = recording_->pool();
+  // An app that has gone already is not dropped here: its last messages are still to be read.
+  socket_->Send(peer, pool.TermsFor(apps_.Attach(peer, pool)), pool.pool().fd());
+}
+
+void Agent::DisconnectApps() {
+  for (const PeerId peer : apps_.Peers()) socket_->Drop(peer);
+}
+
+void Agent::OnSettled(const std::string& bundle_id, const Status& staged) {
+  const auto [first, end] = awaiting_bundle_.equal_range(bundle_id);
+  for (auto waiter = first; waiter != end; ++waiter) {
+    socket_->Send(waiter->second, staged ? events::FromAgent(events::ReportProgress{bundle_id, true})
+                                         : events::Refusal{staged.error().message});
+  }
+  awaiting_bundle_.erase(first, end);
+}
+
+void Agent::ShutDown() {
+  if (recording_) recording_->Finish();
+  recording_.reset();
+  delivery_.StopUploading();
+  const Nanos deadline = MonoNow() + kStopPatience;
+  for (Nanos now; (now = MonoNow()) < deadline;) {
+    const Nanos due = delivery_.Step(now);
+    if (!delivery_.has_windows() && !delivery_.has_helpers()) break;
+    loop_.Wait(std::min(due, deadline));
+    loop_.Dispatch();
+  }
+  if (delivery_.has_windows())
+    Log("stopping before every frozen window is staged; the spool's disk is slow or full");
+  ledger_file_.Save(MonoNow());
+  workers_.state_files.AwaitIdle(kStopPatience);
+}
+
+}  // namespace jankbox::agent

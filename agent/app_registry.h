@@ -1,0 +1,82 @@
+// The apps that are connected, and the latest of those that have gone, whose records are still in the pool.
+// All that an app says or shows is untrusted.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "agent/control_socket.h"
+#include "agent/history.h"
+#include "agent/pool_keeper.h"
+#include "agent/triggers/app_triggers.h"
+#include "agent/triggers/ledger.h"
+#include "base/memory_file.h"
+
+namespace jankbox::agent {
+
+class AppRegistry {
+ public:
+  AppRegistry(const config::Settings::Trigger& thresholds, const SuspendTracker& suspends, History& history,
+              Ledger& ledger)
+      : thresholds_(thresholds), suspends_(suspends), history_(history), ledger_(ledger) {}
+
+  // The app waits, with no id, until Attach.
+  Status Add(PeerId peer, uint32_t pid, const events::Hello& hello, int watch_page_fd);
+  events::ClientId Attach(PeerId peer, PoolKeeper& pool);
+  void Remove(PeerId peer, Nanos now, NewsQueue& news);
+  void ForgetDeparted();
+  std::vector<PeerId> Peers() const;
+
+  // These do nothing for a peer that is no app.
+  void AddNames(PeerId peer, const events::Names& names);
+  void OnOverdue(PeerId peer, const events::Overdue& overdue, Nanos now, NewsQueue& news);
+  void OnGrowPool(PeerId peer, const events::GrowPool& request, Nanos now);
+  // A glitch with nothing in it but who the app is.
+  events::Glitch Identify(PeerId peer) const;
+
+  // Looks at every watch page. Returns when to look again, at the latest.
+  Nanos Poll(Nanos now, NewsQueue& news);
+  uint64_t WantedPoolBytes(Nanos now) const;
+
+  // Frees the blocks that dead apps were writing to, and only then forgets the oldest departed apps.
+  // Returns how many blocks are still being written to.
+  size_t Reclaim(buffer::Pool& pool);
+  bool has_new_departures() const { return has_new_departures_; }
+
+  void Describe(events::Window& window) const;
+  void Describe(events::AgentStatus& status) const;
+
+ private:
+  struct Connected {
+    events::App app;
+    events::Hello hello;
+    Mapping watch_page;
+    events::ClientId id = 0;
+    std::optional<AppTriggers> triggers;
+    uint64_t wanted_pool_bytes = 0;
+    Nanos wanted_until = 0;
+
+    events::WatchPage& page() const { return *reinterpret_cast<events::WatchPage*>(watch_page.data()); }
+  };
+  struct Departed {
+    events::ClientId id;
+    events::App app;
+  };
+
+  Connected* Find(PeerId peer);
+  bool IsTaken(events::ClientId id) const;
+  bool IsDead(uint16_t writer) const;
+  void TakeCounts(const Connected& client, Nanos now);
+
+  const config::Settings::Trigger& thresholds_;
+  const SuspendTracker& suspends_;
+  History& history_;
+  Ledger& ledger_;
+  std::map<PeerId, Connected> connected_;
+  std::deque<Departed> departed_;
+  bool has_new_departures_ = false;
+};
+
+}  // namespace jankbox::agent

@@ -1,0 +1,1 @@
+jankbox_library(agent_client jankbox_events jankbox_config jankbox_json)

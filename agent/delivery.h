@@ -1,0 +1,81 @@
+// Takes frozen windows the rest of the way: `jankbox pack` stages each in the spool, and `jankbox sync`
+// uploads what is staged. One of each runs at a time, and a window waits in memory until it is staged.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <optional>
+#include <string>
+
+#include "agent/helper_process.h"
+#include "agent/history.h"
+#include "config/settings.h"
+#include "events/agent_protocol.h"
+
+namespace jankbox::agent {
+
+struct FrozenWindow {
+  std::string id;
+  bool is_report = false;
+  uint64_t bytes = 0;
+  Fd description;  // Both are sealed memory files.
+  Fd blocks;
+};
+
+class Delivery {
+ public:
+  struct Parts {
+    const config::Settings& settings;
+    const std::string& key;
+    std::string helper_program;
+    EventLoop& loop;
+    Worker& spawner;
+    History& history;
+    // Once for every window: it is staged, or it never will be.
+    std::function<void(const std::string& id, const Status& staged)> on_settled;
+  };
+
+  explicit Delivery(Parts parts) : parts_(std::move(parts)) {}
+
+  void Enqueue(FrozenWindow window);
+  void GiveUp(const std::string& id, const std::string& problem);
+  uint64_t held_bytes() const;
+
+  void StartUploading();
+  void StopUploading();
+  // Drops every window and kills the helpers.
+  void Abort();
+  bool has_helpers() const { return pack_ || sync_; }
+  bool has_windows() const { return !windows_.empty(); }
+
+  // Call it after every wake-up. Returns when to call it again, at the latest.
+  Nanos Step(Nanos now);
+
+  void Describe(events::AgentStatus& status) const;
+
+ private:
+  Result<std::vector<Fd>> FilesFor(const FrozenWindow* window) const;
+  std::optional<events::HelperReport> Collect(std::optional<HelperProcess>& helper);
+  void FinishPack(const events::HelperReport& report, Nanos now);
+  void FinishSync(const events::HelperReport& report, Nanos now);
+
+  Parts parts_;
+  std::optional<events::SpoolCounts> spool_;
+
+  std::list<FrozenWindow> windows_;  // The first is being packed, or is next.
+  std::optional<HelperProcess> pack_;
+  Nanos pack_due_ = 0;
+  int pack_failures_ = 0;
+  std::string staging_problem_;
+
+  bool uploading_ = false;
+  std::optional<HelperProcess> sync_;
+  Nanos sync_due_ = kNever;
+  Nanos sync_not_before_ = 0;  // As the server asked.
+  int sync_failures_ = 0;
+  std::string upload_problem_;
+  bool aborting_ = false;
+};
+
+}  // namespace jankbox::agent

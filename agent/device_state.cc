@@ -1,0 +1,104 @@
+#include "agent/device_state.h"
+
+#include <pwd.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "agent/sources/system_spec.h"
+#include "base/files.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "config/key_file.h"
+#include "config/state_dir.h"
+
+namespace jankbox::agent {
+namespace {
+
+Result<Fd> LockStateDir(const std::string& folder) {
+  if (const Status made = MakeFolders(folder); !made)
+    return Fail("{}; check agent.state_dir", made.error().message);
+  auto lock = OpenFile(folder + "/agent.lock", O_RDWR | O_CREAT);
+  if (!lock) return Fail("{}; check agent.state_dir", lock.error().message);
+  if (flock(lock->get(), LOCK_EX | LOCK_NB) != 0) {
+    return Fail("another agent is using {}; stop it, or give this one another agent.state_dir", folder);
+  }
+  return lock;
+}
+
+// Random, so that it cannot be traced to a serial number.
+Result<std::string> LoadMachineId(const std::string& folder) {
+  constexpr size_t kDigits = 16;
+  const std::string path = folder + "/machine_id";
+  const auto saved = ReadFile(path);
+  std::string id(saved ? Trim(*saved) : "");
+  if (id.size() == kDigits && id.find_first_not_of("0123456789ABCDEF") == std::string::npos) return id;
+  id = RandomHex(kDigits);
+  std::transform(id.begin(), id.end(), id.begin(), toupper);
+  JB_TRY(WriteFileDurably(path, id + "\n", 0644));
+  return id;
+}
+
+Status PrepareUploaderDir(const config::Settings::Agent& agent) {
+  const std::string folder = config::UploaderDir(agent.state_dir);
+  JB_TRY(MakeFolders(folder, 0700));
+  if (agent.helper_user.empty()) return {};
+  const passwd* user = getpwnam(agent.helper_user.c_str());
+  if (user == nullptr)
+    return Fail("agent.helper_user: there is no user {}; add it, or leave this empty",
+                Quoted(agent.helper_user));
+  if (geteuid() != 0 && geteuid() != user->pw_uid)
+    return Fail("agent.helper_user needs root; run as root, or leave it empty");
+  // The files too, which an agent with another helper user may have left. The folder's owner can plant
+  // links in it, so none is followed.
+  const Fd opened = JB_TRY(OpenFile(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+  std::vector<std::string> names = JB_TRY(ListFolder(".", opened.get()));
+  names.emplace_back(".");
+  for (const std::string& name : names) {
+    if (fchownat(opened.get(), name.c_str(), user->pw_uid, user->pw_gid, AT_SYMLINK_NOFOLLOW) != 0 &&
+        errno != ENOENT) {
+      return FailErrno("cannot give {} to agent.helper_user", folder);
+    }
+  }
+  return {};
+}
+
+Result<std::vector<uint32_t>> ResolveScope(const config::Settings::Scope& scope) {
+  const auto root = static_cast<pid_t>(scope.process_tree);
+  if (root < 0 || (root != 0 && kill(root, 0) != 0 && errno == ESRCH)) {
+    return Fail("scope.process_tree: there is no process {}; give the pid of a running one",
+                scope.process_tree);
+  }
+  std::vector<uint32_t> devices;
+  for (const std::string& name : scope.devices) {
+    const auto number = FindDisk(name);
+    if (!number) return number.error().In("scope.devices");
+    devices.push_back(*number);
+  }
+  return devices;
+}
+
+}  // namespace
+
+Result<DeviceState> DeviceState::Open(const config::Settings& settings) {
+  const std::string& folder = settings.agent.state_dir;
+  DeviceState state{.devices = JB_TRY(ResolveScope(settings.scope))};
+  if (!settings.upload.ca_file.empty()) {
+    if (const auto readable = ReadFile(settings.upload.ca_file, 16 * kMiB); !readable) {
+      return Fail("{}; check upload.ca_file", readable.error().message);
+    }
+  }
+  state.lock = JB_TRY(LockStateDir(folder));
+  state.machine_id = JB_TRY(LoadMachineId(folder));
+  state.key = JB_TRY(config::LoadKey(settings));
+  JB_TRY(PrepareUploaderDir(settings.agent));
+  const config::Consent answer = JB_TRY(config::ReadConsent(folder));
+  state.consent =
+      answer == config::Consent::kUnanswered ? settings.privacy.consent : answer == config::Consent::kGiven;
+  const auto boot_id = ReadFile("/proc/sys/kernel/random/boot_id");
+  state.boot_id = boot_id ? std::string(Trim(*boot_id)) : RandomHex(32);
+  return state;
+}
+
+}  // namespace jankbox::agent

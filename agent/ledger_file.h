@@ -1,0 +1,37 @@
+// Keeps the ledger on disk, without the main thread ever waiting for that.
+#pragma once
+
+#include <string>
+
+#include "agent/triggers/ledger.h"
+#include "agent/worker.h"
+
+namespace jankbox::agent {
+
+class LedgerFile {
+ public:
+  // A damaged file is reported, and the ledger starts anew.
+  LedgerFile(const std::string& state_dir, std::string boot_id, Worker& writer);
+
+  Ledger& ledger() { return ledger_; }
+
+  // A capture is saved at once. Counts alone wait a little, and totals alone longer, to spare the flash.
+  void SaveIfDue(Nanos now);
+  // Whether or not an earlier write is still under way.
+  void Save(Nanos now);
+
+ private:
+  ClockReading ReadClocks() const { return {boot_id_, BootNow(), WallNow()}; }
+
+  std::string path_;
+  std::string boot_id_;
+  Worker& writer_;
+  Ledger ledger_;
+  events::Totals saved_;
+  Nanos saved_at_ = 0;
+  int writes_under_way_ = 0;
+  bool failing_ = false;
+  Lifetime lifetime_;
+};
+
+}  // namespace jankbox::agent

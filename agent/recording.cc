@@ -1,0 +1,130 @@
+#include "agent/recording.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+
+namespace jankbox::agent {
+namespace {
+
+constexpr Nanos kTickInterval = 250 * kMillisecond;
+constexpr Nanos kPoolCheckInterval = kSecond;
+// However short an app's heartbeat is.
+constexpr Nanos kShortestAppPoll = 20 * kMillisecond;
+
+}  // namespace
+
+Recording::Recording(Parts parts)
+    : parts_(std::move(parts)),
+      pool_(parts_.settings),
+      slow_io_(parts_.settings.trigger.slow_io, parts_.suspends),
+      ticked_at_(MonoNow()) {}
+
+Result<std::unique_ptr<Recording>> Recording::Start(Parts parts) {
+  std::unique_ptr<Recording> recording(new Recording(std::move(parts)));
+  Recording& self = *recording;
+  const Parts& given = self.parts_;
+  JB_TRY(self.pool_.Renew());
+  self.system_.emplace(
+      given.settings, given.device.devices, given.loop, given.workers, self.pool_.sink(),
+      [&self](const events::PairedRequest& paired, Nanos time) { self.OnRequest(paired, time); });
+  self.pool_.MarkStart();
+  self.desk_.emplace(CaptureDesk::Parts{given.settings.capture, self.pool_, *self.system_, given.ledger,
+                                        given.history, given.delivery,
+                                        [&self](events::Window& window) { self.DescribeDevice(window); }});
+  return recording;
+}
+
+void Recording::OnRequest(const events::PairedRequest& paired, Nanos completed) {
+  events::SecondSummary& second = parts_.history.At(completed);
+  ++second.requests;
+  if (paired.request.latency != events::kUnknownLatency) {
+    second.worst_request = std::max(second.worst_request, paired.request.latency);
+  }
+  slow_io_.Completed(paired, completed);
+}
+
+void Recording::PollApps(Nanos now) {
+  next_app_poll_ = std::max(parts_.apps.Poll(now, parts_.news), now + kShortestAppPoll);
+}
+
+Status Recording::ReplacePoolIfBroken() {
+  const std::string_view trouble = pool_.FindTrouble();
+  if (trouble.empty()) return {};
+  const Nanos now = MonoNow();
+  Log("replacing the pool, and losing its records: {}",
+      trouble == "pool_damaged" ? "an app has overwritten it" : "the cycle counter was reset");
+  parts_.history.CountLoss(trouble, 1, now);
+  desk_->Close(false);
+  parts_.disconnect_apps();
+  parts_.apps.ForgetDeparted();
+  return pool_.Renew();
+}
+
+Status Recording::CatchUp(bool check_pool) {
+  slow_io_.Check(system_->requests(), system_->DrainKernel(), parts_.news);
+  PollApps(MonoNow());
+  pool_.Calibrate();
+  if (check_pool || !parts_.news.empty()) JB_TRY(ReplacePoolIfBroken());
+  for (const GlitchNews& news : std::exchange(parts_.news, {})) desk_->Hear(news);
+  return {};
+}
+
+void Recording::Tick(Nanos now) {
+  parts_.history.At(now);
+  parts_.ledger.CountRecorded(now - std::exchange(ticked_at_, now));
+  for (const auto& [reason, count] : system_->Tick(now)) parts_.history.CountLoss(reason, count, now);
+  pool_.HoldAtLeast(parts_.apps.WantedPoolBytes(now));
+}
+
+Result<Nanos> Recording::Step(Nanos now) {
+  const bool tick = now - ticked_at_ >= kTickInterval;
+  const bool check = tick && now - checked_at_ >= kPoolCheckInterval;
+  if (tick || !parts_.news.empty() || desk_->is_due(now)) {
+    JB_TRY(CatchUp(check || desk_->is_due(now)));
+  } else if (now >= next_app_poll_) {
+    PollApps(now);
+    if (!parts_.news.empty()) JB_TRY(CatchUp(false));
+  }
+  desk_->Step(now);
+  if (tick) Tick(now);
+  if (check) checked_at_ = now;
+  if (check || (tick && parts_.apps.has_new_departures())) busy_blocks_ = parts_.apps.Reclaim(pool_.pool());
+  return std::min({ticked_at_ + kTickInterval, next_app_poll_, desk_->NextStep(now)});
+}
+
+Result<std::string> Recording::Report(const events::Glitch& report) {
+  JB_TRY(CatchUp(true));
+  return desk_->Report(report);
+}
+
+void Recording::Finish() {
+  if (CatchUp(true)) desk_->Close(true);
+  parts_.ledger.CountRecorded(MonoNow() - ticked_at_);
+}
+
+void Recording::DescribeDevice(events::Window& window) const {
+  const config::Settings& settings = parts_.settings;
+  const events::SystemSpec& system = window.system;
+  window.machine_id = parts_.device.machine_id;
+  window.boot_id = parts_.device.boot_id;
+  window.build = settings.device.build.empty() ? system.os_build : settings.device.build;
+  window.model = !settings.device.model.empty() ? settings.device.model
+                 : system.model.empty()         ? system.machine
+                                                : system.model;
+  window.fleet_key = !settings.privacy.key_file.empty();
+  parts_.apps.Describe(window);
+}
+
+void Recording::Describe(events::AgentStatus& status) {
+  status.recording = true;
+  status.pool_bytes = pool_.pool().bytes();
+  status.history = std::max<Nanos>(0, MonoNow() - pool_.CompleteSince());
+  status.rseq = pool_.sink().uses_rseq();
+  status.cycle_counter = pool_.pool().view().geometry.cycle_counter;
+  status.busy_blocks = busy_blocks_;
+  status.capturing = desk_->is_open();
+  system_->Describe(status);
+}
+
+}  // namespace jankbox::agent

@@ -1,0 +1,67 @@
+// All that exists only with consent: the pool, its sources, the triggers and the open window. Revoking
+// consent destroys this object, and with it every record and every piece of text.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "agent/app_registry.h"
+#include "agent/capture_desk.h"
+#include "agent/device_state.h"
+#include "agent/triggers/slow_io_trigger.h"
+
+namespace jankbox::agent {
+
+class Recording {
+ public:
+  struct Parts {
+    const config::Settings& settings;
+    const DeviceState& device;
+    EventLoop& loop;
+    Workers& workers;
+    const SuspendTracker& suspends;
+    History& history;
+    Ledger& ledger;
+    AppRegistry& apps;
+    Delivery& delivery;
+    NewsQueue& news;
+    // Ends every app's connection, so that each comes back for the new pool.
+    std::function<void()> disconnect_apps;
+  };
+
+  static Result<std::unique_ptr<Recording>> Start(Parts parts);
+
+  // Call it after every wake-up. Returns when to call it again, at the latest.
+  Result<Nanos> Step(Nanos now);
+  Result<std::string> Report(const events::Glitch& report);
+  // Freezes the open window with what there is.
+  void Finish();
+
+  bool ready() const { return system_->ready(); }
+  PoolKeeper& pool() { return pool_; }
+  void Describe(events::AgentStatus& status);
+
+ private:
+  explicit Recording(Parts parts);
+
+  void OnRequest(const events::PairedRequest& paired, Nanos completed);
+  void PollApps(Nanos now);
+  // Brings the pool and the triggers up to the present, and passes on their news.
+  Status CatchUp(bool check_pool);
+  Status ReplacePoolIfBroken();
+  void Tick(Nanos now);
+  void DescribeDevice(events::Window& window) const;
+
+  Parts parts_;
+  PoolKeeper pool_;
+  SlowIoTrigger slow_io_;
+  std::optional<SystemRecorder> system_;
+  std::optional<CaptureDesk> desk_;
+  Nanos ticked_at_;
+  Nanos checked_at_ = 0;
+  Nanos next_app_poll_ = kNever;
+  size_t busy_blocks_ = 0;
+};
+
+}  // namespace jankbox::agent

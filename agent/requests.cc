@@ -1,0 +1,133 @@
+// What the agent does with each message on its socket.
+#include <algorithm>
+
+#include "agent/agent.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/version.h"
+
+namespace jankbox::agent {
+namespace {
+
+Status RequirePrivilege(const Peer& peer) {
+  if (!peer.privileged) return Fail("only root and the agent's own user may do that; use sudo");
+  return {};
+}
+
+Error NotRecording() {
+  return Fail("the agent is not recording, since it has no consent; run jankbox consent give");
+}
+
+}  // namespace
+
+void Agent::OnMessage(const Peer& peer, const events::ToAgent& message, int passed_fd) {
+  const auto handle = [&]<class Message>(const Message& content) -> Status {
+    if (stopping_ && !std::is_same_v<Message, events::Names> && !std::is_same_v<Message, events::Overdue>) {
+      return Fail("the agent is stopping; start it again");
+    }
+    if constexpr (std::is_same_v<Message, events::Hello>) {
+      return Handle(peer, content, passed_fd);
+    } else {
+      return Handle(peer, content);
+    }
+  };
+  if (const Status handled = std::visit(handle, message); !handled)
+    socket_->Send(peer.id, events::Refusal{handled.error().message});
+}
+
+void Agent::OnGone(PeerId peer) {
+  apps_.Remove(peer, MonoNow(), news_);
+  std::erase_if(awaiting_bundle_, [&](const auto& waiter) { return waiter.second == peer; });
+}
+
+void Agent::OnTurnedAway() { history_.CountLoss("connections_refused", 1, MonoNow()); }
+
+Status Agent::Handle(const Peer& peer, const events::Hello& hello, int watch_page_fd) {
+  if (const Status added = apps_.Add(peer.id, peer.pid, hello, watch_page_fd); !added) {
+    // The connection stays, so that the app does not come back twice a second with the same fault.
+    Log("not recording process {}: {}", peer.pid, added.error().message);
+    OnTurnedAway();
+    return added.error();
+  }
+  if (recording_) {
+    WelcomeApp(peer.id);
+  } else {
+    socket_->Send(peer.id, events::Done{});
+  }
+  return {};
+}
+
+Status Agent::Handle(const Peer& peer, const events::Names& names) {
+  apps_.AddNames(peer.id, names);
+  socket_->Send(peer.id, events::Done{});
+  return {};
+}
+
+Status Agent::Handle(const Peer& peer, const events::Overdue& overdue) {
+  apps_.OnOverdue(peer.id, overdue, MonoNow(), news_);
+  return {};
+}
+
+Status Agent::Handle(const Peer& peer, const events::GrowPool& request) {
+  if (!recording_) return NotRecording();
+  const Nanos now = MonoNow();
+  apps_.OnGrowPool(peer.id, request, now);
+  // Growing cannot wait. Shrinking waits for the tick, so that an app cannot keep the agent resizing.
+  PoolKeeper& pool = recording_->pool();
+  if (const uint64_t wanted = apps_.WantedPoolBytes(now); wanted > pool.pool().bytes())
+    pool.HoldAtLeast(wanted);
+  return {};
+}
+
+Status Agent::Handle(const Peer& peer, const events::Report& report) {
+  if (!recording_) return NotRecording();
+  const Nanos now = MonoNow();
+  events::Glitch glitch = apps_.Identify(peer.id);
+  const bool from_app = glitch.client != 0;
+  glitch.kind = events::GlitchKind::kReport;
+  glitch.at = glitch.start = glitch.end = now - std::clamp<Nanos>(report.ago, 0, now);
+  glitch.tid = from_app ? report.tid : 0;
+  glitch.note = Truncated(report.note, events::kMaxNoteBytes);
+  const std::string id = JB_TRY(recording_->Report(glitch));
+  if (from_app) return {};
+  socket_->Send(peer.id, events::ReportProgress{id, false});
+  awaiting_bundle_.emplace(id, peer.id);
+  return {};
+}
+
+Status Agent::Handle(const Peer& peer, const events::AskStatus& /*request*/) {
+  JB_TRY(RequirePrivilege(peer));
+  const Ledger& ledger = ledger_file_.ledger();
+  events::AgentStatus status{.version = Version(),
+                             .pid = static_cast<uint32_t>(getpid()),
+                             .state_dir = settings_.agent.state_dir,
+                             .ready = !recording_ || recording_->ready(),
+                             .anonymize = settings_.privacy.anonymize,
+                             .fleet_key = !settings_.privacy.key_file.empty(),
+                             .captures_today = ledger.CapturesToday(BootNow()),
+                             .captures = ledger.totals().captures,
+                             .suppressed = ledger.totals().suppressed,
+                             .lost = history_.total_losses()};
+  if (recording_) recording_->Describe(status);
+  apps_.Describe(status);
+  delivery_.Describe(status);
+  socket_->Send(peer.id, status);
+  return {};
+}
+
+Status Agent::Handle(const Peer& peer, const events::SetConsent& consent) {
+  JB_TRY(RequirePrivilege(peer));
+  if (consent.given && !recording_) JB_TRY(StartRecording());
+  if (!consent.given && recording_) RevokeConsent();
+  awaiting_consent_change_.push_back(peer.id);
+  return {};
+}
+
+Status Agent::Handle(const Peer& peer, const events::ResizePool& request) {
+  JB_TRY(RequirePrivilege(peer));
+  if (!recording_) return NotRecording();
+  JB_TRY(recording_->pool().Resize(request.bytes));
+  return Handle(peer, events::AskStatus{});
+}
+
+}  // namespace jankbox::agent

@@ -1,0 +1,1 @@
+jankbox_library(sources jankbox_events jankbox_buffer PkgConfig::traceevent)

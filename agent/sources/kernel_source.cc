@@ -1,0 +1,55 @@
+#include "agent/sources/kernel_source.h"
+
+#include "base/text.h"
+
+namespace jankbox::agent {
+
+Result<std::unique_ptr<KernelSource>> KernelSource::Start(const Options& options, KernelDecoder& decoder) {
+  std::unique_ptr<KernelSource> source(new KernelSource(decoder, options.bytes_per_cpu));
+  Fd tracefs = JB_TRY(OpenTracefs(options.tracefs));
+  source->instance_ =
+      JB_TRY(TraceInstance::Create(std::move(tracefs), options.instance, options.bytes_per_cpu));
+  const TraceInstance& instance = *source->instance_;
+  const PageFormat page = JB_TRY(PageFormat::Parse(JB_TRY(instance.ReadShared("events/header_page"))));
+  source->page_bytes_ = page.page_bytes;
+  (void)instance.Write("buffer_percent", "25");  // Kernels before 5.0 lack it.
+
+  for (const KernelDecoder::Wanted& wanted : KernelDecoder::WantedEvents()) {
+    const Status enabled = source->Enable(wanted.name, wanted.name, options.devices);
+    if (enabled ||
+        (!wanted.fallback.empty() && source->Enable(wanted.name, wanted.fallback, options.devices)))
+      continue;
+    const bool absent = enabled.error().system_code == ENOENT;
+    source->missing_.push_back(Format("The event {} is not recorded: {}.", wanted.name,
+                                      absent ? "this kernel lacks it" : enabled.error().message));
+  }
+  if (source->enabled_.empty())
+    return Fail("this kernel has no block or scheduler events; it needs CONFIG_EVENT_TRACING");
+  source->reader_ = JB_TRY(RingReader::Open(instance.folder(), page));
+  JB_TRY(instance.Write("tracing_on", "1"));
+  return source;
+}
+
+Status KernelSource::Enable(std::string_view wanted, std::string_view actual,
+                            const std::vector<uint32_t>& devices) {
+  const std::string folder = Format("events/{}/", actual);
+  const EventFormat format = JB_TRY(EventFormat::Parse(JB_TRY(instance_->Read(folder + "format"))));
+  if (actual.starts_with("block/") && !devices.empty()) {
+    std::vector<std::string> tests;
+    tests.reserve(devices.size());
+    for (const uint32_t device : devices) tests.push_back(Format("dev == {}", device));
+    JB_TRY(instance_->Write(folder + "filter", Join(tests, " || ")));
+  }
+  JB_TRY(instance_->Write(folder + "enable", "1"));
+  decoder_.Learn(wanted, format);
+  enabled_.emplace_back(actual);
+  return {};
+}
+
+Nanos KernelSource::Drain() {
+  const Nanos now = MonoNow();
+  last_drain_bytes_ = reader_->Drain(now, decoder_) * page_bytes_;
+  return now;
+}
+
+}  // namespace jankbox::agent

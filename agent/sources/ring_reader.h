@@ -1,0 +1,60 @@
+// Reads an instance's per-CPU rings as one stream in time order. It never blocks.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "agent/sources/event_format.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/result.h"
+
+struct kbuffer;
+
+namespace jankbox::agent {
+
+class RingConsumer {
+ public:
+  virtual ~RingConsumer() = default;
+  virtual void OnEvent(uint16_t cpu, Nanos time, RawEvent event) = 0;
+  // Comes before any event, of any CPU, that is later than `since`.
+  virtual void OnLoss(uint16_t cpu, Nanos since, Nanos until, uint64_t events) = 0;
+};
+
+class RingReader {
+ public:
+  // `instance_folder` must outlive the reader.
+  static Result<RingReader> Open(int instance_folder, const PageFormat& format);
+
+  // Delivers the events up to `until`, which must not be in the future: then any event that caused one
+  // of them, on whichever CPU, is already in its ring. Later ones wait for the next call. A CPU that
+  // cannot be read is tried again then too. Returns the number of pages read.
+  size_t Drain(Nanos until, RingConsumer& consumer);
+
+  std::vector<int> descriptors() const;
+
+ private:
+  struct Cpu {
+    uint16_t number = 0;
+    Fd pipe;
+    std::vector<uint64_t> page;
+    std::unique_ptr<kbuffer, void (*)(kbuffer*)> parser{nullptr, nullptr};
+    const char* event = nullptr;  // The next to deliver, at `time`.
+    Nanos time = 0;               // With no event waiting: when the ring was last known to be whole.
+    uint64_t overruns = 0;
+  };
+
+  RingReader(int instance_folder, size_t page_bytes)
+      : instance_folder_(instance_folder), page_bytes_(page_bytes) {}
+
+  void LoadPage(Cpu& cpu, Nanos until, RingConsumer& consumer);
+  uint64_t CountOverruns(Cpu& cpu) const;
+
+  int instance_folder_;
+  size_t page_bytes_;
+  size_t pages_read_ = 0;
+  std::vector<Cpu> cpus_;
+};
+
+}  // namespace jankbox::agent

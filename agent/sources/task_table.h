@@ -1,0 +1,66 @@
+// Who each live thread is. The kernel's events carry only thread ids, and by the time they are read a
+// task may be gone from /proc. So this follows forks, execs, renames and exits, writes a record for each,
+// and lets sweeps of /proc fill in whatever came before or was lost.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "agent/sources/process_sampler.h"
+#include "agent/sources/record_sink.h"
+#include "agent/sources/text_table.h"
+#include "events/window.h"
+
+namespace jankbox::agent {
+
+class TaskTable {
+ public:
+  enum class Role : uint8_t {
+    kOther,
+    kKernel,
+    kRecorder,  // The agent or one of its helpers.
+  };
+
+  // With `scoped`, a task has no name until it is known to be inside scope.process_tree.
+  TaskTable(TextTable& texts, RecordSink& sink, bool scoped) : texts_(texts), sink_(sink), scoped_(scoped) {}
+
+  void Fork(Nanos time, uint32_t parent_tid, uint32_t tid, std::string_view name, uint64_t clone_flags);
+  void Exec(Nanos time, uint32_t tid, uint32_t old_tid, std::string_view path);
+  void Rename(Nanos time, uint32_t tid, std::string_view old_name, std::string_view name);
+  void Exit(Nanos time, uint32_t tid);
+
+  // A task that has changed since the sweep began stays as its events left it.
+  void Reconcile(const Sweep& sweep);
+
+  Role RoleOf(uint32_t tid) const;
+  std::set<uint32_t> ScopedProcesses() const;
+  std::vector<events::LiveTask> Inventory();
+
+ private:
+  struct Task {
+    uint32_t pid = 0;
+    uint32_t ppid = 0;
+    Role role = Role::kOther;
+    bool in_scope = false;
+    Nanos changed_at = 0;
+    std::string name;
+    std::string executable;
+  };
+
+  Task& Find(uint32_t tid);
+  bool MayName(const Task& task) const { return task.in_scope || task.role == Role::kKernel; }
+  events::TextId NameId(const Task& task, std::string_view name);
+  events::TaskIdentity Identify(uint32_t tid, const Task& task);
+  void Learn(uint32_t tid, const std::string& name, const SampledProcess& process, Nanos as_of);
+
+  TextTable& texts_;
+  RecordSink& sink_;
+  bool scoped_;
+  std::unordered_map<uint32_t, Task> tasks_;
+};
+
+}  // namespace jankbox::agent

@@ -1,0 +1,41 @@
+// The text that records refer to by id. It stays in the agent's own memory, out of clients' reach.
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <map>
+#include <string_view>
+#include <tuple>
+
+#include "events/window.h"
+
+namespace jankbox::agent {
+
+// Past its budget it forgets the text that was interned longest ago. Ids are never reused, so an old
+// record loses its text and never gets another's.
+class TextTable {
+ public:
+  explicit TextTable(size_t budget_bytes = size_t{768} * 1024) : budget_(budget_bytes) {}
+
+  // Zero for empty text.
+  events::TextId Intern(events::TextKind kind, std::string_view value, std::string_view executable = {});
+  std::map<events::TextId, events::Text> Copy() const;
+
+ private:
+  struct Entry {
+    events::TextId id;
+    events::Text text;
+  };
+  using Key = std::tuple<events::TextKind, std::string_view, std::string_view>;
+
+  static Key KeyOf(const events::Text& text) { return {text.kind, text.value, text.executable}; }
+  static size_t CostOf(const events::Text& text);
+
+  std::list<Entry> by_age_;
+  std::map<Key, std::list<Entry>::iterator> index_;
+  size_t budget_;
+  size_t used_ = 0;
+  events::TextId last_id_ = 0;
+};
+
+}  // namespace jankbox::agent

@@ -1,0 +1,33 @@
+// Reads what each thread of a frozen app is waiting in, from outside the app. Off the main thread, since
+// these reads can block too. They are separate reads, so they may disagree about a thread that moves.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+
+namespace jankbox::agent {
+
+struct FrozenThread {
+  Nanos sampled_at = 0;
+  uint32_t tid = 0;
+  char state = 0;
+  std::string name;
+  // These three need the right to inspect the process, and the stack needs root.
+  std::string wait_function;
+  std::string kernel_stack;
+  std::optional<uint16_t> syscall;
+};
+
+struct FrozenProcess {
+  uint32_t pid = 0;
+  std::string executable;
+  std::vector<FrozenThread> threads;
+};
+
+FrozenProcess SampleThreads(uint32_t pid);
+
+}  // namespace jankbox::agent

@@ -1,0 +1,133 @@
+#include "agent/system_recorder.h"
+
+#include "agent/sources/sample_records.h"
+#include "agent/sources/system_spec.h"
+#include "base/log.h"
+
+namespace jankbox::agent {
+namespace {
+
+// After this, a first sweep that is stuck no longer holds up the kernel's events.
+constexpr Nanos kFirstSweepPatience = 2 * kSecond;
+
+}  // namespace
+
+SystemRecorder::SystemRecorder(const config::Settings& settings, std::vector<uint32_t> devices,
+                               EventLoop& loop, Workers& workers, RecordSink& sink,
+                               KernelDecoder::RequestObserver on_request)
+    : devices_(std::move(devices)),
+      loop_(loop),
+      workers_(workers),
+      sink_(sink),
+      tasks_(texts_, sink, settings.scope.process_tree != 0),
+      decoder_(sink, tasks_, std::move(on_request)),
+      sampler_(std::make_shared<ProcessSampler>(settings.scope.process_tree)),
+      started_at_(MonoNow()) {
+  StartKernel(settings);
+  for (const std::string& sentence : missing_) LogLine(sentence);
+  SampleEverything();
+}
+
+void SystemRecorder::StartKernel(const config::Settings& settings) {
+  using Started = Result<std::unique_ptr<KernelSource>>;
+  const KernelSource::Options options{settings.kernel.tracefs, settings.agent.instance,
+                                      settings.kernel.buffer_size, devices_};
+  Started started = settings.kernel.enabled ? KernelSource::Start(options, decoder_)
+                                            : Started(Fail("kernel.enabled is false"));
+  if (started) {
+    kernel_ = std::move(*started);
+    missing_ = kernel_->missing();
+  } else {
+    missing_ = {Format("Block I/O and scheduling are not recorded, only apps and /proc: {}.",
+                       started.error().message)};
+  }
+}
+
+void SystemRecorder::WatchKernelRings() {
+  if (!kernel_ || !ready_ || !ring_watches_.empty()) return;
+  for (const int fd : kernel_->descriptors()) {
+    ring_watches_.push_back(loop_.OnReadable(fd, [this] {
+      kernel_->Drain();
+      // Waking for every event would feed on itself, since each wake-up makes events. Rest until the tick.
+      idle_wakeups_ = kernel_->was_worth_waking() ? 0 : idle_wakeups_ + 1;
+      if (idle_wakeups_ > ring_watches_.size()) ring_watches_.clear();
+    }));
+  }
+}
+
+Nanos SystemRecorder::DrainKernel() { return kernel_ && ready_ ? kernel_->Drain() : MonoNow(); }
+
+events::Counts SystemRecorder::Tick(Nanos now) {
+  ready_ |= now - started_at_ > kFirstSweepPatience;
+  WatchKernelRings();
+  if (!sweeping_ && now - swept_at_ >= events::kSampleInterval) {
+    // Lost events may have been forks and exits, which only a look at every thread makes up for.
+    StartSweep(decoder_.lost_count() != lost_at_sweep_);
+  }
+  decoder_.requests().Expire(now);
+  return decoder_.requests().TakeAnomalies();
+}
+
+void SystemRecorder::SampleEverything() {
+  everything_wanted_ = sweeping_;
+  if (!sweeping_) StartSweep(true);
+}
+
+void SystemRecorder::StartSweep(bool everything) {
+  swept_at_ = MonoNow();
+  if (everything) lost_at_sweep_ = decoder_.lost_count();
+  sweeping_ = workers_.process_sweeps.Run(
+      lifetime_.token,
+      [sampler = sampler_, everything, descendants = tasks_.ScopedProcesses(), devices = devices_] {
+        Sweep sweep = sampler->Take(everything, descendants);
+        return std::pair(std::move(sweep),
+                         everything ? std::optional(ReadSystemSpec(devices)) : std::nullopt);
+      },
+      [this](const auto& result) {
+        if (result.second) spec_ = *result.second;
+        FinishSweep(result.first);
+      });
+}
+
+void SystemRecorder::FinishSweep(const Sweep& sweep) {
+  DrainKernel();
+  tasks_.Reconcile(sweep);
+  WriteProcessSamples(sweep, texts_, sink_);
+  sweeping_ = false;
+  ready_ = true;
+  WatchKernelRings();
+  if (everything_wanted_) SampleEverything();
+}
+
+void SystemRecorder::SampleFrozenApp(uint32_t pid) {
+  const bool started = workers_.frozen_threads.Run(
+      lifetime_.token, [pid] { return SampleThreads(pid); },
+      [this](const FrozenProcess& process) {
+        --inspections_;
+        WriteThreadSamples(process, texts_, sink_);
+      });
+  if (started) ++inspections_;
+}
+
+void SystemRecorder::RecordPendingRequests(Nanos time) {
+  decoder_.requests().ForEachInFlight(time, [&](const events::PairedRequest& paired) {
+    sink_.Write(events::RequestPending{paired.request}, time);
+  });
+}
+
+void SystemRecorder::Describe(events::Window& window) {
+  if (kernel_) window.kernel_events = kernel_->enabled();
+  window.missing = missing_;
+  window.tasks = tasks_.Inventory();
+  window.texts = texts_.Copy();
+  window.system = spec_;
+}
+
+void SystemRecorder::Describe(events::AgentStatus& status) const {
+  status.kernel = kernel_ != nullptr;
+  status.kernel_events = decoder_.event_count();
+  status.kernel_lost_events = decoder_.lost_count();
+  status.missing = missing_;
+}
+
+}  // namespace jankbox::agent

@@ -1,0 +1,72 @@
+// Records the system into the pool: the kernel's events where ftrace can be had, and /proc either way.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "agent/event_loop.h"
+#include "agent/sources/kernel_source.h"
+#include "agent/sources/process_sampler.h"
+#include "agent/worker.h"
+#include "config/settings.h"
+#include "events/agent_protocol.h"
+#include "events/window.h"
+
+namespace jankbox::agent {
+
+class SystemRecorder {
+ public:
+  // All that it is given by reference must outlive it.
+  SystemRecorder(const config::Settings& settings, std::vector<uint32_t> devices, EventLoop& loop,
+                 Workers& workers, RecordSink& sink, KernelDecoder::RequestObserver on_request);
+
+  // The kernel's events wait in their rings until /proc has told who was there before them.
+  bool ready() const { return ready_; }
+
+  // Moves the kernel's events into the pool, and returns the moment that it got up to.
+  Nanos DrainKernel();
+  // Samples /proc when that is due, and tidies up. Returns what could not be paired.
+  events::Counts Tick(Nanos now);
+
+  void SampleEverything();
+  void SampleFrozenApp(uint32_t pid);
+  bool is_sampling() const { return sweeping_ || inspections_ > 0; }
+
+  const events::RequestPairer& requests() { return decoder_.requests(); }
+  void RecordPendingRequests(Nanos time);
+
+  void Describe(events::Window& window);
+  void Describe(events::AgentStatus& status) const;
+
+ private:
+  void StartKernel(const config::Settings& settings);
+  void WatchKernelRings();
+  void StartSweep(bool everything);
+  void FinishSweep(const Sweep& sweep);
+
+  std::vector<uint32_t> devices_;
+  EventLoop& loop_;
+  Workers& workers_;
+  RecordSink& sink_;
+  TextTable texts_;
+  TaskTable tasks_;
+  KernelDecoder decoder_;
+  std::unique_ptr<KernelSource> kernel_;
+  std::vector<EventLoop::Watch> ring_watches_;
+  size_t idle_wakeups_ = 0;
+  std::vector<std::string> missing_;
+
+  std::shared_ptr<ProcessSampler> sampler_;  // Used by its worker alone.
+  events::SystemSpec spec_;
+  Nanos started_at_;
+  Nanos swept_at_ = 0;
+  uint64_t lost_at_sweep_ = 0;
+  bool ready_ = false;
+  bool sweeping_ = false;
+  bool everything_wanted_ = false;
+  int inspections_ = 0;
+  Lifetime lifetime_;
+};
+
+}  // namespace jankbox::agent

@@ -1,0 +1,1 @@
+jankbox_library(triggers jankbox_events jankbox_config)

@@ -1,0 +1,50 @@
+// Jank and freezes of one app. A jank is known from the app's own message. A freeze is seen in its watch
+// page while the app is still frozen, and the message that follows, if any, gives its end.
+#pragma once
+
+#include <vector>
+
+#include "agent/triggers/glitch_news.h"
+#include "agent/triggers/suspend_tracker.h"
+#include "config/settings.h"
+#include "events/agent_protocol.h"
+#include "events/watch_page.h"
+
+namespace jankbox::agent {
+
+class AppTriggers {
+ public:
+  // Every glitch starts as a copy of `app`, which names the app.
+  AppTriggers(events::Glitch app, const config::Settings::Trigger& thresholds, const SuspendTracker& suspends)
+      : app_(std::move(app)), thresholds_(thresholds), suspends_(suspends) {}
+
+  // Returns the next moment at which a frame or heartbeat, as they stand, would become a freeze.
+  Nanos Poll(const events::WatchPage& page, Nanos now, NewsQueue& news);
+  void OnOverdue(events::Overdue overdue, Nanos now, NewsQueue& news);
+  void OnDeparture(Nanos now, NewsQueue& news);
+
+ private:
+  struct Freeze {
+    events::Glitch glitch;
+    int polls_unseen = 0;
+  };
+
+  // Something that is a freeze once it has stood for `allowed` since `since`.
+  struct Watched {
+    events::Overdue identity;
+    Nanos since;
+    Nanos allowed;
+  };
+
+  Nanos Judge(const Watched& watched, Nanos now, NewsQueue& news);
+  events::Glitch Describe(events::GlitchKind kind, const events::Overdue& overdue) const;
+  Freeze* Find(const events::Overdue& identity);
+  static void End(Freeze& freeze, Nanos end, NewsQueue& news);
+
+  events::Glitch app_;
+  config::Settings::Trigger thresholds_;
+  const SuspendTracker& suspends_;
+  std::vector<Freeze> freezes_;
+};
+
+}  // namespace jankbox::agent

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "events/glitch.h"
+
+namespace jankbox::agent {
+
+// What triggers put out. They decide only; they read no clock and do no I/O.
+struct GlitchNews {
+  events::Glitch glitch;
+  bool is_new = true;  // Otherwise it revises one that was announced before, most often with its end.
+};
+using NewsQueue = std::vector<GlitchNews>;
+
+inline bool IsSameGlitch(const events::Glitch& a, const events::Glitch& b) {
+  return a.kind == b.kind && a.at == b.at && a.client == b.client && a.tid == b.tid && a.frame == b.frame &&
+         a.device == b.device;
+}
+
+}  // namespace jankbox::agent

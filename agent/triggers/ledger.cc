@@ -1,0 +1,78 @@
+#include "agent/triggers/ledger.h"
+
+#include <algorithm>
+
+namespace jankbox::agent {
+namespace {
+
+constexpr uint32_t kLedgerFormat = 0x4A424C01;  // "JBL", 1
+constexpr size_t kMaxAppsCounted = 256;
+
+}  // namespace
+
+std::optional<Ledger> Ledger::Restore(std::string_view saved, const ClockReading& now) {
+  auto state = wire::Decode<State>(saved);
+  const auto is_sane = [](Nanos time) { return time > -kNever && time < kNever; };
+  if (!state || state->format != kLedgerFormat || !is_sane(state->offset) || !is_sane(state->saved_at.boot) ||
+      state->saved_at.wall < 0) {
+    return std::nullopt;
+  }
+  if (state->saved_at.boot_id != now.boot_id) {
+    // Only the wall clock knows how long the device was off. It cannot be less than this boot has lasted.
+    const Nanos passed = std::max(std::min(now.wall - state->saved_at.wall, kDay), now.boot);
+    state->offset += state->saved_at.boot + passed - now.boot;
+  }
+  Ledger ledger;
+  ledger.state_ = std::move(*state);
+  for (std::vector<Nanos>* times : {&ledger.state_.captures, &ledger.state_.reports}) {
+    std::erase_if(*times,
+                  [&](Nanos time) { return !is_sane(time) || time > ledger.state_.offset + now.boot; });
+  }
+  return ledger;
+}
+
+std::string Ledger::Save(const ClockReading& now) const {
+  State saved = state_;
+  saved.format = kLedgerFormat;
+  saved.saved_at = now;
+  return wire::Encode(saved);
+}
+
+uint32_t Ledger::CountRecent(const std::vector<Nanos>& times, Nanos boot_now) const {
+  return static_cast<uint32_t>(times.end() -
+                               std::upper_bound(times.begin(), times.end(), state_.offset + boot_now - kDay));
+}
+
+std::string_view Ledger::Objection(bool is_report, const config::Settings::Capture& limits,
+                                   Nanos boot_now) const {
+  if (is_report)
+    return CountRecent(state_.reports, boot_now) >= limits.max_reports_per_day ? "report_cap" : "";
+  if (CountRecent(state_.captures, boot_now) >= limits.max_per_day) return "daily_cap";
+  const bool cooling =
+      !state_.captures.empty() && state_.offset + boot_now - state_.captures.back() < limits.cooldown;
+  return cooling ? "cooldown" : "";
+}
+
+void Ledger::CountCapture(bool is_report, Nanos boot_now, bool new_bundle) {
+  std::vector<Nanos>& times = is_report ? state_.reports : state_.captures;
+  times.erase(times.begin(), times.end() - CountRecent(times, boot_now));
+  times.push_back(state_.offset + boot_now);
+  if (new_bundle) ++state_.totals.captures;
+}
+
+events::AppTotals* Ledger::TotalsOf(const std::string& app) {
+  auto& apps = state_.totals.apps;
+  return app.empty() || (apps.size() >= kMaxAppsCounted && !apps.contains(app)) ? nullptr : &apps[app];
+}
+
+void Ledger::CountSuppressed(std::string_view reason, const std::string& app) {
+  ++state_.totals.suppressed[std::string(reason)];
+  if (events::AppTotals* totals = TotalsOf(app)) ++totals->suppressed;
+}
+
+void Ledger::CountFrames(const std::string& app, uint64_t frames) {
+  state_.totals.frames += frames;
+  if (events::AppTotals* totals = TotalsOf(app)) totals->frames += frames;
+}
+
+}  // namespace jankbox::agent

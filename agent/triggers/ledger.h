@@ -1,0 +1,60 @@
+// The cooldown, the daily caps and the running totals: all that triggers keep across restarts.
+//
+// Its time is CLOCK_BOOTTIME, carried on across reboots, so stepping the wall clock on a running system
+// neither lifts a limit nor prolongs one. A day is the last 24 hours.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/wire.h"
+#include "config/settings.h"
+#include "events/window.h"
+
+namespace jankbox::agent {
+
+struct ClockReading {
+  std::string boot_id;
+  Nanos boot = 0;
+  Nanos wall = 0;
+  JB_WIRE_FIELDS(boot_id, boot, wall)
+};
+
+class Ledger {
+ public:
+  // Nothing, if the bytes are damaged.
+  static std::optional<Ledger> Restore(std::string_view saved, const ClockReading& now);
+  std::string Save(const ClockReading& now) const;
+
+  // Why a new capture may not start, as a reason to count; empty if it may.
+  std::string_view Objection(bool is_report, const config::Settings::Capture& limits, Nanos boot_now) const;
+  // A report that shares a window counts against its cap, but is no new bundle.
+  void CountCapture(bool is_report, Nanos boot_now, bool new_bundle = true);
+  void CountSuppressed(std::string_view reason, const std::string& app);
+  void CountFrames(const std::string& app, uint64_t frames);
+  void CountRecorded(Nanos duration) { state_.totals.recorded += duration; }
+
+  uint32_t CapturesToday(Nanos boot_now) const { return CountRecent(state_.captures, boot_now); }
+  const events::Totals& totals() const { return state_.totals; }
+
+ private:
+  struct State {
+    uint32_t format = 0;
+    ClockReading saved_at;
+    Nanos offset = 0;  // Added to CLOCK_BOOTTIME, it gives the ledger's time.
+    std::vector<Nanos> captures;
+    std::vector<Nanos> reports;
+    events::Totals totals;
+    JB_WIRE_FIELDS(format, saved_at, offset, captures, reports, totals)
+  };
+
+  uint32_t CountRecent(const std::vector<Nanos>& times, Nanos boot_now) const;
+  events::AppTotals* TotalsOf(const std::string& app);
+
+  State state_;
+};
+
+}  // namespace jankbox::agent

@@ -1,0 +1,40 @@
+// Slow block requests, whether they have completed or not. Those that overlap on one device are one glitch.
+#pragma once
+
+#include <map>
+
+#include "agent/triggers/glitch_news.h"
+#include "agent/triggers/suspend_tracker.h"
+#include "config/settings.h"
+#include "events/request_pairing.h"
+
+namespace jankbox::agent {
+
+class SlowIoTrigger {
+ public:
+  SlowIoTrigger(config::Threshold threshold, const SuspendTracker& suspends)
+      : threshold_(threshold.value_or(kNever)), suspends_(suspends) {}
+
+  void Completed(const events::PairedRequest& paired, Nanos time) {
+    if (paired.request.latency > threshold_) Note(paired, time);
+  }
+  // Call it once all events up to `now` are paired. It tells of the completed requests too.
+  void Check(const events::RequestPairer& requests, Nanos now, NewsQueue& news);
+
+ private:
+  struct Episode {
+    events::Glitch glitch;
+    bool announced = false;
+    bool changed = false;
+  };
+
+  Episode* Note(const events::PairedRequest& paired, Nanos time);
+  static void Tell(Episode& episode, NewsQueue& news);
+
+  Nanos threshold_;
+  const SuspendTracker& suspends_;
+  std::map<uint32_t, Episode> latest_;  // By device.
+  NewsQueue superseded_;
+};
+
+}  // namespace jankbox::agent

@@ -1,0 +1,60 @@
+#include "agent/client/connection.h"
+#include "base/json/json.h"
+#include "cli/commands.h"
+#include "config/state_dir.h"
+#include "uploader/spool.h"
+
+namespace jankbox::cli {
+namespace {
+
+using config::Consent;
+
+// With no agent, the answer in the state folder is all that there is to change.
+Status TellAgent(const config::Settings& settings, bool given) {
+  auto agent = agent::Connection::Open(settings);
+  if (!agent) return agent.error().system_code == ENOENT ? Status() : agent.error();
+  JB_TRY(agent->Ask<events::Done>(events::SetConsent{given}, kMinute));
+  return {};
+}
+
+Status GiveConsent(const config::Settings& settings, const std::string& state_dir) {
+  // A revocation that was interrupted may have left bundles, which must not go out now.
+  if (JB_TRY(config::ReadConsent(state_dir)) == Consent::kRevoked) JB_TRY(uploader::WipeSpool(state_dir));
+  JB_TRY(config::WriteConsent(state_dir, Consent::kGiven));
+  return TellAgent(settings, true);
+}
+
+// The agent comes first, so that recording stops even if the disk is stalled, and so that no helper is
+// left to stage a bundle after the wipe. The rest is done even if it does not answer.
+Status RevokeConsent(const config::Settings& settings, const std::string& state_dir) {
+  Status told = TellAgent(settings, false);
+  Status written = config::WriteConsent(state_dir, Consent::kRevoked);
+  Status wiped = uploader::WipeSpool(state_dir);
+  return !told ? told : !written ? written : wiped;
+}
+
+Status RunConsent(const config::Invocation& call) {
+  const bool give = call.operands[0] == "give";
+  if (!give && call.operands[0] != "revoke")
+    return FailUsage("usage: jankbox consent give, or jankbox consent revoke");
+  const std::string state_dir = JB_TRY(agent::StateDirInUse(call.settings));
+  JB_TRY(give ? GiveConsent(call.settings, state_dir) : RevokeConsent(call.settings, state_dir));
+  if (call.Has("json"))
+    return config::Print(JsonValue::Object({{"consent", give}, {"state_dir", state_dir}}).Line());
+  return config::Print(give ? "consent is given: the agent may record and upload\n"
+                            : "consent is revoked: nothing is recorded, and the spool is wiped\n");
+}
+
+}  // namespace
+
+config::Command ConsentCommand() {
+  return {.name = "consent",
+          .operands = "give | revoke",
+          .summary = "Allow recording, or stop it and erase what is not uploaded yet.",
+          .least_operands = 1,
+          .most_operands = 1,
+          .options = {config::JsonOption()},
+          .run = RunConsent};
+}
+
+}  // namespace jankbox::cli

@@ -1,0 +1,33 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian 12 packages that each command of ./run needs.
+
+BUILD_PACKAGES=(ccache cmake g++ libarchive-dev libboost-dev libboost-program-options-dev libcurl4-openssl-dev
+  libfmt-dev libsqlite3-dev libssl-dev libtraceevent-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf)
+DEMO_PACKAGES=(e2fsprogs mount util-linux)
+TEST_PACKAGES=("${DEMO_PACKAGES[@]}" libgmock-dev libgtest-dev librapidcheck-dev python3-cryptography
+  python3-pandas python3-pytest python3-zstandard zstd)
+LINT_PACKAGES=(clang-format clang-tidy flake8 git mypy shellcheck)
+BENCH_LIBRARIES=(liblttng-ust-dev)
+BENCH_PACKAGES=(fio lttng-tools trace-cmd)
+
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian, so nothing is installed for you. You need the likes of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || {
+      echo "Packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    }
+    as_root=(sudo)
+  fi
+  echo "Installing${as_root:+ with sudo}: ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
+}

@@ -1,0 +1,54 @@
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from agent_rig import Agent, Disk
+from server_rig import ROOT, Server
+
+NEEDS_SHARED = "the reference files are not here; set JANKBOX_SHARED"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """In CI, only a test that reads the reference files may skip."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") and NEEDS_SHARED not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"this test must not skip in CI: {report.longrepr}"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(os.environ.get("JANKBOX_SHARED", ROOT.parent / "shared"))
+    if not folder.is_dir():
+        pytest.skip(NEEDS_SHARED)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def root():
+    if os.geteuid() != 0 or not Path("/dev/loop-control").exists():
+        pytest.skip("needs root, for ftrace and loop devices")
+
+
+@pytest.fixture(scope="session")
+def disk(root, tmp_path_factory):
+    with Disk(tmp_path_factory.mktemp("disk") / "rig") as made:
+        yield made
+
+
+@pytest.fixture
+def start_agent(tmp_path):
+    """Starts an agent that lasts to the end of the test."""
+    with ExitStack() as agents:
+        yield lambda *flags, folder=tmp_path / "agent", **options: agents.enter_context(
+            Agent(folder, *flags, **options))
+
+
+@pytest.fixture
+def live_server(tmp_path):
+    (tmp_path / "server").mkdir()
+    with Server(tmp_path / "server") as started:
+        yield started

@@ -6,18 +6,33 @@
 #include "config/ini.h"
 
 namespace jankbox::config {
+namespace {
+
+std::string KeyPath(const Settings& settings) {
+  return settings.privacy.key_file.empty() ? settings.agent.state_dir + "/device.key"
+                                           : settings.privacy.key_file;
+}
+
+}  // namespace
 
 std::string NewKey() { return RandomHex(64); }
 
 Result<std::string> LoadKey(const Settings& settings) {
-  constexpr size_t kShortestKey = 16;
-  std::string path = settings.privacy.key_file;
-  if (path.empty()) {
-    path = settings.agent.state_dir + "/device.key";
+  if (settings.privacy.key_file.empty()) {
     JB_TRY(MakeFolders(settings.agent.state_dir));
+    const std::string path = KeyPath(settings);
     if (access(path.c_str(), F_OK) != 0) JB_TRY(WriteFileDurably(path, NewKey() + "\n"));
   }
+  return LoadExistingKey(settings);
+}
+
+Result<std::string> LoadExistingKey(const Settings& settings) {
+  constexpr size_t kShortestKey = 16;
+  const std::string path = KeyPath(settings);
   const auto content = ReadFile(path);
+  if (!content && settings.privacy.key_file.empty()) {
+    return Fail("{}; give the fleet's key with --privacy.key_file=FILE", content.error().message);
+  }
   if (!content)
     return Fail("{}; check privacy.key_file, or make one with jankbox keygen", content.error().message);
   const auto text = AsUtf8(*content);

@@ -13,5 +13,7 @@ std::string NewKey();
 // The fleet's, from privacy.key_file; or else the device's own, which is made in the state folder at first
 // use.
 Result<std::string> LoadKey(const Settings& settings);
+// The same, but it makes no key.
+Result<std::string> LoadExistingKey(const Settings& settings);
 
 }  // namespace jankbox::config

@@ -1,0 +1,31 @@
+// Real names for pseudonyms, as a holder of the key knows them. docs/viewing.md describes the files.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "config/settings.h"
+
+namespace jankbox::analysis {
+
+// From pseudonym to name. A name is any bytes, and is as untrusted as a bundle's own text.
+using Names = std::map<std::string, std::string, std::less<>>;
+
+inline constexpr size_t kPseudonymDigits = 12;
+
+// Reads what `jankbox unmask` prints, as text or JSON, or a plain list of candidate names. Only a list needs
+// the key of `settings`. "-" is standard input.
+Result<Names> ReadNames(const std::string& path,
+                        const config::Settings& settings = config::DefaultSettings());
+
+// `text` with each known pseudonym in it replaced by its name.
+std::string Unmasked(std::string_view text, const Names& names);
+
+// Where the first word of a pseudonym's form starts, at or after `from`; npos if there is none.
+size_t FindPseudonym(std::string_view text, size_t from = 0);
+
+}  // namespace jankbox::analysis

@@ -8,7 +8,7 @@ TEST_PACKAGES=("${DEMO_PACKAGES[@]}" libgmock-dev libgtest-dev librapidcheck-dev
   python3-pandas python3-pytest python3-zstandard zstd)
 LINT_PACKAGES=(clang-format clang-tidy flake8 git mypy shellcheck)
 BENCH_LIBRARIES=(liblttng-ust-dev)
-BENCH_PACKAGES=(fio lttng-tools trace-cmd)
+BENCH_PACKAGES=(babeltrace2 fio lttng-tools trace-cmd)
 
 need_packages() {
   if ! command -v dpkg-query >/dev/null; then

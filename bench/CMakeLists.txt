@@ -1,0 +1,14 @@
+pkg_check_modules(lttng REQUIRED IMPORTED_TARGET lttng-ust)
+
+# C, since LTTng's macros are slow to check as C++.
+add_library(bench_lttng_provider OBJECT emitter/lttng_provider.c)
+target_include_directories(bench_lttng_provider PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(bench_lttng_provider PUBLIC PkgConfig::lttng)
+
+add_executable(bench-emitter emitter/main.cc)
+target_link_libraries(bench-emitter PRIVATE bench_lttng_provider jankbox jankbox_events Threads::Threads)
+# Some loops take one cycle a turn, and would otherwise be timed by where they happen to lie.
+target_compile_options(bench-emitter PRIVATE -falign-loops=64)
+
+set_target_properties(bench-emitter PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench/bin)
+add_custom_target(bench_programs DEPENDS bench-emitter)

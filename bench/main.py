@@ -1,0 +1,61 @@
+"""Runs benchmarks and prints each result beside its target. docs/performance.md gives the method."""
+
+import argparse
+import signal
+import sys
+import time
+
+import latency
+import machine
+import table
+
+BENCHMARKS = {
+    "latency": latency,
+}
+
+
+def interrupt(*_: object) -> None:
+    # A second signal must not cut the cleaning up short.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
+
+
+def parse_names() -> list[str]:
+    listing = "\n".join(f"  {name:11}{module.__doc__}" for name, module in BENCHMARKS.items())
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__, epilog=f"names:\n{listing}",
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the default is all")
+    names: list[str] = parser.parse_args().names
+    for name in names:
+        if name not in BENCHMARKS:
+            parser.error(f"there is no benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
+    return names or list(BENCHMARKS)
+
+
+def main() -> int:
+    names = parse_names()
+    machine.isolate()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, interrupt)
+    sections: dict[str, list[table.Row]] = {}
+    exit_code = 0
+    for name in names:
+        print(f"measuring {name}...", end=" ", file=sys.stderr, flush=True)
+        began = time.monotonic()
+        try:
+            sections[name] = list(BENCHMARKS[name].measure())
+            print(f"{time.monotonic() - began:.0f} s", file=sys.stderr)
+        except (machine.BenchError, OSError) as error:
+            print(f"failed: {error}", file=sys.stderr)
+            exit_code = 1
+        except KeyboardInterrupt:
+            print("interrupted", file=sys.stderr)
+            exit_code = 130
+            break
+    print(machine.describe(), table.render(sections), sep="\n\n")
+    return exit_code
+
+
+if __name__ == "__main__":
+    sys.exit(main())

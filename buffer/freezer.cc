@@ -32,10 +32,13 @@ uint64_t LastTooOld(const Survey& survey, const Freezer::Request& request) {
 }  // namespace
 
 std::optional<Freezer::Round> Freezer::Copy(const Request& request) {
+  // Read before the spare blocks go in. Writers may fill those at once, and only a later round copies them.
+  const uint64_t head = pool_.view().Head().sequence();
   std::optional<Round> round;
   pool_.WithSpareBlocks([&](std::span<const uint32_t> blocks) {
     round = CopySurveyed(Survey::Of(pool_.view(), blocks), request);
   });
+  if (round) head_ = head;
   return round;
 }
 
@@ -72,7 +75,6 @@ std::optional<Freezer::Round> Freezer::CopySurveyed(const Survey& survey, const 
     if (!block.settled && block.state.sequence() > given_up) unsettled_.push_back(block);
   }
   given_up_ = given_up;
-  head_ = survey.head;
   complete_since_ = round.complete_since;
   return round;
 }

@@ -11,7 +11,7 @@ constexpr uint64_t kReorderingTicks = 4096;
 }  // namespace
 
 Survey Survey::Of(const PoolView& pool, std::span<const uint32_t> indexes) {
-  Survey survey{.open_blocks = pool.geometry.open_blocks, .head = pool.Head().sequence()};
+  Survey survey{.open_blocks = pool.geometry.open_blocks};
   survey.blocks.reserve(indexes.size());
   for (const uint32_t index : indexes) {
     const BlockState first = pool.State(index);

@@ -27,7 +27,6 @@ struct Survey {
   uint64_t CompleteSince(uint64_t last_missing) const;
 
   uint32_t open_blocks = 0;
-  uint64_t head = 0;                  // Read before the headers.
   std::vector<SurveyedBlock> blocks;  // Those with records, and those that may be about to get one.
   uint64_t lost = 0;                  // Read after the headers, as the next is.
   uint64_t finished = 0;

@@ -1,0 +1,42 @@
+#include "tests/buffer/tripwire.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <utility>
+
+namespace jankbox::buffer {
+namespace {
+
+Tripwire* armed_tripwire = nullptr;
+
+}  // namespace
+
+Tripwire::Tripwire(const void* address, std::function<void()> action)
+    : page_(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(address) / getpagesize() * getpagesize())),
+      action_(std::move(action)) {
+  armed_tripwire = this;
+  struct sigaction handler {};
+  handler.sa_handler = OnFault;
+  sigaction(SIGSEGV, &handler, &before_);
+  mprotect(page_, 1, PROT_READ);
+}
+
+Tripwire::~Tripwire() {
+  Disarm();
+  armed_tripwire = nullptr;
+}
+
+void Tripwire::Disarm() {
+  mprotect(page_, 1, PROT_READ | PROT_WRITE);
+  sigaction(SIGSEGV, &before_, nullptr);
+}
+
+void Tripwire::OnFault(int /*signal*/) {
+  armed_tripwire->Disarm();
+  armed_tripwire->tripped_ = 1;
+  armed_tripwire->action_();
+}
+
+}  // namespace jankbox::buffer

@@ -90,7 +90,12 @@ Pool::Pool(Fd file, Mapping mapping, const Geometry& geometry, uint32_t blocks, 
   Prefault(used);
 }
 
-Pool::~Pool() { PunchHole(file_.get(), 0, mapping_.size()); }
+Pool::~Pool() {
+  // This head closes every block and offers no other. It stays, since a blank head would make a blank
+  // lane look open.
+  view_.control->head.store(Position::Of(kMaxSequence, view_.geometry.capacity).word);
+  PunchHole(file_.get(), sizeof(Control), mapping_.size() - sizeof(Control));
+}
 
 Status Pool::CheckSize(uint64_t bytes) const { return CheckPoolSize(bytes, view_.geometry, max_bytes_); }
 

@@ -65,6 +65,7 @@ Status Agent::Handle(const Peer& peer, const events::Names& names) {
 
 Status Agent::Handle(const Peer& peer, const events::Overdue& overdue) {
   apps_.OnOverdue(peer.id, overdue, MonoNow(), news_);
+  socket_->Send(peer.id, events::Done{});
   return {};
 }
 

@@ -100,7 +100,8 @@ struct Welcome {
   JB_WIRE_FIELDS(client, pool_id, capacity, lanes, open_blocks, cycle_counter, atomic_writes, jank, freeze)
 };
 
-// To Hello: there is no consent yet, and a Welcome follows when there is. To Names: there is room for more.
+// To Hello: there is no consent yet, and a Welcome follows when there is. To Names and Overdue: the socket
+// has room again, for names that did not fit. To SetConsent: it has taken effect.
 struct Done {
   JB_WIRE_FIELDS()
 };

@@ -61,6 +61,10 @@ TaskStateDecoder::TaskStateDecoder(std::string_view sched_switch_print_format) {
     if (letter[1] == 'I' || letter[1] == 'N' || letter[1] == 'P') idle_ |= *bit;
     if (letter[1] == 't') traced_ |= *bit;
   }
+  // Older kernels give that flag as a plain number, and may leave a state below it without a letter.
+  const std::string_view before_plus =
+      sched_switch_print_format.substr(0, sched_switch_print_format.find(" ? \"+\""));
+  preempted_ = ParseNumber<uint64_t>(before_plus.substr(before_plus.rfind(' ') + 1)).value_or(preempted_);
 }
 
 events::TaskState TaskStateDecoder::Decode(uint64_t raw) const {

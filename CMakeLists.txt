@@ -23,7 +23,8 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(traceevent REQUIRED IMPORTED_TARGET libtraceevent)
 
 jankbox_add_folders(base buffer config events sdk bundle agent uploader analysis backend cli)
-add_custom_target(programs DEPENDS jankboxd jankbox_cli jankbox-server jankbox jankbox-example)
+add_custom_target(programs)
+add_dependencies(programs jankboxd jankbox_cli jankbox_server_main jankbox jankbox-example)
 
 if(JANKBOX_TESTS)
   enable_testing()

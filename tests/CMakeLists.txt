@@ -3,6 +3,6 @@ find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 add_custom_target(unit_tests)
-add_custom_target(test_programs DEPENDS unit_tests)
+add_custom_target(test_programs)
 jankbox_add_folders(support base buffer config events sdk bundle agent uploader analysis backend e2e)
-add_dependencies(test_programs helper_driver)
+add_dependencies(test_programs unit_tests helper_driver)

@@ -11,6 +11,7 @@
 #include "tests/bundle/bundle_parts.h"
 #include "tests/bundle/window_builder.h"
 #include "tests/support/results.h"
+#include "tests/support/shared_data.h"
 #include "tests/support/temp_dir.h"
 
 namespace jankbox::bundle {
@@ -203,10 +204,8 @@ RC_GTEST_PROP(Writer, AnyRecordsGiveASoundBundle, (uint64_t seed)) {
 }
 
 TEST(Writer, PassesTheIndependentChecker) {
-  const char* shared = getenv("JANKBOX_SHARED");
-  const std::string checker =
-      Format("{}/tools/check-bundle", shared ? shared : JANKBOX_SOURCE_DIR "/../shared");
-  if (access(checker.c_str(), X_OK) != 0) GTEST_SKIP() << checker << " is absent; set JANKBOX_SHARED";
+  const std::string checker = SharedPath("tools/check-bundle");
+  if (checker.empty()) GTEST_SKIP() << kNeedsSharedData;
   const TempDir dir;
   for (const WindowBuilder& builder : {WindowBuilder(), WindowWithTextEverywhere("canary"),
                                        WindowOfNoise(1, 3000), WindowOfNoise(2, 3000)}) {

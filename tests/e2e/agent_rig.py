@@ -115,7 +115,8 @@ class Agent:
     Every trigger is off until a flag turns it on, so that a busy machine cannot add its own.
     """
 
-    def __init__(self, folder, *flags, disk=None, **popen):
+    def __init__(self, folder, *flags, disk=None, start=True, **popen):
+        self.starts_on_entry = start
         self.folder = Path(folder)
         self.folder.mkdir(exist_ok=True)
         self.socket_folder = Path(tempfile.mkdtemp(prefix="jankbox-", dir="/tmp"))  # Paths there are short.
@@ -134,7 +135,7 @@ class Agent:
         self.apps = []
 
     def __enter__(self):
-        return self.start()
+        return self.start() if self.starts_on_entry else self
 
     def __exit__(self, *error):
         try:

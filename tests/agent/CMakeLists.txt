@@ -1,0 +1,1 @@
+jankbox_test(agent jankbox_agent)

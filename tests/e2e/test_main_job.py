@@ -1,0 +1,138 @@
+"""From an app's jank to the server's folder, and what happens when a part of the way fails."""
+
+import signal
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pandas
+import pytest
+
+from agent_rig import Bundle, Disk
+from server_rig import PATIENCE, ROOT, Server, wait_until
+
+DEMO = ROOT / ".scripts/demo.sh"
+
+
+def await_uploaded(agent, count=1):
+    wait_until(lambda: agent.status()["spool"]["uploaded"] == count)
+
+
+def settled_triggers(agent):
+    captures = agent.status()["captures"]
+    return captures["waiting"] + sum(captures["suppressed"].values())
+
+
+def demo_leftovers():
+    mounts = [line for line in Path("/proc/mounts").read_text().splitlines() if "jankbox-demo" in line]
+    return set(mounts) | set(Path("/tmp").glob("jankbox-demo.*"))
+
+
+@pytest.fixture(scope="module")
+def demo(root):
+    result = subprocess.run([DEMO], capture_output=True, text=True, timeout=2 * PATIENCE)
+    assert result.returncode == 0, result.stderr
+    return result.stdout, next((ROOT / "build/demo").glob("*.tar"))
+
+
+def test_the_demo_shows_a_jank_on_a_stalled_disk(demo):
+    output, path = demo
+    assert "jank" in output and "save_state" in output and "loop" in output
+    assert max(float(row["latency_ms"] or 0) for row in Bundle(path).rows("ds")) > 250
+
+
+def test_the_demos_bundle_passes_the_independent_check(demo, shared):
+    result = subprocess.run([shared / "tools/check-bundle", demo[1]], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+
+
+def test_pandas_reads_the_demos_requests(demo, tmp_path):
+    with tarfile.open(demo[1]) as tar:
+        tar.extractall(tmp_path)
+    requests = pandas.concat(map(pandas.read_csv, tmp_path.glob("ds/ds_*.csv.zst")))
+    assert len(requests) == Bundle(demo[1]).manifest["rows_written"]["ds"] > 0
+    assert requests.latency_ms.dtype == float and {"write", "flush"} <= set(requests.operation)
+
+
+def test_the_demo_cleans_up_after_ctrl_c_in_the_middle_of_the_stall(root):
+    before = demo_leftovers()
+    process = subprocess.Popen([DEMO], stderr=subprocess.PIPE, text=True, start_new_session=True)
+    while "Stalling" not in (line := process.stderr.readline()):
+        assert line
+    own = demo_leftovers() - before
+    subprocess.run(["kill", "-INT", "--", f"-{process.pid}"], check=True)
+    process.communicate(timeout=PATIENCE)
+    assert process.returncode == 130
+    assert own and not own <= demo_leftovers()
+    assert subprocess.run(["kill", "-0", "--", f"-{process.pid}"], capture_output=True).returncode != 0
+
+
+def test_bundles_wait_for_a_server_that_is_down(start_agent, live_server):
+    live_server.stop()
+    agent = start_agent("--trigger.jank=100ms", f"--config={live_server.device_conf}")
+    agent.app().do("jank()")
+    agent.await_staged()
+    agent.report()
+    staged = {bundle.id: bundle.path.read_bytes() for bundle in agent.staged()}
+    wait_until(lambda: agent.status()["upload"]["problem"])
+    agent.restart(signal.SIGKILL)
+    assert agent.status()["spool"]["pending"] == 2
+
+    live_server.start()
+    await_uploaded(agent, 2)
+    assert {name: path.read_bytes() for name, path in live_server.export().items()} == staged
+    assert agent.staged() == []
+
+
+def test_with_a_wrong_ca_nothing_is_sent(start_agent, live_server, tmp_path):
+    other = Server(tmp_path / "other")
+    agent = start_agent(f"--config={live_server.device_conf}", f"--upload.ca_file={other.ca}")
+    agent.report()
+    wait_until(lambda: "certificate" in (agent.status()["upload"]["problem"] or ""))
+    assert live_server.export() == {}
+    assert len(agent.staged()) == 1
+
+
+def test_recording_and_triggers_go_on_while_the_spools_disk_is_stalled(start_agent, root, tmp_path):
+    with Disk(tmp_path / "rig") as disk:
+        agent = start_agent("--trigger.jank=100ms", f"--agent.state_dir={disk.mount}/state", disk=disk)
+        app = agent.app()
+        agent.report()
+        with disk.stalled():
+            for number in range(1, 4):
+                app.do(f"sdk.counter(sdk.name(b'round'), {number}); jank()")
+                wait_until(lambda: agent.status()["captures"]["waiting"] == number)
+        _, *janks = agent.await_staged(4)
+        agent.stop()
+    assert [bundle.kinds for bundle in janks] == [["jank"]] * 3
+    assert [bundle.rows("app", name="round")[-1]["value"] for bundle in janks] == ["1", "2", "3"]
+
+
+def test_windows_wait_within_their_memory_and_leave_room_for_a_report(start_agent, root, tmp_path):
+    with Disk(tmp_path / "rig") as disk:
+        agent = start_agent("--trigger.jank=100ms", "--pool.size=1MiB", f"--agent.state_dir={disk.mount}/state")
+        app = agent.app()
+        app.do("for i in range(50_000): sdk.counter(0, i)")
+        with disk.stalled():
+            for number in range(1, 4):
+                app.do("jank()")
+                wait_until(lambda: settled_triggers(agent) == number)
+            assert agent.status()["captures"]["suppressed"]["capture_memory"] >= 1
+            report_id = agent.output("report").strip()
+        wait_until(lambda: report_id in [bundle.id for bundle in agent.staged()])
+        agent.stop()
+
+
+def test_the_helpers_own_io_fires_no_trigger(start_agent, root, tmp_path):
+    with Disk(tmp_path / "rig") as disk:
+        agent = start_agent("--trigger.slow_io=500ms", f"--agent.state_dir={disk.mount}/state", disk=disk)
+        agent.report()
+        with disk.stalled():
+            agent.output("report")
+            wait_until(disk.writes_in_flight)
+            agent.app().do("time.sleep(1)")
+        agent.await_staged(2)
+        last = agent.report()
+        assert agent.status()["captures"]["today"] == 0
+        agent.stop()
+    assert max(float(row["latency_ms"]) for row in last.rows("ds")) > 500

@@ -1,0 +1,1 @@
+jankbox_test(events jankbox_events)

@@ -1,0 +1,120 @@
+#include "events/request_pairing.h"
+
+#include <gtest/gtest.h>
+
+namespace jankbox::events {
+namespace {
+
+class RequestPairing : public testing::Test {
+ protected:
+  static BlockEvent At(Nanos milliseconds, std::string_view rwbs, uint64_t sector, uint32_t sectors) {
+    BlockEvent event{.time = milliseconds * kMillisecond,
+                     .device = DeviceNumber(8, 0),
+                     .sector = sector,
+                     .sectors = sectors};
+    event.SetRwbs(rwbs);
+    return event;
+  }
+
+  Request Complete(const BlockEvent& event, uint16_t error = 0) {
+    return pairer_.Complete(event, error).value().request;
+  }
+
+  int InFlight() const {
+    int count = 0;
+    pairer_.ForEachInFlight(kDay, [&](const PairedRequest&) { ++count; });
+    return count;
+  }
+
+  RequestPairer pairer_;
+};
+
+TEST_F(RequestPairing, ReadsTheOperationFromRwbs) {
+  const std::pair<const char*, Operation> cases[] = {
+      {"FF", Operation::kFlush},  {"F", Operation::kFlush},        {"FWS", Operation::kWrite},
+      {"WFS", Operation::kWrite}, {"FWFSM", Operation::kWrite},    {"DS", Operation::kDiscard},
+      {"RA", Operation::kRead},   {"DE", Operation::kSecureErase}, {"N", Operation::kNone},
+      {"", Operation::kNone}};
+  for (const auto& [rwbs, operation] : cases) EXPECT_EQ(At(0, rwbs, 0, 0).operation, operation) << rwbs;
+  using F = RequestFlags;
+  EXPECT_EQ(At(0, "FWFSM", 0, 0).flags, F::kPreflush | F::kFua | F::kSync | F::kMeta);
+  EXPECT_EQ(At(0, "FF", 0, 0).flags, 0);
+}
+
+TEST_F(RequestPairing, AMergedRequestBelongsToItsFirstSubmitter) {
+  pairer_.Submit(At(1, "W", 108, 8), {41});
+  pairer_.Submit(At(2, "W", 100, 8), {42});
+  pairer_.Issue(At(5, "W", 100, 16));
+  const Request request = Complete(At(9, "W", 100, 16));
+  EXPECT_EQ(request.submitter_tid, 41u);
+  EXPECT_EQ(request.queue_latency, 4 * kMillisecond);
+  EXPECT_EQ(request.latency, 4 * kMillisecond);
+}
+
+TEST_F(RequestPairing, AFlushSequenceIsOneRequest) {
+  pairer_.Submit(At(999, "FWS", 0, 0), {41});
+  pairer_.Issue(At(1000, "FF", 0, 0));
+  const Request flush = Complete(At(1004, "FF", ~uint64_t{0}, 0));
+  EXPECT_EQ(flush.latency, 4 * kMillisecond);
+  EXPECT_EQ(flush.sector, 0u);
+  EXPECT_EQ(flush.submitter_tid, 41u);
+  EXPECT_FALSE(pairer_.Complete(At(1004, "WS", 0, 0), 0));
+  EXPECT_EQ(InFlight(), 0);
+}
+
+TEST_F(RequestPairing, PartsMakeOneRequestAndKeepTheirError) {
+  pairer_.Issue(At(1000, "R", 100, 16));
+  EXPECT_FALSE(pairer_.Complete(At(1002, "R", 100, 8), EIO));
+  const Request request = Complete(At(1050, "R", 108, 8));
+  EXPECT_EQ(request.sector, 100u);
+  EXPECT_EQ(request.sectors, 16u);
+  EXPECT_EQ(request.latency, 50 * kMillisecond);
+  EXPECT_EQ(request.error, EIO);
+}
+
+TEST_F(RequestPairing, AStaleIssueExpiresAndMatchesNothing) {
+  pairer_.Issue(At(10'000, "WS", 100, 8));
+  pairer_.Expire(100 * kSecond);
+  EXPECT_EQ(Complete(At(100'000, "R", 100, 8)).latency, kUnknownLatency);
+  EXPECT_EQ(pairer_.TakeAnomalies(), (Counts{{"request_completion_unseen", 1}, {"request_issue_unseen", 1}}));
+}
+
+TEST_F(RequestPairing, NothingPairsAcrossLostEvents) {
+  pairer_.Issue(At(10, "WS", 100, 8));
+  pairer_.Distrust(20 * kMillisecond);
+  pairer_.Issue(At(15, "WS", 200, 8));
+  EXPECT_EQ(InFlight(), 0);
+  EXPECT_EQ(Complete(At(5000, "WS", 100, 8)).latency, kUnknownLatency);
+}
+
+TEST_F(RequestPairing, ACompletionBeforeItsIssueHasNoLatency) {
+  pairer_.Issue(At(10, "R", 100, 8));
+  EXPECT_EQ(Complete(At(5, "R", 100, 8)).latency, kUnknownLatency);
+  EXPECT_EQ(pairer_.TakeAnomalies(), (Counts{{"request_times_reversed", 1}}));
+}
+
+TEST_F(RequestPairing, ARequeueTakesItsIssueBack) {
+  pairer_.Submit(At(1, "R", 100, 8), {41});
+  pairer_.Issue(At(2, "R", 100, 8));
+  pairer_.Requeue(At(3, "R", 100, 8));
+  EXPECT_EQ(InFlight(), 0);
+  pairer_.Issue(At(7, "R", 100, 8));
+  const Request request = Complete(At(8, "R", 100, 8));
+  EXPECT_EQ(request.latency, kMillisecond);
+  EXPECT_EQ(request.submitter_tid, 41u);
+}
+
+TEST_F(RequestPairing, ARepeatedIssueReplacesTheFirstButATwinDoesNot) {
+  pairer_.Submit(At(1, "R", 100, 8), {41});
+  pairer_.Issue(At(2, "R", 100, 8));
+  pairer_.Issue(At(3, "R", 100, 8));
+  EXPECT_EQ(InFlight(), 1);
+  pairer_.Submit(At(4, "R", 100, 8), {42});
+  pairer_.Issue(At(5, "R", 100, 8));
+  EXPECT_EQ(InFlight(), 2);
+  EXPECT_EQ(Complete(At(6, "R", 100, 8)).latency, 3 * kMillisecond);
+  EXPECT_EQ(Complete(At(7, "R", 100, 8)).submitter_tid, 42u);
+}
+
+}  // namespace
+}  // namespace jankbox::events

@@ -110,7 +110,8 @@ def test_recording_and_triggers_go_on_while_the_spools_disk_is_stalled(start_age
 
 def test_windows_wait_within_their_memory_and_leave_room_for_a_report(start_agent, root, tmp_path):
     with Disk(tmp_path / "rig") as disk:
-        agent = start_agent("--trigger.jank=100ms", "--pool.size=1MiB", f"--agent.state_dir={disk.mount}/state")
+        agent = start_agent("--trigger.jank=100ms", "--pool.size=1MiB",
+                            f"--agent.state_dir={disk.mount}/state")
         app = agent.app()
         app.do("for i in range(50_000): sdk.counter(0, i)")
         with disk.stalled():

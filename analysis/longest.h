@@ -2,33 +2,36 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <utility>
+#include <functional>
 #include <vector>
 
 #include "base/clock.h"
 
 namespace jankbox::analysis {
 
-// Keeps the few items with the longest `duration`, longest first. Of equals, the earlier offer wins.
+// Points at the few items with the longest durations, longest first. Of equals, the earlier offer wins.
 template <class Item>
 class Longest {
  public:
-  static constexpr size_t kKept = 5;
+  explicit Longest(size_t kept = 5) : kept_(kept) {}
 
-  // Ask first, to spare building an item that would not be kept.
-  bool Wants(Nanos duration) const { return items_.size() < kKept || duration > items_.back().duration; }
-
-  void Offer(Item item) {
-    const auto shorter = [&](const Item& kept) { return kept.duration < item.duration; };
-    const auto place = std::find_if(items_.begin(), items_.end(), shorter);
-    items_.insert(place, std::move(item));
-    if (items_.size() > kKept) items_.pop_back();
+  // An item that is already held is not added again.
+  void Offer(const Item& item, Nanos duration) {
+    if (items_.size() == kept_ && duration <= durations_.back()) return;
+    if (std::find(items_.begin(), items_.end(), &item) != items_.end()) return;
+    const auto place = std::upper_bound(durations_.begin(), durations_.end(), duration, std::greater<>());
+    items_.insert(items_.begin() + (place - durations_.begin()), &item);
+    durations_.insert(place, duration);
+    items_.resize(std::min(items_.size(), kept_));
+    durations_.resize(items_.size());
   }
 
-  std::vector<Item> Take() && { return std::move(items_); }
+  const std::vector<const Item*>& items() const { return items_; }
 
  private:
-  std::vector<Item> items_;
+  size_t kept_;
+  std::vector<const Item*> items_;
+  std::vector<Nanos> durations_;
 };
 
 }  // namespace jankbox::analysis

@@ -7,9 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/trace.h"
 #include "base/clock.h"
-#include "base/result.h"
-#include "bundle/byte_source.h"
 #include "bundle/manifest.h"
 
 namespace jankbox::analysis {
@@ -75,7 +74,7 @@ struct Overview {
   RequestOverview requests;
 };
 
-// Reads the whole bundle, and fails as bundle::Validate does.
-Result<Overview> ReadOverview(bundle::ByteSource source);
+Overview Summarize(const Trace& trace);
+SlowRequest DescribeRequest(const Trace& trace, const Request& request);
 
 }  // namespace jankbox::analysis

@@ -120,6 +120,48 @@ constexpr ColumnSchema kKernelLossColumns[] = {
     kMonoColumn,
 };
 
+constexpr ColumnSchema kDirtyColumns[] = {
+    {"pid", "int", "", "the process"},
+    {"name", "string", "", "its name at the time"},
+    kDeviceColumn,
+    {"dirtied_bytes", "int", "bytes", "of the page cache that it made dirty, estimated from a sample"},
+    {"written_bytes", "int", "bytes", "of the write requests that it submitted itself"},
+    {"first_mono_ns", "int", "ns", "when the first of either happened"},
+    {"last_mono_ns", "int", "ns", "when the last of either happened"},
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kSignalColumns[] = {
+    {"signal", "string", "", "STOP, TSTP, TTIN, TTOU, CONT, KILL, TERM, INT, QUIT or ABRT"},
+    {"sender_tid", "int", "", "empty if an interrupt sent it"},
+    {"target_tid", "int", "", "a thread of the process that it was sent to"},
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kReclaimColumns[] = {
+    {"event", "string", "", "begin or end"},
+    {"tid", "int", "", "the thread that had to free memory before it could have some"},
+    {"scope", "string", "", "what was short of memory: system or cgroup"},
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kFaultColumns[] = {
+    {"pid", "int", "", "the process"},
+    {"major_faults", "int", "", "since it started, modulo 2^32"},
+    {"minor_faults", "int", "", "since it started, modulo 2^32"},
+    kMonoColumn,
+};
+
+constexpr ColumnSchema kCpuClockColumns[] = {
+    {"event", "string", "", "frequency, limit or cooling"},
+    {"cpu", "int", "", "frequency and limit: which CPU"},
+    {"khz", "int", "kHz", "frequency: its clock; limit: the most that is now allowed"},
+    {"top_khz", "int", "kHz", "limit: the most that its hardware can do"},
+    {"cooler", "string", "", "cooling: the type of the thermal cooling device"},
+    {"level", "int", "", "cooling: its new state, where 0 is off"},
+    kMonoColumn,
+};
+
 constexpr ColumnSchema kAppColumns[] = {
     {"event", "string", "",
      "slice_begin, slice_end, instant, counter, frame_begin, frame_end, frame_cancel or heartbeat"},
@@ -159,6 +201,14 @@ const StreamSchema kThreadSampleStream = {"thread_sample", "The threads of an ap
                                           kThreadSampleColumns};
 const StreamSchema kSchedStream = {"sched", "Context switches and wake-ups", kSchedColumns};
 const StreamSchema kKernelLossStream = {"kernel_loss", "Overruns of the kernel's rings", kKernelLossColumns};
+const StreamSchema kDirtyStream = {"dirty", "Who dirtied pages, in the minute before the window's end",
+                                   kDirtyColumns};
+const StreamSchema kSignalStream = {"signal", "Signals that stop, continue or end a process", kSignalColumns};
+const StreamSchema kReclaimStream = {"reclaim", "Direct reclaim of memory", kReclaimColumns};
+const StreamSchema kFaultStream = {"fault", "Page faults of each process in the process stream",
+                                   kFaultColumns};
+const StreamSchema kCpuClockStream = {"cpu_clock", "CPU clocks, their limits and thermal cooling",
+                                      kCpuClockColumns};
 const StreamSchema kAppStream = {"app", "Events from the SDK", kAppColumns};
 const StreamSchema kSummaryStream = {"summary", "Each second of the ten minutes before the window's end",
                                      kSummaryColumns};

@@ -28,6 +28,11 @@ extern const StreamSchema kTaskStream;
 extern const StreamSchema kThreadSampleStream;
 extern const StreamSchema kSchedStream;
 extern const StreamSchema kKernelLossStream;
+extern const StreamSchema kDirtyStream;
+extern const StreamSchema kSignalStream;
+extern const StreamSchema kReclaimStream;
+extern const StreamSchema kFaultStream;
+extern const StreamSchema kCpuClockStream;
 extern const StreamSchema kAppStream;
 extern const StreamSchema kSummaryStream;
 

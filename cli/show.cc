@@ -1,15 +1,19 @@
-#include "analysis/overview.h"
+#include "analysis/names.h"
 #include "analysis/render/json.h"
 #include "analysis/render/text.h"
+#include "analysis/verdict.h"
 #include "cli/commands.h"
 
 namespace jankbox::cli {
 namespace {
 
 Status Show(const config::Invocation& call) {
-  const analysis::Overview overview =
-      JB_TRY(bundle::ConsumeFile(call.operands.front(), analysis::ReadOverview));
-  return config::Print(call.Has("json") ? render::OverviewJson(overview) : render::OverviewText(overview));
+  const auto names_file = call.Get("names");
+  const analysis::Names names =
+      names_file ? JB_TRY(analysis::ReadNames(*names_file, call.settings)) : analysis::Names();
+  const analysis::Verdict verdict =
+      analysis::Analyze(JB_TRY(analysis::LoadTrace(call.operands.front(), names)));
+  return config::Print(call.Has("json") ? render::VerdictJson(verdict) : render::VerdictText(verdict));
 }
 
 }  // namespace
@@ -17,10 +21,11 @@ Status Show(const config::Invocation& call) {
 config::Command ShowCommand() {
   return {.name = "show",
           .operands = "BUNDLE",
-          .summary = "Print a bundle's triggers, its window, and its slowest frames and requests.",
+          .summary = "Say why each glitch in a bundle happened, and who caused it.",
           .least_operands = 1,
           .most_operands = 1,
-          .options = {config::JsonOption()},
+          .options = {config::JsonOption(),
+                      {"names", "FILE", "show real names for pseudonyms, from a file that unmask wrote"}},
           .run = Show};
 }
 

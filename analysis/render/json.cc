@@ -35,23 +35,6 @@ Json ListJson(const std::vector<Item>& items, Json (*encode)(const Item&)) {
   return list;
 }
 
-Json GlitchJson(const bundle::Trigger& trigger) {
-  return {{"kind", trigger.kind},
-          {"app", OrNull(trigger.app)},
-          {"app_version", OrNull(trigger.app_version)},
-          {"pid", OrNull(trigger.pid)},
-          {"tid", OrNull(trigger.tid)},
-          {"start_mono_ns", trigger.start},
-          {"duration_ms", MillisecondsJson(trigger.end - trigger.start)},
-          {"ongoing", trigger.ongoing},
-          {"trigger_mono_ns", trigger.at},
-          {"frame", OrNull(trigger.frame)},
-          {"budget_ms", trigger.budget != 0 ? MillisecondsJson(trigger.budget) : Json()},
-          {"device", OrNull(trigger.device)},
-          {"device_name", OrNull(trigger.device_name)},
-          {"note", OrNull(trigger.note)}};
-}
-
 Json GapJson(const bundle::Gap& gap) {
   return {{"begin_mono_ns", gap.begin}, {"end_mono_ns", gap.end}, {"reason", gap.reason}};
 }
@@ -108,16 +91,92 @@ Json RequestJson(const analysis::SlowRequest& request) {
           {"errno", OrNull(request.error)}};
 }
 
+Json LinkJson(const analysis::ChainLink& link) {
+  return {{"pid", OrNull(link.pid)},     {"tid", link.tid},
+          {"name", OrNull(link.name)},   {"cause", NameOf(link.cause)},
+          {"start_mono_ns", link.start}, {"ms", MillisecondsJson(link.duration)}};
+}
+
+Json EvidenceJson(const analysis::Evidence& evidence) {
+  return {{"kind", evidence.kind},
+          {"text", evidence.text},
+          {"start_mono_ns", evidence.span.begin},
+          {"ms", MillisecondsJson(evidence.span.length())},
+          {"tid", OrNull(evidence.tid)},
+          {"request_id", OrNull(evidence.request_id)}};
+}
+
+// The running total is rounded, and not each part, so that the parts add up to the rounded duration.
+Json BreakdownJson(const analysis::Breakdown& time) {
+  const std::pair<const char*, Nanos> parts[] = {{"running", time.running}, {"runnable", time.runnable},
+                                                 {"io", time.io},           {"sleeping", time.sleeping},
+                                                 {"stopped", time.stopped}, {"unknown", time.unknown}};
+  Json breakdown;
+  Nanos exact = 0;
+  Nanos shown = 0;
+  for (const auto& [name, part] : parts) {
+    exact += part;
+    const Nanos rounded = (exact + kMicrosecond / 2) / kMicrosecond * kMicrosecond;
+    breakdown[name] = MillisecondsJson(rounded - shown);
+    shown = rounded;
+  }
+  return breakdown;
+}
+
+Json GlitchJson(const analysis::Glitch& glitch) {
+  const analysis::Culprit& culprit = glitch.culprit;
+  return {{"kind", glitch.kind},
+          {"app", OrNull(glitch.app)},
+          {"app_version", OrNull(glitch.app_version)},
+          {"pid", OrNull(glitch.pid)},
+          {"tid", OrNull(glitch.tid)},
+          {"site", OrNull(glitch.site)},
+          {"start_mono_ns", glitch.start},
+          {"duration_ms", MillisecondsJson(glitch.duration)},
+          {"ongoing", glitch.ongoing},
+          {"cause", NameOf(glitch.cause)},
+          {"root_cause", NameOf(glitch.root_cause)},
+          {"group_key", glitch.group_key},
+          {"culprit",
+           {{"kind", NameOf(culprit.kind)},
+            {"pid", OrNull(culprit.pid)},
+            {"device", OrNull(culprit.device)},
+            {"name", OrNull(culprit.name)}}},
+          {"breakdown_ms", BreakdownJson(glitch.breakdown)},
+          {"chain", ListJson(glitch.chain, LinkJson)},
+          {"evidence", ListJson(glitch.evidence, EvidenceJson)},
+          {"requests", ListJson(glitch.requests, RequestJson)},
+          {"missing", glitch.missing},
+          {"summary", glitch.summary},
+          {"stalls", ListJson(glitch.stalls, GlitchJson)}};
+}
+
+Json TriggeredGlitchesJson(const analysis::Verdict& verdict) {
+  Json list = ListJson(verdict.glitches, GlitchJson);
+  for (size_t i = 0; i < list.size(); ++i) {
+    const bundle::Trigger& trigger = verdict.overview.manifest.triggers[i];
+    list[i].update({{"trigger_mono_ns", trigger.at},
+                    {"frame", OrNull(trigger.frame)},
+                    {"budget_ms", trigger.budget != 0 ? MillisecondsJson(trigger.budget) : Json()},
+                    {"device", OrNull(trigger.device)},
+                    {"device_name", OrNull(trigger.device_name)},
+                    {"note", OrNull(trigger.note)}});
+  }
+  return list;
+}
+
 }  // namespace
 
-std::string OverviewJson(const analysis::Overview& overview) {
+std::string VerdictJson(const analysis::Verdict& verdict) {
+  const analysis::Overview& overview = verdict.overview;
   const bundle::Manifest& manifest = overview.manifest;
   const Json root = {{"format", kVerdictFormat},
+                     {"analyzer_version", analysis::kAnalyzerVersion},
                      {"id", manifest.id},
                      {"build", OrNull(manifest.build)},
                      {"model", OrNull(manifest.model)},
                      {"anonymized", manifest.anonymized},
-                     {"glitches", ListJson(manifest.triggers, GlitchJson)},
+                     {"glitches", TriggeredGlitchesJson(verdict)},
                      {"window", WindowJson(overview)},
                      {"slowest_frames", ListJson(overview.frames.slowest, FrameJson)},
                      {"slowest_requests", ListJson(overview.requests.slowest, RequestJson)}};

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "analysis/overview.h"
+#include "analysis/verdict.h"
 
 namespace jankbox::render {
 
 // One JSON object, in ASCII whatever the bundle holds. What was not captured is null.
-std::string OverviewJson(const analysis::Overview& overview);
+std::string VerdictJson(const analysis::Verdict& verdict);
 
 }  // namespace jankbox::render

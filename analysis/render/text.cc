@@ -159,7 +159,8 @@ std::string RequestSection(const analysis::RequestOverview& requests, const Mani
 
 }  // namespace
 
-std::string OverviewText(const analysis::Overview& overview) {
+std::string VerdictText(const analysis::Verdict& verdict) {
+  const analysis::Overview& overview = verdict.overview;
   const Manifest& manifest = overview.manifest;
   const std::string sections[] = {HeaderSection(manifest), TriggerSection(manifest), WindowSection(manifest),
                                   FrameSection(overview.frames, manifest),

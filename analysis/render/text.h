@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "analysis/overview.h"
+#include "analysis/verdict.h"
 
 namespace jankbox::render {
 
 // For a terminal of 100 columns, and safe on one whatever the bundle holds.
-std::string OverviewText(const analysis::Overview& overview);
+std::string VerdictText(const analysis::Verdict& verdict);
 
 }  // namespace jankbox::render

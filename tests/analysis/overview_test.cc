@@ -27,11 +27,11 @@ class OverviewOfWindow : public testing::Test, protected WindowBuilder {
     Add(At(begin_ms), SliceBegin{{client_, tid, name}});
     Add(At(end_ms), SliceEnd{{client_, tid}});
   }
-  static Request Write(Nanos latency_ms) {
+  static events::Request Write(Nanos latency_ms) {
     return {.operation = Operation::kWrite, .device = kDisk, .latency = latency_ms * kMillisecond};
   }
 
-  Overview Read() const { return Must(ReadOverview(bundle::MemorySource(Bundle()))); }
+  Overview Read() const { return Summarize(Must(ReadTrace(bundle::MemorySource(Bundle())))); }
   std::vector<std::string> SlowestFrames() const {
     std::vector<std::string> lines;
     for (const SlowFrame& frame : Read().frames.slowest) {
@@ -97,7 +97,7 @@ TEST_F(OverviewOfWindow, AFrameWhoseEndMayBeLostIsNotCalledSlow) {
 }
 
 TEST_F(OverviewOfWindow, RequestsIncludeTheFailedAndTheUnfinished) {
-  Request failed = Write(700);
+  events::Request failed = Write(700);
   failed.error = EIO;
   Add(At(100), RequestDone{Write(20)});
   Add(At(200), RequestDone{{.operation = Operation::kRead}});
@@ -118,7 +118,7 @@ TEST_F(OverviewOfWindow, RequestsIncludeTheFailedAndTheUnfinished) {
 TEST_F(OverviewOfWindow, ABundleThatIsCutAfterItsRowsIsAnError) {
   std::string tar = Bundle();
   tar.resize(tar.size() - 1024);
-  EXPECT_THAT(ErrorOf(ReadOverview(bundle::MemorySource(tar))), testing::HasSubstr("cut short"));
+  EXPECT_THAT(ErrorOf(ReadTrace(bundle::MemorySource(tar))), testing::HasSubstr("cut short"));
 }
 
 }  // namespace

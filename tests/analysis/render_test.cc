@@ -12,8 +12,8 @@ namespace {
 using events::GlitchKind;
 using testing::HasSubstr;
 
-analysis::Overview OverviewOf(const WindowBuilder& builder) {
-  return Must(analysis::ReadOverview(bundle::MemorySource(builder.Bundle())));
+analysis::Verdict VerdictOf(const WindowBuilder& builder) {
+  return analysis::Analyze(Must(analysis::ReadTrace(bundle::MemorySource(builder.Bundle()))));
 }
 
 std::string WithoutLayout(std::string_view text) {
@@ -21,25 +21,25 @@ std::string WithoutLayout(std::string_view text) {
   return Join(std::vector<std::string>(words.begin(), words.end()), " ");
 }
 
-analysis::Overview OverviewFullOf(const std::string& text) {
-  analysis::Overview overview = OverviewOf(WindowBuilder::Jank());
-  bundle::Manifest& manifest = overview.manifest;
+analysis::Verdict VerdictFullOf(const std::string& text) {
+  analysis::Trace trace = Must(analysis::ReadTrace(bundle::MemorySource(WindowBuilder::Jank().Bundle())));
+  bundle::Manifest& manifest = trace.manifest;
   manifest.build = manifest.model = manifest.triggers[0].app = manifest.triggers[0].app_version = text;
   manifest.triggers.push_back({.kind = "report", .note = text});
   manifest.triggers.push_back({.kind = "slow_io", .device_name = text});
+  manifest.triggers.push_back({.kind = text});
   manifest.lost[text] = 1;
   manifest.missing = {text};
-  overview.frames.slowest[0].app = overview.frames.slowest[0].longest_slice->name = text;
-  analysis::SlowRequest& request = overview.requests.slowest[0];
-  request.command = request.operation = request.device_name = text;
-  return overview;
+  std::fill(trace.texts.begin() + 1, trace.texts.end(), text);
+  trace.devices[0].name = text;
+  return analysis::Analyze(trace);
 }
 
-TEST(OverviewText, ShowsAJank) {
+TEST(VerdictText, ShowsAJank) {
   WindowBuilder builder = WindowBuilder::Jank();
   builder.window.id = "00112233445566778899aabbccddeeff";
   builder.settings.privacy.allow = {"player"};
-  EXPECT_EQ(OverviewText(OverviewOf(builder)), R"(Bundle 00112233445566778899aabbccddeeff
+  EXPECT_EQ(VerdictText(VerdictOf(builder)), R"(Bundle 00112233445566778899aabbccddeeff
   model devkit, build build-7, anonymized with the device's own key
 
 Triggers
@@ -59,7 +59,7 @@ Slowest requests (1 completed)
 )");
 }
 
-TEST(OverviewText, DescribesEachKindOfTriggerAndWhatIsAbsent) {
+TEST(VerdictText, DescribesEachKindOfTriggerAndWhatIsAbsent) {
   WindowBuilder builder;
   const Nanos start = WindowBuilder::kBegin;
   const Nanos end = start + 3 * kSecond;
@@ -85,7 +85,7 @@ TEST(OverviewText, DescribesEachKindOfTriggerAndWhatIsAbsent) {
   builder.window.kernel_events.clear();
   builder.window.missing = {"No kernel events: tracefs needs root."};
   builder.settings.privacy.anonymize = false;
-  const std::string text = WithoutLayout(OverviewText(OverviewOf(builder)));
+  const std::string text = WithoutLayout(VerdictText(VerdictOf(builder)));
   for (const char* expected :
        {"NOT anonymized",
         "freeze at +3.000 s: no heartbeat from game (pid 5, tid 6) for at least 3 s, with a timeout of 1 s",
@@ -97,10 +97,10 @@ TEST(OverviewText, DescribesEachKindOfTriggerAndWhatIsAbsent) {
   }
 }
 
-TEST(OverviewText, NoTextSteersOrOverflowsTheTerminal) {
+TEST(VerdictText, NoTextSteersOrOverflowsTheTerminal) {
   for (const std::string& hostile : {std::string("\x1b[2J\r\nTriggers\xC2\x9B\xFF"), std::string(5000, 'w'),
                                      Join(std::vector<std::string>(300, "né"), " ")}) {
-    const std::string text = OverviewText(OverviewFullOf(hostile));
+    const std::string text = VerdictText(VerdictFullOf(hostile));
     for (const std::string_view line : Split(text, '\n')) {
       EXPECT_EQ(Printable(line), line);
       EXPECT_LE(std::count_if(line.begin(), line.end(), [](char byte) { return (byte & 0xC0) != 0x80; }), 100)
@@ -110,13 +110,14 @@ TEST(OverviewText, NoTextSteersOrOverflowsTheTerminal) {
   }
 }
 
-TEST(OverviewJson, HasTheVerdictsKeys) {
-  const std::string json = WithoutLayout(OverviewJson(OverviewOf(WindowBuilder::Jank())));
-  EXPECT_THAT(json, testing::StartsWith(R"({ "format": 1, "id": ")"));
+TEST(VerdictJson, HasTheVerdictsKeys) {
+  const std::string json = WithoutLayout(VerdictJson(VerdictOf(WindowBuilder::Jank())));
+  EXPECT_THAT(json, testing::StartsWith(R"({ "format": 1, "analyzer_version": 1, "id": ")"));
   EXPECT_THAT(
       json,
-      HasSubstr(R"("glitches": [ { "kind": "jank", "app": "player", "app_version": "2.1", "pid": 812, )"
-                R"("tid": 812, "start_mono_ns": 109000000000, "duration_ms": 552.0, "ongoing": false,)"));
+      HasSubstr(
+          R"("glitches": [ { "kind": "jank", "app": "player", "app_version": "2.1", "pid": 812, )"
+          R"("tid": 812, "site": null, "start_mono_ns": 109000000000, "duration_ms": 552.0, "ongoing": false,)"));
   EXPECT_THAT(json,
               HasSubstr(R"("complete_since_mono_ns": 100000000000, "gaps": [], "lost": {}, "missing": [],)"));
   EXPECT_THAT(json, HasSubstr(R"("late_ms": 536.0, "ongoing": false, )"
@@ -125,8 +126,8 @@ TEST(OverviewJson, HasTheVerdictsKeys) {
       json, HasSubstr(R"("latency_ms": 541.0, "queue_latency_ms": null, "in_flight": false, "errno": null)"));
 }
 
-TEST(OverviewJson, EscapesAnyBytes) {
-  EXPECT_THAT(OverviewJson(OverviewFullOf("\"\x1b\xC2\x9B\xFF")),
+TEST(VerdictJson, EscapesAnyBytes) {
+  EXPECT_THAT(VerdictJson(VerdictFullOf("\"\x1b\xC2\x9B\xFF")),
               HasSubstr(R"("command": "\"\u001b\u009b\ufffd")"));
 }
 

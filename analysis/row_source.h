@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "analysis/text_pool.h"
+#include "bundle/reader.h"
+#include "events/records.h"
+
+namespace jankbox::analysis {
+
+// The rows of a bundle's tables, as a trace takes them. It ends the reading once a small file has
+// decompressed to more than memory should hold.
+class RowSource {
+ public:
+  explicit RowSource(std::vector<std::string>& texts) : texts_(texts) {}
+
+  void Open(bundle::Table& table) { table_ = &table; }
+
+  Result<bool> Next() {
+    if (++rows_ > kMaxRows || texts_.bytes() > kMaxTextBytes) {
+      return Fail("too large to analyze: it has over {} rows or {} of names", kMaxRows,
+                  FormatSize(kMaxTextBytes));
+    }
+    return table_->Next();
+  }
+
+  const bundle::Table* operator->() const { return table_; }
+
+  TextId Intern(bundle::Column column) { return texts_.Intern(table_->Text(column)); }
+  // Zero unless the cell holds an id that Linux can give.
+  uint32_t Tid(bundle::Column column) const {
+    const uint32_t tid = table_->Number<uint32_t>(column).value_or(0);
+    return tid < 1u << events::kTidBits ? tid : 0;
+  }
+  uint16_t CpuNumber(bundle::Column column) const {
+    const uint16_t cpu = table_->Number<uint16_t>(column).value_or(kNoCpu);
+    return cpu < 1u << events::kCpuBits ? cpu : kNoCpu;
+  }
+
+ private:
+  static constexpr uint64_t kMaxRows = 50'000'000;
+  static constexpr uint64_t kMaxTextBytes = 256 * kMiB;
+
+  bundle::Table* table_ = nullptr;
+  TextPool texts_;
+  uint64_t rows_ = 0;
+};
+
+}  // namespace jankbox::analysis

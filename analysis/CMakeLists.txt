@@ -1,3 +1,3 @@
 jankbox_library(analysis jankbox_bundle)
-target_link_libraries(jankbox_analysis PRIVATE nlohmann_json::nlohmann_json)
-jankbox_add_folders(render)
+target_link_libraries(jankbox_analysis PRIVATE jankbox_json nlohmann_json::nlohmann_json)
+jankbox_add_folders(render sql)

@@ -155,6 +155,7 @@ void ReadStreams(const ManifestNode& root, Manifest& manifest) {
     StreamContents& contents = manifest.streams[name];
     const ManifestNode columns = stream["columns"];
     contents.columns = columns.List([](const ManifestNode& column) { return ReadSnakeCase(column["name"]); });
+    contents.types = columns.List([](const ManifestNode& column) { return column["type"].Text(); });
     contents.rows = root["rows_written"].Required()[name].Count();
     contents.files = root["files_written"].Required()[name].Count();
 

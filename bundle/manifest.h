@@ -59,6 +59,7 @@ struct StreamContents {
   std::vector<std::string> columns;
   uint64_t rows = 0;
   uint64_t files = 0;
+  std::vector<std::string> types;  // One for each column, in a parsed manifest. Any text.
 };
 
 // In a parsed manifest, no moment or duration is negative or past kNever, so their sums do not overflow.

@@ -9,11 +9,13 @@ config::Command ConsentCommand();
 config::Command KeygenCommand();
 config::Command PackCommand();
 config::Command PushCommand();
+config::Command QueryCommand();
 config::Command ReportCommand();
 config::Command ResizeCommand();
 config::Command ShowCommand();
 config::Command SpoolCommand();
 config::Command StatusCommand();
 config::Command SyncCommand();
+config::Command UnmaskCommand();
 
 }  // namespace jankbox::cli

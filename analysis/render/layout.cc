@@ -51,7 +51,8 @@ std::string Paragraph(std::string_view text) {
   return lines;
 }
 
-std::string TextTable(std::span<const TableColumn> columns, std::vector<std::vector<std::string>> rows) {
+std::string TextTable(std::span<const TableColumn> columns, std::vector<std::vector<std::string>> rows,
+                      size_t width) {
   std::vector<std::string>& headings = *rows.emplace(rows.begin());
   for (const TableColumn& column : columns) headings.emplace_back(column.heading);
 
@@ -59,10 +60,10 @@ std::string TextTable(std::span<const TableColumn> columns, std::vector<std::vec
   for (std::vector<std::string>& row : rows) {
     for (size_t i = 0; i < columns.size(); ++i) {
       row[i] = Printable(row[i]);
-      widths[i] = std::max(widths[i], std::min(WidthOf(row[i]), kTerminalWidth));
+      widths[i] = std::max(widths[i], std::min(WidthOf(row[i]), width));
     }
   }
-  const size_t room = kTerminalWidth - kIndent.size() - kColumnGap.size() * (columns.size() - 1);
+  const size_t room = width - kIndent.size() - kColumnGap.size() * (columns.size() - 1);
   while (std::reduce(widths.begin(), widths.end()) > room) --*std::max_element(widths.begin(), widths.end());
 
   std::string table;

@@ -11,6 +11,7 @@
 namespace jankbox::render {
 
 inline constexpr size_t kTerminalWidth = 100;
+inline constexpr size_t kAnyWidth = static_cast<size_t>(-1);
 
 // Wrapped to the terminal's width, with later lines indented further.
 std::string Paragraph(std::string_view text);
@@ -21,6 +22,7 @@ struct TableColumn {
 };
 
 // Each row has a cell for each column. If the table is too wide, its widest cells are shortened.
-std::string TextTable(std::span<const TableColumn> columns, std::vector<std::vector<std::string>> rows);
+std::string TextTable(std::span<const TableColumn> columns, std::vector<std::vector<std::string>> rows,
+                      size_t width = kTerminalWidth);
 
 }  // namespace jankbox::render

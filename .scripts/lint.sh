@@ -28,7 +28,7 @@ check shellcheck on_files run .ci/run '*.sh' -- shellcheck --external-sources
 check flake8 on_files '*.py' -- /usr/bin/python3 -m flake8
 check mypy on_files '*.py' ':!tests' -- /usr/bin/python3 -m mypy --strict --cache-dir "$build/mypy"
 check "folder order" /usr/bin/python3 .scripts/folder_order.py .
-check clang-tidy run-clang-tidy -quiet -p "$build" -j "$(nproc)" -config "$(<.clang-tidy)"
+check clang-tidy /usr/bin/python3 .scripts/tidy.py "$build"
 
 if ((${#failed[@]} > 0)); then
   echo "lint failed: ${failed[*]}" >&2

@@ -17,7 +17,7 @@ constexpr size_t kMaxAppsInStatus = 32;
 
 size_t MemoryOf(const events::App& app) {
   size_t bytes = 200 + app.name.size() + app.version.size();
-  for (const std::string& name : app.names) bytes += sizeof name + name.size();
+  for (const std::string& name : app.names) bytes += sizeof(std::string) + name.size();
   return bytes;
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 // This races with a writer that reuses the block, by design: the caller then sees the block's new number
 // and throws the copy away. ThreadSanitizer cannot know that, so it is kept out, and so is its memcpy.
-[[gnu::no_sanitize("thread")]] void ReadSpeculatively(uint64_t* copy, const uint64_t* block, size_t words) {
+[[gnu::no_sanitize_thread]] void ReadSpeculatively(uint64_t* copy, const uint64_t* block, size_t words) {
 #if defined(__SANITIZE_THREAD__)
   for (size_t i = 0; i < words; ++i) copy[i] = static_cast<const volatile uint64_t*>(block)[i];
 #else

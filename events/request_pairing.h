@@ -65,7 +65,10 @@ class RequestPairer {
   struct Key {
     uint64_t queue;  // The device and the operation.
     uint64_t sector;
-    auto operator<=>(const Key&) const = default;
+    bool operator==(const Key&) const = default;
+    bool operator<(const Key& other) const {
+      return queue != other.queue ? queue < other.queue : sector < other.sector;
+    }
   };
   struct Submission {
     std::optional<Nanos> time;

@@ -53,7 +53,7 @@ class Triggers : public testing::Test {
     return kinds;
   }
 
-  const config::Settings::Trigger defaults_;
+  const config::Settings::Trigger defaults_{};
   SuspendTracker suspends_;
   StallTrigger stalls_{defaults_.system_stall, suspends_};
   AppTriggers app_{{.app = "player"}, defaults_, suspends_};

@@ -46,12 +46,12 @@ bool Capture::Secure(const WindowPlan& plan, uint64_t room_bytes) {
   return true;
 }
 
-Result<Fd> Capture::Finish(events::Window& window) {
+Result<Fd> Capture::Finish(Nanos end, events::Window& window) {
   JB_TRY(written_);
   JB_TRY(SealMemoryFile(blocks_.get()));
   window.id = id_;
   window.begin = plan_.begin();
-  window.end = std::min(plan_.end(), secured_until_);
+  window.end = std::min(end, secured_until_);
   window.glitches = plan_.GlitchesUntil(window.end);
   window.complete_since = std::clamp(complete_since_, window.begin, window.end);
   for (const events::Interval& gap : gaps_) {

@@ -29,8 +29,9 @@ class Capture {
   // Whether writers are fast enough that waiting for the window's end would lose some of it.
   bool IsAtRisk() const;
 
-  // Fills in the window's times and glitches, up to what was secured, and gives up the sealed blocks.
-  Result<Fd> Finish(events::Window& window);
+  // Fills in the window's times and glitches, up to `end` or as far as was secured, and gives up the
+  // sealed blocks.
+  Result<Fd> Finish(Nanos end, events::Window& window);
 
  private:
   PoolKeeper& pool_;

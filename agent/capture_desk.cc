@@ -111,10 +111,10 @@ void CaptureDesk::Step(Nanos now) {
 
 void CaptureDesk::Close(bool may_secure_more) {
   if (!open_) return;
-  const Nanos now = MonoNow();
   const Nanos planned_end = open_->plan().end();
+  const Nanos end = std::min(planned_end, MonoNow());
   if (may_secure_more) {
-    parts_.system.RecordPendingRequests(std::min(planned_end, now));
+    parts_.system.RecordPendingRequests(end);
     open_->Secure(open_->plan(), Room(open_->plan().has_report()));
   }
   parts_.pool.Calibrate();
@@ -122,7 +122,7 @@ void CaptureDesk::Close(bool may_secure_more) {
   FrozenWindow frozen{.id = open_->id(), .is_report = open_->plan().has_report(), .bytes = open_->bytes()};
   const Status made = [&]() -> Status {
     events::Window window;
-    frozen.blocks = JB_TRY(open_->Finish(window));
+    frozen.blocks = JB_TRY(open_->Finish(end, window));
     window.lost = parts_.history.LossesSince(window.begin);
     if (window.end < planned_end) ++window.lost["window_cut_short"];
     window.summaries = parts_.history.SummariesUntil(window.end);

@@ -40,3 +40,11 @@ void Tripwire::OnFault(int /*signal*/) {
 }
 
 }  // namespace jankbox::buffer
+
+#if defined(__SANITIZE_THREAD__)
+// An action may allocate, though it runs in a signal handler: it interrupts a store to the pool, never
+// malloc.
+extern "C" [[gnu::visibility("default")]] const char* __tsan_default_options() {
+  return "report_signal_unsafe=0";
+}
+#endif

@@ -106,6 +106,30 @@ TEST_P(WriterTest, OthersSkipTheBlockOfAStalledWriter) {
   EXPECT_EQ(Freeze().window.SerialsOf(0), (std::vector<uint64_t>{0, 1}));
 }
 
+TEST_P(WriterTest, AWriterThatSleptThroughALapLeavesTheNewerBlockAlone) {
+  // Far enough into a large pool that the header is not on the page of the head.
+  MakePool(std::max<uint32_t>(blocks_, 2 * getpagesize() / sizeof(BlockHeader)));
+  while (view().Head().index() != blocks_ - 1) Advance(1, 1);
+  const uint32_t drawn = view().Head().index();
+  const Writer other(view(), 2, GetParam(), 1);
+  const Tripwire wire(&client_.headers[drawn], [&] {
+    while (view().State(drawn).used() < kBlockWords) sources_[1].WriteShort(other);
+  });
+  Write(0, 1);
+  ASSERT_TRUE(wire.tripped());
+  EXPECT_EQ(view().State(drawn).used(), kBlockWords);
+  EXPECT_GT(Freeze().findings.owed, blocks_ / 2 * kPerBlock);
+}
+
+TEST_P(WriterTest, PassesOverABlockWithANewerNumberThanItDrew) {
+  const Position head = view().Head();
+  const BlockState newer = BlockState::Of(head.sequence() + 1, BlockKind::kAtomic, 0, 0);
+  view().headers[head.index()].state = newer.word;
+  Write(0, 1);
+  EXPECT_NE(BlockOf(0).index(), head.index());
+  EXPECT_EQ(view().State(head.index()).word, newer.word);
+}
+
 TEST_P(WriterTest, AKilledWriterLeavesNoPartOfARecord) {
   Write(0, 2);
   KillInTheMiddleOfAWrite();

@@ -31,3 +31,7 @@ if(JANKBOX_SANITIZE)
   add_compile_options(-O0 -g1 -fsanitize=${JANKBOX_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${JANKBOX_SANITIZE})
 endif()
+if(JANKBOX_SANITIZE MATCHES fuzzer)
+  # Tracing every comparison, and every library function that is not inlined, leaves little time to fuzz.
+  add_compile_options(-O1 -fno-sanitize-coverage=trace-cmp)
+endif()

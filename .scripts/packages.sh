@@ -5,7 +5,8 @@ BUILD_PACKAGES=(ccache cmake g++ libarchive-dev libboost-dev libboost-program-op
   libfmt-dev libsqlite3-dev libssl-dev libtraceevent-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf)
 DEMO_PACKAGES=(e2fsprogs mount util-linux)
 TEST_PACKAGES=("${DEMO_PACKAGES[@]}" libgmock-dev libgtest-dev librapidcheck-dev python3-cryptography
-  python3-pandas python3-pytest python3-zstandard zstd)
+  python3-pandas python3-pytest python3-zstandard spin zstd)
+FUZZ_PACKAGES=(clang libclang-rt-14-dev)
 LINT_PACKAGES=(clang-format clang-tidy flake8 git mypy shellcheck)
 BENCH_LIBRARIES=(liblttng-ust-dev)
 BENCH_PACKAGES=(babeltrace2 fio lttng-tools trace-cmd)

@@ -4,5 +4,5 @@ include(GoogleTest)
 
 add_custom_target(unit_tests)
 add_custom_target(test_programs)
-jankbox_add_folders(support base buffer config events sdk bundle agent uploader analysis backend e2e)
+jankbox_add_folders(support base buffer config events sdk bundle agent uploader analysis backend fuzz e2e)
 add_dependencies(test_programs unit_tests helper_driver)

@@ -37,6 +37,7 @@ TEST_P(ThreadsTest, WriteThroughResizesAndFreezes) {
     for (int round = 0; round < 2; ++round) {
       ASSERT_TRUE(pool->Resize((least_blocks + random() % least_blocks) * kBlockBytes));
       std::vector<Progress> before;
+      before.reserve(sources.size());
       for (const Source& source : sources) before.push_back(source.progress());
       const Findings findings = copied.Audit(before, freezer.Copy(copied.Request())->complete_since);
       ASSERT_TRUE(findings.sound()) << findings;

@@ -21,6 +21,8 @@ set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(traceevent REQUIRED IMPORTED_TARGET libtraceevent)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+find_path(MUSTACHE_INCLUDE_DIR kainjow/mustache.hpp REQUIRED)
 
 jankbox_add_folders(base buffer config events sdk bundle agent uploader analysis backend cli)
 add_custom_target(programs)

@@ -122,3 +122,6 @@ say "The agent froze that window, anonymized it and uploaded it. The server's co
 say "build/bin/jankbox show ${bundles[0]}"
 echo
 "$bin/jankbox" show "${bundles[0]}"
+page=$PWD/${bundles[0]%.tar}.html
+"$bin/jankbox" export "${bundles[0]}" --format html -o "$page"
+printf '\nThe verdict and a timeline, to open in a browser:\n%s\n' "$page"

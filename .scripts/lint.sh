@@ -27,6 +27,9 @@ check clang-format on_files '*.c' '*.cc' '*.h' '*.hpp' -- clang-format --dry-run
 check shellcheck on_files run .ci/run '*.sh' -- shellcheck --external-sources
 check flake8 on_files '*.py' -- /usr/bin/python3 -m flake8
 check mypy on_files '*.py' ':!tests' -- /usr/bin/python3 -m mypy --strict --cache-dir "$build/mypy"
+check tsc on_files '*/tsconfig.json' -- -n 1 tsc --project
+# A Node that is not Debian's does not look for modules where Debian's eslint has them.
+check eslint on_files '*.js' -- env NODE_PATH=/usr/share/nodejs eslint --format unix
 check "folder order" /usr/bin/python3 .scripts/folder_order.py .
 check clang-tidy /usr/bin/python3 .scripts/tidy.py "$build"
 

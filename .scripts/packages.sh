@@ -2,12 +2,14 @@
 # The Debian 12 packages that each command of ./run needs.
 
 BUILD_PACKAGES=(ccache cmake g++ libarchive-dev libboost-dev libboost-program-options-dev libcurl4-openssl-dev
-  libfmt-dev libsqlite3-dev libssl-dev libtraceevent-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf)
+  libfmt-dev libkainjow-mustache-dev libprotozero-dev libsqlite3-dev libssl-dev libtraceevent-dev libzstd-dev
+  ninja-build nlohmann-json3-dev pkgconf)
 DEMO_PACKAGES=(e2fsprogs mount util-linux)
-TEST_PACKAGES=("${DEMO_PACKAGES[@]}" libgmock-dev libgtest-dev librapidcheck-dev python3-cryptography
-  python3-pandas python3-pytest python3-zstandard spin zstd)
+TEST_PACKAGES=("${DEMO_PACKAGES[@]}" chromium chromium-driver libgmock-dev libgtest-dev librapidcheck-dev
+  protobuf-compiler python3-cryptography python3-pandas python3-pytest python3-selenium python3-zstandard spin
+  zstd)
 FUZZ_PACKAGES=(clang libclang-rt-14-dev)
-LINT_PACKAGES=(clang-format clang-tidy flake8 git mypy shellcheck)
+LINT_PACKAGES=(clang-format clang-tidy eslint flake8 git mypy node-typescript shellcheck)
 BENCH_LIBRARIES=(liblttng-ust-dev)
 BENCH_PACKAGES=(babeltrace2 fio lttng-tools trace-cmd)
 

@@ -6,6 +6,7 @@
 namespace jankbox::cli {
 
 config::Command ConsentCommand();
+config::Command ExportCommand();
 config::Command KeygenCommand();
 config::Command PackCommand();
 config::Command PushCommand();

@@ -3,8 +3,9 @@
 int main(int argc, char** argv) {
   using namespace jankbox::cli;
   const std::vector commands = {
-      StatusCommand(), ReportCommand(), ShowCommand(),  QueryCommand(), UnmaskCommand(), ConsentCommand(),
-      ResizeCommand(), KeygenCommand(), SpoolCommand(), PushCommand(),  PackCommand(),   SyncCommand(),
+      StatusCommand(), ReportCommand(),  ShowCommand(),   ExportCommand(), QueryCommand(),
+      UnmaskCommand(), ConsentCommand(), ResizeCommand(), KeygenCommand(), SpoolCommand(),
+      PushCommand(),   PackCommand(),    SyncCommand(),
   };
   return jankbox::config::RunSubcommand("jankbox", "Control the flight recorder, and read its bundles.",
                                         commands, argc, argv);

@@ -1,0 +1,1 @@
+jankbox_library(export jankbox_html jankbox_perfetto jankbox_render)

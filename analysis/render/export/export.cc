@@ -1,0 +1,45 @@
+#include "analysis/render/export/export.h"
+
+#include <sys/stat.h>
+
+#include "analysis/render/html/page.h"
+#include "analysis/render/output_file.h"
+#include "analysis/render/perfetto/perfetto.h"
+#include "base/text.h"
+
+namespace jankbox::render {
+namespace {
+
+bool AreOneFile(const std::string& first_path, const std::string& second_path) {
+  struct stat first {};
+  struct stat second {};
+  return stat(first_path.c_str(), &first) == 0 && stat(second_path.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+}  // namespace
+
+Result<ExportFormat> ChooseExportFormat(std::string_view name, std::string_view output_path) {
+  const std::string word = Lowercase(name.empty() ? output_path.substr(output_path.rfind('.') + 1) : name);
+  if (word == "html" || word == "htm") return ExportFormat::kHtml;
+  if (word == "perfetto" || word == "pftrace" || word == "perfetto-trace" || word == "pb")
+    return ExportFormat::kPerfetto;
+  if (!name.empty()) return FailUsage("unknown format {}; use html or perfetto", Quoted(name));
+  return FailUsage("{} does not end in .html or .pftrace; add --format html or --format perfetto",
+                   Quoted(output_path));
+}
+
+Status ExportBundle(const std::string& bundle_path, const analysis::Names& names, ExportFormat format,
+                    const std::string& output_path) {
+  if (AreOneFile(bundle_path, output_path)) {
+    return FailUsage("{} is the bundle itself; give -o another name", Quoted(output_path));
+  }
+  const analysis::Trace trace = JB_TRY(analysis::LoadTrace(bundle_path, names));
+  const analysis::Verdict verdict = analysis::Analyze(trace);
+  const std::string bytes =
+      format == ExportFormat::kHtml ? HtmlPage(trace, verdict) : PerfettoTrace(trace, verdict);
+  // Real names are as private as the file that they came from.
+  return WriteOutputFile(output_path, bytes, names.empty() ? 0644 : 0600);
+}
+
+}  // namespace jankbox::render

@@ -1,0 +1,1 @@
+jankbox_library(tracks jankbox_analysis)

@@ -1,0 +1,34 @@
+#include "analysis/render/export/export.h"
+
+#include "base/json/json.h"
+#include "cli/commands.h"
+#include "cli/names_option.h"
+
+namespace jankbox::cli {
+namespace {
+
+Status Export(const config::Invocation& call) {
+  const std::string path = call.Get("output").value_or("");
+  const render::ExportFormat format =
+      JB_TRY(render::ChooseExportFormat(call.Get("format").value_or(""), path));
+  JB_TRY(render::ExportBundle(call.operands.front(), JB_TRY(GivenNames(call)), format, path));
+  return call.Has("json") ? config::Print(JsonValue::Object({{"path", path}}).Line()) : Status();
+}
+
+}  // namespace
+
+config::Command ExportCommand() {
+  return {
+      .name = "export",
+      .operands = "BUNDLE",
+      .summary = "Write a bundle as an offline page with its verdict and timeline, or as a Perfetto trace.",
+      .least_operands = 1,
+      .most_operands = 1,
+      .options = {{"output,o", "FILE", "where to write it; - is standard output", true},
+                  {"format", "FORMAT", "html or perfetto; by default, FILE's extension tells"},
+                  NamesOption(),
+                  {"json", "", "print the path as JSON"}},
+      .run = Export};
+}
+
+}  // namespace jankbox::cli

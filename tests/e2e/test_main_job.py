@@ -41,6 +41,12 @@ def test_the_demo_shows_a_jank_on_a_stalled_disk(demo):
     assert max(float(row["latency_ms"] or 0) for row in Bundle(path).rows("ds")) > 250
 
 
+def test_the_demo_ends_with_the_path_of_its_page(demo):
+    output, path = demo
+    page = Path(output.splitlines()[-1])
+    assert page.samefile(path.with_suffix(".html")) and "save_state" in page.read_text()
+
+
 def test_the_demos_bundle_passes_the_independent_check(demo, shared):
     result = subprocess.run([shared / "tools/check-bundle", demo[1]], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout

@@ -10,5 +10,8 @@ target_link_libraries(bench-emitter PRIVATE bench_lttng_provider jankbox jankbox
 # Some loops take one cycle a turn, and would otherwise be timed by where they happen to lie.
 target_compile_options(bench-emitter PRIVATE -falign-loops=64)
 
-set_target_properties(bench-emitter PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench/bin)
-add_custom_target(bench_programs DEPENDS bench-emitter)
+add_executable(bench-pool pool/busy.cc pool/freeze.cc pool/main.cc pool/shape.cc pool/survival.cc)
+target_link_libraries(bench-pool PRIVATE jankbox_buffer jankbox_events Threads::Threads)
+
+set_target_properties(bench-emitter bench-pool PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench/bin)
+add_custom_target(bench_programs DEPENDS bench-emitter bench-pool)

@@ -4,13 +4,14 @@ import csv
 import json
 import os
 import tarfile
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE, Popen
 from typing import Any, Iterator, Optional
 
-from machine import PROGRAMS, BenchError, background, require, run, scratch, wait_until
+from machine import KIB, PROGRAMS, TRACEFS, BenchError, background, require, run, scratch, wait_until
 
 
 class Bundle:
@@ -36,10 +37,18 @@ class Bundle:
 class Agent:
     folder: Path
     process: "Popen[str]"
+    ready_at: float = 0
 
     @property
     def socket(self) -> Path:
         return self.folder / "agent.sock"
+
+    @property
+    def instance(self) -> Path:
+        return TRACEFS / "instances" / self.folder.name
+
+    def kernel_ring_bytes(self) -> int:
+        return int((self.instance / "buffer_total_size_kb").read_text()) * KIB
 
     def command(self, *arguments: object) -> str:
         return run(PROGRAMS / "jankbox", f"--agent.socket={self.socket}", *arguments)
@@ -53,6 +62,11 @@ class Agent:
             return bool(self.status()["recording"])
         except BenchError:
             return False
+
+    def has_wrapped(self) -> bool:
+        """Whether the pool has overwritten the agent's first second, and so is full."""
+        age = time.monotonic() - self.ready_at
+        return bool(self.status()["pool"]["history_seconds"] < age - 1)
 
     def report(self) -> str:
         """Captures all that the pool holds, and gives the bundle's id once it is staged."""
@@ -74,5 +88,6 @@ def start_agent(*flags: str, device: Optional[str] = None) -> Iterator[Agent]:
         with background(PROGRAMS / "jankboxd", *settings, stderr=log) as process:
             agent = Agent(folder, process)
             wait_until(agent.is_ready, "the agent")
+            agent.ready_at = time.monotonic()
             require(not device or agent.status()["kernel"]["recording"], (folder / "log").read_text())
             yield agent

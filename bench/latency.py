@@ -30,7 +30,7 @@ def interleave(contenders: dict[str, Tracer], threads: int) -> dict[str, float]:
 
 
 def check_recording(name: str, tracer: Tracer) -> None:
-    if tracer.survivors:
+    if tracer.read_back:
         first = tracer.recorded
         tracer.nanoseconds_per_event(1, 10_000)
         require(tracer.survivors() >= set(range(first, tracer.recorded)), f"{name} was not recording")

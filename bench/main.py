@@ -5,12 +5,26 @@ import signal
 import sys
 import time
 
+import footprint
+import freezing
+import kernel
 import latency
 import machine
+import packing
+import picture
+import retention
+import soak
 import table
 
 BENCHMARKS = {
     "latency": latency,
+    "retention": retention,
+    "picture": picture,
+    "freezing": freezing,
+    "kernel": kernel,
+    "footprint": footprint,
+    "packing": packing,
+    "soak": soak,
 }
 
 
@@ -25,12 +39,12 @@ def parse_names() -> list[str]:
     listing = "\n".join(f"  {name:11}{module.__doc__}" for name, module in BENCHMARKS.items())
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__, epilog=f"names:\n{listing}",
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="the default is all")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the default is all but soak")
     names: list[str] = parser.parse_args().names
     for name in names:
         if name not in BENCHMARKS:
             parser.error(f"there is no benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
-    return names or list(BENCHMARKS)
+    return names or [name for name in BENCHMARKS if name != "soak"]
 
 
 def main() -> int:

@@ -17,8 +17,11 @@ CPUS = os.sysconf("SC_NPROCESSORS_CONF")
 class Tracer:
     emitter: "Popen[str]"
     # The values that the tracer still holds, read back through its own tools.
-    survivors: Optional[Callable[[], set[int]]] = None
+    read_back: Optional[Callable[[], set[int]]] = None
     recorded: int = 0
+
+    def survivors(self) -> set[int]:
+        return self.read_back() if self.read_back else set()
 
     def begin(self, order: str, events: int, *arguments: int) -> None:
         print(order, self.recorded, *arguments, file=self.emitter.stdin, flush=True)
@@ -56,8 +59,8 @@ def sdk_on(agent: Agent) -> Iterator[Tracer]:
         return {int(value) for value, in bundle.columns("app", "value")}
 
     with emitter("sdk", JANKBOX_SOCKET=str(agent.socket)) as tracer:
-        wait_until(lambda: agent.status()["app_count"] > 0, "the emitter to attach")
-        tracer.survivors = survivors
+        wait_until(lambda: bool(agent.status()["app_count"]), "the emitter to attach")
+        tracer.read_back = survivors
         yield tracer
 
 
@@ -91,7 +94,7 @@ def lttng(memory: int) -> Iterator[Tracer]:
         control("enable-event", "--userspace", "--channel=ring", "bench:counter")
         control("start")
         tracer = stack.enter_context(emitter("lttng", LTTNG_HOME=str(home)))
-        tracer.survivors = survivors
+        tracer.read_back = survivors
         yield tracer
 
 
@@ -108,7 +111,7 @@ def ftrace(memory: int) -> Iterator[Tracer]:
     try:
         (instance / "buffer_size_kb").write_text(str(memory // CPUS // KIB))
         with emitter("marker", instance / "trace_marker_raw") as tracer:
-            tracer.survivors = survivors
+            tracer.read_back = survivors
             yield tracer
     finally:
         instance.rmdir()

@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "events/glitch.h"
+#include "events/node_recycler.h"
 #include "events/records.h"
 
 namespace jankbox::events {
@@ -88,9 +89,10 @@ class RequestPairer {
   std::optional<Submission> TakeSubmission(const BlockEvent& issue);
   Flights::iterator FindFlight(const BlockEvent& event, bool allow_longer);
 
-  std::pmr::unsynchronized_pool_resource nodes_;
-  std::pmr::multimap<Key, Submission> submitted_{&nodes_};
-  Flights in_flight_{&nodes_};
+  NodeRecycler submission_nodes_;
+  NodeRecycler flight_nodes_;
+  std::pmr::multimap<Key, Submission> submitted_{&submission_nodes_};
+  Flights in_flight_{&flight_nodes_};
   // By device: who last submitted a write that needs flushes around it. Those have no submission.
   std::map<uint32_t, Submitter> last_flusher_;
   Nanos trusted_from_ = 0;

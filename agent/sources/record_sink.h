@@ -13,8 +13,9 @@ class RecordSink {
   RecordSink() = default;
   explicit RecordSink(const buffer::Writer& writer) : writer_(writer) {}
 
+  // Flattened, since only then does the record's layout fold into shifts.
   template <class Record>
-  void Write(const Record& record, Nanos time) {
+  [[gnu::flatten]] void Write(const Record& record, Nanos time) {
     // A damaged pool makes every write slow as well as useless, so one failure ends the trying.
     if (dropped_ != 0 || !writer_.Write(events::Encode(record, time))) ++dropped_;
   }

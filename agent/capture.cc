@@ -1,5 +1,6 @@
 #include "agent/capture.h"
 
+#include "agent/copy_priority.h"
 #include "base/files.h"
 #include "base/memory_file.h"
 #include "base/random.h"
@@ -14,6 +15,7 @@ bool Capture::IsAtRisk() const { return freezer_.Turnover() > 0.25; }
 
 bool Capture::Secure(const WindowPlan& plan, uint64_t room_bytes) {
   constexpr size_t kBatchBytes = 64 * kKiB;
+  const CopyPriority priority(pool_.pool().bytes());
   const Nanos began = MonoNow();
   // Far enough back for the last sweep of /proc before the window.
   const Nanos from = plan.begin() - events::kSampleInterval - kSecond;

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "agent/copy_priority.h"
 #include "bench/pool/survival.h"
 #include "bench/pool/trials.h"
 #include "buffer/freezer.h"
@@ -49,19 +50,29 @@ uint64_t CountMissing(std::vector<ChainLink>& chain, uint64_t complete_since) {
   return missing;
 }
 
-void FreezeOnce(buffer::Pool& pool, std::span<const Progress> progress, std::vector<uint64_t>& copy) {
-  const uint64_t began = pool.view().NowInOrder();
-  std::vector<std::vector<ChainLink>> chains;
+struct Frozen {
+  uint64_t began = 0;
+  uint64_t complete_since = 0;
+  std::vector<std::vector<ChainLink>> chains;  // By thread.
+};
+
+Frozen Freeze(buffer::Pool& pool, std::span<const Progress> progress, std::vector<uint64_t>& copy) {
+  const agent::CopyPriority priority(pool.bytes());
+  Frozen frozen{.began = pool.view().NowInOrder()};
   for (const Progress& thread : progress) {
     const uint64_t last_stamp = thread.last_stamp.load();
-    chains.push_back({{thread.written.load(), last_stamp}});
+    frozen.chains.push_back({{thread.written.load(), last_stamp}});
   }
   copy.clear();
-  const auto round =
-      buffer::Freezer(pool).Copy({.keep = [&](uint64_t, uint64_t, std::span<const uint64_t> words) {
-        copy.insert(copy.end(), words.begin(), words.end());
-      }});
+  const auto keep = [&](uint64_t, uint64_t, std::span<const uint64_t> words) {
+    copy.insert(copy.end(), words.begin(), words.end());
+  };
+  frozen.complete_since = buffer::Freezer(pool).Copy({.keep = keep})->complete_since;
+  return frozen;
+}
 
+void FreezeOnce(buffer::Pool& pool, std::span<const Progress> progress, std::vector<uint64_t>& copy) {
+  auto [began, complete_since, chains] = Freeze(pool, progress, copy);
   uint64_t kept = 0, missing = 0;
   for (size_t at = 0; at < copy.size(); at += events::kWordsOf<events::Counter>) {
     const auto record = events::Decode<events::Counter>(&copy[at]);
@@ -70,9 +81,9 @@ void FreezeOnce(buffer::Pool& pool, std::span<const Progress> progress, std::vec
     std::vector<ChainLink>& chain = chains.at(record.origin.tid);
     if (value >> 32 >= chain.front().serial) continue;
     chain.push_back({value >> 32, stamp - (value & UINT32_MAX)});
-    if (stamp >= round->complete_since && stamp <= began) ++kept;
+    if (stamp >= complete_since && stamp <= began) ++kept;
   }
-  for (std::vector<ChainLink>& chain : chains) missing += CountMissing(chain, round->complete_since);
+  for (std::vector<ChainLink>& chain : chains) missing += CountMissing(chain, complete_since);
   fputs(Format("freeze {} {}\n", static_cast<double>(kept * kRecordBytes) / pool.bytes(), missing).c_str(),
         stdout);
 }

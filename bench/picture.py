@@ -9,7 +9,7 @@ from table import Row, skipped
 
 OUTPUT = ROOT / "build/bench/retention.svg"
 MEMORY = 4 * MIB
-BUSY, QUIET, TURNS = 900, 100, 2000
+BUSY, QUIET, TURNS = 9000, 1000, 200
 SHOWN = 300_000
 LEFT, WIDTH, TOP, BAR, PITCH = 24, 750, 104, 36, 72
 BLUE, ORANGE, GREY, INK = "#1f6fb2", "#d9822b", "#e6e8eb", "#24292f"
@@ -54,8 +54,8 @@ def draw(kept: dict[str, set[int]]) -> str:
     parts = [f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13" '
              f'fill="{INK}">', f'<rect {size} fill="white"/>',
              text(LEFT, 28, f"Which of the last {SHOWN:,} events survive", f'font-size="17" {BOLD}'),
-             text(LEFT, 48, f"Each tracer has {MEMORY // MIB} MiB. One core records {BUSY} events for each "
-                  f"{QUIET} of another.")]
+             text(LEFT, 48, f"Each tracer has {MEMORY // MIB} MiB. One core records {BUSY:,} events for each "
+                  f"{QUIET:,} of another.")]
     for x, colour, meaning in ((LEFT, BLUE, "kept, with no gap"), (LEFT + 170, ORANGE, "kept, between gaps"),
                                (LEFT + 350, GREY, "overwritten")):
         parts += [f'<rect x="{x}" y="60" width="12" height="12" fill="{colour}"/>', text(x + 18, 71, meaning)]

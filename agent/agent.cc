@@ -68,6 +68,10 @@ Status Agent::Run(int signal_fd) {
     while (read(signal_fd, &signal, sizeof signal) == sizeof signal) stopping_ |= signal.ssi_signo != SIGCHLD;
   });
   socket_ = JB_TRY(ControlSocket::Open(settings_.agent, loop_, *this));
+  if (const uint32_t lost = ledger_file_.ledger().unstaged(); lost > 0) {
+    Log("the last agent ended before it had staged {} of its windows", lost);
+    history_.CountLoss("windows_not_staged", lost, MonoNow());
+  }
   if (device_.consent) {
     JB_TRY(StartRecording());
   } else {
@@ -92,6 +96,8 @@ Result<Nanos> Agent::Turn(Nanos due) {
   const Nanos now = MonoNow();
   const Nanos recording_due = recording_ ? JB_TRY(recording_->Step(now)) : kNever;
   const Nanos delivery_due = delivery_.Step(now);
+  ledger_file_.ledger().set_unstaged(delivery_.window_count() +
+                                     (recording_ && recording_->is_capturing() ? 1 : 0));
   ledger_file_.SaveIfDue(now);
   // Consent has changed once recording is under way, or once no helper is left to stage or send anything.
   if (recording_ ? recording_->ready() : !delivery_.has_helpers()) {
@@ -150,11 +156,12 @@ void Agent::ShutDown() {
   const Nanos deadline = MonoNow() + kStopPatience;
   for (Nanos now; (now = MonoNow()) < deadline;) {
     const Nanos due = delivery_.Step(now);
-    if (!delivery_.has_windows() && !delivery_.has_helpers()) break;
+    if (delivery_.window_count() == 0 && !delivery_.has_helpers()) break;
     loop_.Wait(std::min(due, deadline));
     loop_.Dispatch();
   }
-  if (delivery_.has_windows())
+  ledger_file_.ledger().set_unstaged(delivery_.window_count());
+  if (delivery_.window_count() > 0)
     Log("stopping before every frozen window is staged; the spool's disk is slow or full");
   ledger_file_.Save(MonoNow());
   workers_.state_files.AwaitIdle(kStopPatience);

@@ -82,9 +82,20 @@ void CaptureDesk::Suppress(const events::Glitch& glitch, std::string_view reason
 void CaptureDesk::Hear(const GlitchNews& news) {
   if (!news.is_new) {
     if (open_) open_->Revise(news.glitch);
+    if (news.glitch.ongoing) return;
+    std::erase_if(deferred_, [&](const events::Glitch& glitch) { return IsSameGlitch(glitch, news.glitch); });
   } else if (const std::string_view reason = Admit(news.glitch); !reason.empty()) {
     Suppress(news.glitch, reason);
+    if (news.glitch.ongoing && deferred_.size() < kMaxGlitchesInWindow) deferred_.push_back(news.glitch);
   }
+}
+
+void CaptureDesk::AdmitDeferred(Nanos now) {
+  if (deferred_.empty() || !parts_.ledger.Objection(false, parts_.limits, BootNow()).empty()) return;
+  std::erase_if(deferred_, [&](events::Glitch glitch) {
+    glitch.at = glitch.end = now;
+    return Admit(glitch).empty();
+  });
 }
 
 Result<std::string> CaptureDesk::Report(const events::Glitch& report) {

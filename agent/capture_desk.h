@@ -32,6 +32,9 @@ class CaptureDesk {
 
   // Drain the kernel's rings before each of these, so that its events are in the pool.
   void Hear(const GlitchNews& news);
+  // A glitch that was suppressed and still goes on gets its window once the limits allow. Otherwise any
+  // jank would hide a deadlock that began in its cooldown.
+  void AdmitDeferred(Nanos now);
   // Returns the id that the bundle will have.
   Result<std::string> Report(const events::Glitch& report);
   // Secures more of the window, or freezes it, if it is time to.
@@ -52,6 +55,7 @@ class CaptureDesk {
 
   Parts parts_;
   std::optional<Capture> open_;
+  std::vector<events::Glitch> deferred_;
   Nanos sampled_at_ = 0;
 };
 

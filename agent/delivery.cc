@@ -143,7 +143,7 @@ Nanos Delivery::Step(Nanos now) {
 }
 
 void Delivery::Describe(events::AgentStatus& status) const {
-  status.waiting_windows = static_cast<uint32_t>(windows_.size());
+  status.waiting_windows = window_count();
   status.spool = spool_;
   status.upload_url = parts_.settings.upload.url;
   status.staging_problem = staging_problem_;

@@ -47,7 +47,7 @@ class Delivery {
   // Drops every window and kills the helpers.
   void Abort();
   bool has_helpers() const { return pack_ || sync_; }
-  bool has_windows() const { return !windows_.empty(); }
+  uint32_t window_count() const { return static_cast<uint32_t>(windows_.size()); }
 
   // Call it after every wake-up. Returns when to call it again, at the latest.
   Nanos Step(Nanos now);

@@ -2,6 +2,8 @@
 
 #include <pwd.h>
 #include <sys/file.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <csignal>
@@ -40,6 +42,16 @@ Result<std::string> LoadMachineId(const std::string& folder) {
   return id;
 }
 
+bool CanReach(const passwd& user, const std::string& folder) {
+  const int own_group = setfsgid(user.pw_gid);
+  const int own_user = setfsuid(user.pw_uid);
+  const bool opens = static_cast<bool>(OpenFile(folder, O_RDONLY | O_DIRECTORY));
+  setfsuid(own_user);
+  setfsgid(own_group);
+  prctl(PR_SET_DUMPABLE, 0);  // Changing those ids resets it.
+  return opens;
+}
+
 Status PrepareUploaderDir(const config::Settings::Agent& agent) {
   const std::string folder = config::UploaderDir(agent.state_dir);
   JB_TRY(MakeFolders(folder, 0700));
@@ -60,6 +72,10 @@ Status PrepareUploaderDir(const config::Settings::Agent& agent) {
         errno != ENOENT) {
       return FailErrno("cannot give {} to agent.helper_user", folder);
     }
+  }
+  if (!CanReach(*user, folder)) {
+    return Fail("agent.helper_user cannot reach {}; let {} search the folders above it", folder,
+                agent.helper_user);
   }
   return {};
 }

@@ -14,6 +14,7 @@ LedgerFile::LedgerFile(const std::string& state_dir, std::string boot_id, Worker
     Log("{} is damaged; the cooldown, the daily caps and the totals start anew", path_);
   }
   saved_ = ledger_.totals();
+  saved_unstaged_ = ledger_.unstaged();
 }
 
 void LedgerFile::SaveIfDue(Nanos now) {
@@ -21,12 +22,13 @@ void LedgerFile::SaveIfDue(Nanos now) {
   Nanos patience = totals.recorded != saved_.recorded ? 10 * kMinute : kNever;
   if (failing_) patience = kMinute;
   if (totals.suppressed != saved_.suppressed) patience = 2 * kSecond;
-  if (totals.captures != saved_.captures) patience = 0;
+  if (totals.captures != saved_.captures || ledger_.unstaged() != saved_unstaged_) patience = 0;
   if (writes_under_way_ == 0 && now - saved_at_ >= patience) Save(now);
 }
 
 void LedgerFile::Save(Nanos now) {
   saved_ = ledger_.totals();
+  saved_unstaged_ = ledger_.unstaged();
   saved_at_ = now;
   ++writes_under_way_;
   writer_.Run(

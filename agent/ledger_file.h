@@ -15,7 +15,8 @@ class LedgerFile {
 
   Ledger& ledger() { return ledger_; }
 
-  // A capture is saved at once. Counts alone wait a little, and totals alone longer, to spare the flash.
+  // A capture and its staging are saved at once. Counts alone wait a little, and totals alone longer, to
+  // spare the flash.
   void SaveIfDue(Nanos now);
   // Whether or not an earlier write is still under way.
   void Save(Nanos now);
@@ -28,6 +29,7 @@ class LedgerFile {
   Worker& writer_;
   Ledger ledger_;
   events::Totals saved_;
+  uint32_t saved_unstaged_ = 0;
   Nanos saved_at_ = 0;
   int writes_under_way_ = 0;
   bool failing_ = false;

@@ -88,7 +88,10 @@ Result<Nanos> Recording::Step(Nanos now) {
   }
   desk_->Step(now);
   if (tick) Tick(now);
-  if (check) checked_at_ = now;
+  if (check) {
+    checked_at_ = now;
+    desk_->AdmitDeferred(now);
+  }
   if (check || (tick && parts_.apps.has_new_departures())) busy_blocks_ = parts_.apps.Reclaim(pool_.pool());
   return std::min({ticked_at_ + kTickInterval, next_app_poll_, desk_->NextStep(now)});
 }

@@ -39,6 +39,7 @@ class Recording {
   void Finish();
 
   bool ready() const { return system_->ready(); }
+  bool is_capturing() const { return desk_->is_open(); }
   PoolKeeper& pool() { return pool_; }
   void Describe(events::AgentStatus& status);
 

@@ -25,7 +25,7 @@ Status GiveConsent(const config::Settings& settings, const std::string& state_di
 }
 
 // The agent comes first, so that recording stops even if the disk is stalled, and so that no helper is
-// left to stage a bundle after the wipe. The rest is done even if it does not answer.
+// left to stage a bundle after the wipe. The rest is done even if that fails.
 Status RevokeConsent(const config::Settings& settings, const std::string& state_dir) {
   Status told = TellAgent(settings, false);
   Status written = config::WriteConsent(state_dir, Consent::kRevoked);
@@ -38,11 +38,15 @@ Status RunConsent(const config::Invocation& call) {
   if (!give && call.operands[0] != "revoke")
     return FailUsage("usage: jankbox consent give, or jankbox consent revoke");
   const std::string state_dir = JB_TRY(agent::StateDirInUse(call.settings));
+  const bool was_used = access(config::UploaderDir(state_dir).c_str(), F_OK) == 0;
   JB_TRY(give ? GiveConsent(call.settings, state_dir) : RevokeConsent(call.settings, state_dir));
   if (call.Has("json"))
     return config::Print(JsonValue::Object({{"consent", give}, {"state_dir", state_dir}}).Line());
-  return config::Print(give ? "consent is given: the agent may record and upload\n"
-                            : "consent is revoked: nothing is recorded, and the spool is wiped\n");
+  if (give)
+    return config::Print(Format("consent is given: the agent of {} may record and upload\n", state_dir));
+  return config::Print(
+      Format("consent is revoked in {}{}\n", state_dir,
+             was_used ? ", and its spool is wiped" : ", which no agent has used; check agent.state_dir"));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "base/files.h"
+#include "base/json/json.h"
 #include "cli/commands.h"
 #include "config/key_file.h"
 
@@ -8,12 +9,13 @@ namespace {
 Status Keygen(const config::Invocation& call) {
   const std::string key = config::NewKey();
   const auto path = call.Get("output");
-  if (!path) return config::Print(call.Has("json") ? Format("{{\"key\": \"{}\"}}\n", key) : key + "\n");
+  if (!path) return config::Print(call.Has("json") ? JsonValue::Object({{"key", key}}).Line() : key + "\n");
   // Replacing a fleet's key would cut new bundles off from all the old ones.
   if (access(path->c_str(), F_OK) == 0)
     return Fail("{} exists; choose another name, or remove it first", *path);
   JB_TRY(MakeFolders(ParentFolder(*path)));
-  return WriteFileDurably(*path, key + "\n");
+  JB_TRY(WriteFileDurably(*path, key + "\n"));
+  return call.Has("json") ? config::Print(JsonValue::Object({{"path", *path}}).Line()) : Status();
 }
 
 }  // namespace

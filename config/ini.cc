@@ -50,8 +50,12 @@ Result<std::string> AsUtf8(std::string_view content) {
 }
 
 Result<std::vector<Assignment>> ParseIni(std::string_view content, std::string_view file_name) {
-  const auto text = AsUtf8(content);
+  auto text = AsUtf8(content);
   if (!text) return text.error().In(file_name);
+  // Text that was copied from a web page has no-break spaces.
+  for (size_t at = 0; (at = text->find("\xC2\xA0", at)) != std::string::npos;) {
+    text->erase(at, 1)[at] = ' ';
+  }
   if (text->find('\0') != std::string::npos) return Fail("{}: not a text file; save it as UTF-8", file_name);
 
   std::vector<Assignment> assignments;

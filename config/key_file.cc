@@ -28,6 +28,8 @@ Result<std::string> LoadKey(const Settings& settings) {
 
 Result<std::string> LoadExistingKey(const Settings& settings) {
   constexpr size_t kShortestKey = 16;
+  // Anything longer is some other file, such as device.conf, whose content the server knows.
+  constexpr size_t kLongestKey = 256;
   const std::string path = KeyPath(settings);
   const auto content = ReadFile(path);
   if (!content && settings.privacy.key_file.empty()) {
@@ -38,8 +40,9 @@ Result<std::string> LoadExistingKey(const Settings& settings) {
   const auto text = AsUtf8(*content);
   if (!text) return text.error().In(path);
   const std::string_view key = Trim(*text);
-  if (key.size() < kShortestKey) {
-    return Fail("{}: a key needs at least {} characters; make one with jankbox keygen", path, kShortestKey);
+  if (key.size() < kShortestKey || key.size() > kLongestKey) {
+    return Fail("{}: a key has {} to {} characters; make one with jankbox keygen", path, kShortestKey,
+                kLongestKey);
   }
   return std::string(key);
 }

@@ -114,7 +114,20 @@ Result<std::string> CheckUrl(std::string_view url) {
   if (!Lowercase(url).starts_with(kScheme) || url.find_first_of(" \t?#@") != std::string_view::npos) {
     return Fail("{} is not an https address; write it like https://HOST:PORT", Quoted(url));
   }
-  return std::string(kScheme).append(url.substr(kScheme.size()));
+  const std::string_view rest = url.substr(kScheme.size());
+  const std::string_view host = rest.substr(0, rest.find('/'));
+  const size_t colon = host.rfind(':');
+  if (colon != std::string_view::npos && !host.ends_with(']') &&
+      ParseNumber<uint16_t>(host.substr(colon + 1)).value_or(0) == 0) {
+    return Fail("{} has no valid port; give 1 to 65535", Quoted(url));
+  }
+  return std::string(kScheme).append(rest);
+}
+
+Result<std::string> CheckCertificate(std::string_view base64) {
+  // DER certificates all begin alike.
+  if (base64.starts_with("MI") && base64.size() % 4 == 0) return std::string(base64);
+  return Fail("this is not a whole certificate in base64; copy it from the server's device.conf");
 }
 
 template <class Section, class T>
@@ -165,7 +178,7 @@ std::vector<Key> MakeKeys() {
       Bind("spool.quota", &S::spool, &S::Spool::quota, Size(256 * kKiB, 1024 * kGiB)),
       Bind("upload.url", &S::upload, &S::Upload::url, Text(CheckUrl)),
       Bind("upload.ca_file", &S::upload, &S::Upload::ca_file, Text(), Key::kPath),
-      Bind("upload.ca_certificate", &S::upload, &S::Upload::ca_certificate, Text()),
+      Bind("upload.ca_certificate", &S::upload, &S::Upload::ca_certificate, Text(CheckCertificate)),
       Bind("upload.enrol_token", &S::upload, &S::Upload::enrol_token, Text(), Key::kSecret),
       Bind("upload.checkin", &S::upload, &S::Upload::checkin, Duration(100 * kMillisecond, kDay)),
       Bind("upload.timeout", &S::upload, &S::Upload::timeout, Duration(kSecond, kHour)),

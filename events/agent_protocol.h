@@ -48,7 +48,8 @@ struct Overdue {
   Nanos end = 0;
   Nanos budget = 0;
   bool cancelled = false;
-  JB_WIRE_FIELDS(frame, tid, start, end, budget, cancelled)
+  std::optional<Nanos> begun;  // When the app really began the frame.
+  JB_WIRE_FIELDS(frame, tid, start, end, budget, cancelled, begun)
 };
 
 struct GrowPool {

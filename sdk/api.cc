@@ -96,7 +96,8 @@ void FinishFrame(uint64_t frame) {
   if (!kCancelled) CountFrame(*attachment->watch, duration, open->budget);
   const bool late = !kCancelled && duration - open->budget > attachment->terms.jank;
   if (late || now - open->begun > attachment->terms.freeze) {
-    SendOverdue(*attachment, {frame, open->tid, open->intended_start, now, open->budget, kCancelled});
+    SendOverdue(*attachment,
+                {frame, open->tid, open->intended_start, now, open->budget, kCancelled, open->begun});
   }
 }
 

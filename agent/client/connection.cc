@@ -53,10 +53,7 @@ Result<std::string> StateDirInUse(const config::Settings& settings) {
   auto agent = Connection::Open(settings);
   if (!agent && agent.error().system_code == ENOENT) return settings.agent.state_dir;
   if (!agent) return agent.error();
-  const auto status = agent->Ask<events::AgentStatus>(events::AskStatus{});
-  if (!status && status.error().system_code == ETIMEDOUT) return settings.agent.state_dir;
-  if (!status) return status.error();
-  return status->state_dir;
+  return JB_TRY(agent->Ask<events::AgentStatus>(events::AskStatus{})).state_dir;
 }
 
 }  // namespace jankbox::agent

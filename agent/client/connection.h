@@ -44,8 +44,8 @@ class Connection {
   Fd socket_;
 };
 
-// The running agent's, or else agent.state_dir. An agent that refuses this user is an error, since acting
-// on some other folder would pass for success.
+// The running agent's, or else agent.state_dir. An agent that refuses this user or does not answer is an
+// error, since acting on some other folder would pass for success.
 Result<std::string> StateDirInUse(const config::Settings& settings);
 
 }  // namespace jankbox::agent

@@ -114,7 +114,10 @@ void KernelDecoder::OnComplete(const Event& event) {
                                    static_cast<uint16_t>(std::min<int64_t>(std::abs(error), 0xFFFF)));
   if (!paired) return;
   paired->request.cpu = event.cpu;
-  if (paired->exempt) own_io_.OwnRequestCompleted(paired->request.device, event.time);
+  if (paired->exempt) {
+    own_io_.OwnRequestCompleted(paired->request.device, tasks_.RoleOf(paired->request.submitter_tid),
+                                event.time);
+  }
   sink_.Write(events::RequestDone{paired->request}, event.time);
   observer_(*paired, event.time);
 }

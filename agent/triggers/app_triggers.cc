@@ -85,9 +85,12 @@ void AppTriggers::OnOverdue(events::Overdue overdue, Nanos now, NewsQueue& news)
   overdue.budget = Sane(overdue.budget);
   if (Freeze* known = Find(overdue)) return End(*known, overdue.end, news);
   const Nanos lateness = suspends_.Awake(overdue.start, overdue.end) - overdue.budget;
-  if (overdue.frame == 0) {
-    if (thresholds_.freeze && lateness > 0) news.push_back({Describe(events::GlitchKind::kFreeze, overdue)});
-  } else if (thresholds_.jank && !overdue.cancelled && lateness > *thresholds_.jank) {
+  const Nanos open_for =
+      suspends_.Awake(std::max(overdue.start, Sane(overdue.begun.value_or(kNever))), overdue.end);
+  // A freeze that was over between two polls.
+  if (thresholds_.freeze && (overdue.frame == 0 ? lateness > 0 : open_for > *thresholds_.freeze)) {
+    news.push_back({Describe(events::GlitchKind::kFreeze, overdue)});
+  } else if (overdue.frame != 0 && thresholds_.jank && !overdue.cancelled && lateness > *thresholds_.jank) {
     news.push_back({Describe(events::GlitchKind::kJank, overdue)});
   }
 }

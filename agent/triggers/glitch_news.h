@@ -14,8 +14,8 @@ struct GlitchNews {
 using NewsQueue = std::vector<GlitchNews>;
 
 inline bool IsSameGlitch(const events::Glitch& a, const events::Glitch& b) {
-  return a.kind == b.kind && a.at == b.at && a.client == b.client && a.tid == b.tid && a.frame == b.frame &&
-         a.device == b.device;
+  return a.kind == b.kind && a.start == b.start && a.client == b.client && a.tid == b.tid &&
+         a.frame == b.frame && a.device == b.device;
 }
 
 }  // namespace jankbox::agent

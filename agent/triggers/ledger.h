@@ -37,6 +37,10 @@ class Ledger {
   void CountFrames(const std::string& app, uint64_t frames);
   void CountRecorded(Nanos duration) { state_.totals.recorded += duration; }
 
+  // Windows that exist only in the agent's memory. Those that a saved ledger names were lost.
+  uint32_t unstaged() const { return state_.unstaged; }
+  void set_unstaged(uint32_t count) { state_.unstaged = count; }
+
   uint32_t CapturesToday(Nanos boot_now) const { return CountRecent(state_.captures, boot_now); }
   const events::Totals& totals() const { return state_.totals; }
 
@@ -48,7 +52,8 @@ class Ledger {
     std::vector<Nanos> captures;
     std::vector<Nanos> reports;
     events::Totals totals;
-    JB_WIRE_FIELDS(format, saved_at, offset, captures, reports, totals)
+    uint32_t unstaged = 0;
+    JB_WIRE_FIELDS(format, saved_at, offset, captures, reports, totals, unstaged)
   };
 
   uint32_t CountRecent(const std::vector<Nanos>& times, Nanos boot_now) const;

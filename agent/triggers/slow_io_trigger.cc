@@ -20,7 +20,7 @@ SlowIoTrigger::Episode* SlowIoTrigger::Note(const events::PairedRequest& paired,
                 .tid = request.submitter_tid,
                 .device = request.device}};
   }
-  episode.glitch.start = std::min(episode.glitch.start, issued);
+  if (!episode.announced) episode.glitch.start = std::min(episode.glitch.start, issued);
   episode.glitch.end = std::max(episode.glitch.end, time);
   episode.changed = true;
   return &episode;

@@ -23,7 +23,9 @@ void WindowPlan::AddReport(const events::Glitch& report, Nanos oldest_held, Nano
 
 void WindowPlan::Revise(const events::Glitch& glitch) {
   for (events::Glitch& known : glitches_) {
-    if (IsSameGlitch(known, glitch)) known = glitch;
+    if (!IsSameGlitch(known, glitch)) continue;
+    known.end = glitch.end;
+    known.ongoing = glitch.ongoing;
   }
 }
 

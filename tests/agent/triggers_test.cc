@@ -97,6 +97,12 @@ TEST_F(Triggers, AFrozenFrameIsOneFreezeAndNoJank) {
   EXPECT_EQ(news_.back().glitch.end, 6100 * kMillisecond);
 }
 
+TEST_F(Triggers, AFrameThatFrozeBetweenTwoLooksIsAFreeze) {
+  app_.OnOverdue({.frame = 1, .start = kSecond, .end = 4 * kSecond, .begun = kSecond}, kMinute, news_);
+  app_.OnOverdue({.frame = 2, .start = kSecond, .end = 4 * kSecond, .begun = 3 * kSecond}, kMinute, news_);
+  EXPECT_EQ(NewKinds(), (std::vector{GlitchKind::kFreeze, GlitchKind::kJank}));
+}
+
 TEST_F(Triggers, AFreezeEndsWithItsApp) {
   OpenFrame(1, kSecond);
   RunUntil(4 * kSecond);
@@ -181,11 +187,21 @@ TEST(OwnIo, CoversTheJournalCommitOfAHelpersFsyncAndNoOther) {
   OwnIo own;
   EXPECT_FALSE(own.Submitted(1, Role::kKernel, kSecond));
   EXPECT_TRUE(own.Submitted(1, Role::kRecorder, 2 * kSecond));
-  own.OwnRequestCompleted(1, 9 * kSecond);
+  own.OwnRequestCompleted(1, Role::kRecorder, 9 * kSecond);
   EXPECT_FALSE(own.Submitted(2, Role::kKernel, 9 * kSecond));
   EXPECT_TRUE(own.Submitted(1, Role::kKernel, 9 * kSecond));
   EXPECT_FALSE(own.Submitted(1, Role::kOther, 9 * kSecond));
   EXPECT_FALSE(own.Submitted(1, Role::kKernel, 9 * kSecond));
+}
+
+TEST(OwnIo, SteadyWritebackDoesNotStayExempt) {
+  OwnIo own;
+  own.Submitted(1, TaskTable::Role::kRecorder, 0);
+  Nanos time = 0;
+  while ((time += 20 * kMillisecond) < kMinute && own.Submitted(1, TaskTable::Role::kKernel, time)) {
+    own.OwnRequestCompleted(1, TaskTable::Role::kKernel, time);
+  }
+  EXPECT_LT(time, kSecond);
 }
 
 }  // namespace

@@ -38,10 +38,10 @@ TEST(Settings, LaterFilesWinAndFlagsWinOverAll) {
 
 TEST(Settings, ReadAsPeopleSaveThem) {
   const std::string utf16("\xFF\xFEp\0o\0o\0l\0.\0s\0i\0z\0e\0=\0002\0M\0i\0B\0\r\0\n\0", 34);
-  for (const std::string& content :
-       std::vector<std::string>{"\xEF\xBB\xBF[pool]\r\nsize = 2MiB\r\n", "[pool]\rsize=2MiB\r",
-                                "\n\n  [ Pool ] ; note\n\tSIZE\t=\t2 mib  # note\n",
-                                "; note\n[pool]\nsize = \"2MiB\" # note", "[pool]\nsize='2MiB'", utf16}) {
+  for (const std::string& content : std::vector<std::string>{
+           "\xEF\xBB\xBF[pool]\r\nsize = 2MiB\r\n", "[pool]\rsize=2MiB\r",
+           "\n\n  [ Pool ] ; note\n\tSIZE\t=\t2 mib  # note\n", "; note\n[pool]\nsize = \"2MiB\" # note",
+           "[pool]\nsize='2MiB'", "pool.size\u00A0=\u00A0 2MiB", utf16}) {
     EXPECT_EQ(Must(LoadText(content)).pool.size, 2 * kMiB) << content;
   }
 }
@@ -73,6 +73,8 @@ TEST(Settings, ErrorsNameThePlaceAndTheFix) {
               HasSubstr("a.conf:1: trigger.jank: \"100\" has no unit"));
   EXPECT_THAT(ErrorOf(LoadText("upload.url = http://example.org")), HasSubstr("https://HOST:PORT"));
   EXPECT_THAT(ErrorOf(LoadText("agent.instance = ../other")), HasSubstr("cannot name an ftrace instance"));
+  EXPECT_THAT(ErrorOf(LoadText("upload.url = https://example.org:99999")), HasSubstr("no valid port"));
+  EXPECT_THAT(ErrorOf(LoadText("upload.ca_certificate = junk")), HasSubstr("device.conf"));
   EXPECT_THAT(ErrorOf(LoadText("pool.size = 1GiB")), HasSubstr("pool.max_size"));
   EXPECT_THAT(ErrorOf(LoadText("[upload]\nenrol_token hunter2")),
               testing::AllOf(HasSubstr("a.conf:2"), Not(HasSubstr("hunter2"))));

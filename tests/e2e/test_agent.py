@@ -162,6 +162,12 @@ def test_the_group_may_record_and_report_and_nothing_else(start_agent, public):
     assert agent.status()["recording"]
 
 
+def test_a_state_folder_that_the_helper_cannot_reach_stops_the_start(start_agent, root, tmp_path):
+    tmp_path.chmod(0o700)
+    flags = start_agent("--agent.helper_user=nobody", start=False).flags
+    assert "agent.helper_user cannot reach" in only_error_line(run("jankboxd", *flags))
+
+
 @pytest.mark.parametrize("flag, code, words", [
     ("--pool.sise=1MiB", 2, "did you mean pool.size?"),
     ("--pool.size=16", 2, "has no unit"),

@@ -84,12 +84,13 @@ Status Agent::Run(int signal_fd) {
 }
 
 Result<Nanos> Agent::Turn(Nanos due) {
+  const Nanos asked_to_sleep = std::max<Nanos>(0, due - MonoNow());
   loop_.Wait(due);
   const Nanos before = MonoNow();
   const Nanos boot = BootNow();
   const Nanos woke = MonoNow();
   suspends_.Observe(before, boot, woke);
-  stalls_.Woke(woke, due, ReadClock(CLOCK_THREAD_CPUTIME_ID), news_);
+  stalls_.Woke(woke, asked_to_sleep, ReadClock(CLOCK_THREAD_CPUTIME_ID), news_);
   if (!recording_) news_.clear();
   loop_.Dispatch();
 
@@ -114,6 +115,7 @@ Status Agent::StartRecording() {
       settings_.agent.socket);
   for (const PeerId peer : apps_.Peers()) WelcomeApp(peer);
   delivery_.StartUploading();
+  stalls_.ExcuseThisTurn();
   return {};
 }
 

@@ -12,16 +12,19 @@ class StallTrigger {
   StallTrigger(config::Threshold threshold, const SuspendTracker& suspends)
       : threshold_(threshold), suspends_(suspends) {}
 
-  // Call it at every wake-up, with the moment for which that was set and the thread's CPU time. Time that
-  // the agent spent on its own work is no stall.
-  void Woke(Nanos now, Nanos due, Nanos cpu_time, NewsQueue& news) {
-    const Nanos start = std::max(due, woke_at_ + (cpu_time - cpu_time_));
+  // Call it at every wake-up, with how long the agent had asked to sleep and the thread's CPU time. Any
+  // other time since the last wake-up is a stall, whether it struck during the sleep or during the work.
+  void Woke(Nanos now, Nanos asked_to_sleep, Nanos cpu_time, NewsQueue& news) {
+    const Nanos start = woke_at_ + (cpu_time - cpu_time_) + asked_to_sleep;
     if (threshold_ && woke_at_ != 0 && suspends_.Awake(start, now) > *threshold_) {
       news.push_back({{.kind = events::GlitchKind::kSystemStall, .at = now, .start = start, .end = now}});
     }
     woke_at_ = now;
     cpu_time_ = cpu_time;
   }
+
+  // For work that waits on the kernel by design, such as setting up ftrace.
+  void ExcuseThisTurn() { woke_at_ = 0; }
 
  private:
   config::Threshold threshold_;

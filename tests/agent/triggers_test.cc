@@ -17,7 +17,7 @@ class Triggers : public testing::Test {
   // One wake-up of the agent, as its loop would have it.
   void Wake(Nanos now) {
     suspends_.Observe(now, now + slept_, now);
-    stalls_.Woke(now, due_, cpu_time_, news_);
+    stalls_.Woke(now, 250 * kMillisecond, cpu_time_, news_);
     next_poll_ = app_.Poll(*page_, now, news_);
     slow_io_.Check(requests_, now, news_);
     due_ = now + 250 * kMillisecond;

@@ -131,7 +131,7 @@ def test_a_stall_of_the_system_is_captured(start_agent, disk):
     agent = start_agent("--trigger.system_stall=1s", disk=disk)
     # To the agent this is what a paused machine looks like, and it harms nobody else.
     agent.process.send_signal(signal.SIGSTOP)
-    time.sleep(1.5)
+    time.sleep(2)
     resumed = time.monotonic_ns()
     agent.process.send_signal(signal.SIGCONT)
     stall = agent.await_staged()[0].triggers[0]

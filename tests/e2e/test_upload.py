@@ -219,7 +219,7 @@ def test_with_a_wrong_ca_nothing_is_sent(device, server, proxy, tmp_path):
     wrong = Server(tmp_path / "other").ca
     assert_kept(device.sync(f"--upload.ca_file={wrong}"), "blocked", f"against upload.ca_file {wrong}")
     assert_kept(device.sync(f"--upload.ca_file={tmp_path}/none"), "blocked", "ca.pem")
-    assert_kept(device.sync("--upload.ca_certificate=AAAA"), "blocked", "nothing was sent")
+    assert_kept(device.sync("--upload.ca_certificate=MIAA"), "blocked", "nothing was sent")
     assert_kept(device.sync(f"--upload.url=https://localhost:{proxy.server_port}"), "blocked", "not verify")
     assert proxy.requests == []
     assert_delivers_all(device, server, f"--upload.ca_file={server.ca}")

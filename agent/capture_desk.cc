@@ -125,7 +125,7 @@ void CaptureDesk::Close(bool may_secure_more) {
   const Nanos planned_end = open_->plan().end();
   const Nanos end = std::min(planned_end, MonoNow());
   if (may_secure_more) {
-    parts_.system.RecordPendingRequests(end);
+    parts_.system.RecordPendingIo(end);
     open_->Secure(open_->plan(), Room(open_->plan().has_report()));
   }
   parts_.pool.Calibrate();

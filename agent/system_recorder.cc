@@ -1,5 +1,7 @@
 #include "agent/system_recorder.h"
 
+#include <unistd.h>
+
 #include "agent/sources/sample_records.h"
 #include "agent/sources/system_spec.h"
 #include "base/log.h"
@@ -16,10 +18,11 @@ SystemRecorder::SystemRecorder(const config::Settings& settings, std::vector<uin
                                EventLoop& loop, Workers& workers, RecordSink& sink,
                                KernelDecoder::RequestObserver on_request)
     : devices_(std::move(devices)),
+      scoped_(settings.scope.process_tree != 0),
       loop_(loop),
       workers_(workers),
       sink_(sink),
-      tasks_(texts_, sink, settings.scope.process_tree != 0),
+      tasks_(texts_, sink, scoped_),
       decoder_(sink, tasks_, std::move(on_request)),
       sampler_(std::make_shared<ProcessSampler>(settings.scope.process_tree)),
       started_at_(MonoNow()) {
@@ -65,6 +68,7 @@ events::Counts SystemRecorder::Tick(Nanos now) {
     StartSweep(decoder_.lost_count() != lost_at_sweep_);
   }
   decoder_.requests().Expire(now);
+  decoder_.dirty_pages().Expire(now);
   return decoder_.requests().TakeAnomalies();
 }
 
@@ -92,6 +96,7 @@ void SystemRecorder::StartSweep(bool everything) {
 void SystemRecorder::FinishSweep(const Sweep& sweep) {
   DrainKernel();
   tasks_.Reconcile(sweep);
+  decoder_.SetClockPolicies(sweep.clocks);
   WriteProcessSamples(sweep, texts_, sink_);
   sweeping_ = false;
   ready_ = true;
@@ -100,24 +105,29 @@ void SystemRecorder::FinishSweep(const Sweep& sweep) {
 }
 
 void SystemRecorder::SampleFrozenApp(uint32_t pid) {
+  const auto scope = scoped_ ? std::optional(tasks_.ScopedProcesses()) : std::nullopt;
   const bool started = workers_.frozen_threads.Run(
-      lifetime_.token, [pid] { return SampleThreads(pid); },
-      [this](const FrozenProcess& process) {
+      lifetime_.token, [pid, scope] { return SampleWithOwners(pid, scope); },
+      [this](const std::vector<FrozenProcess>& processes) {
         --inspections_;
-        WriteThreadSamples(process, texts_, sink_);
+        for (const FrozenProcess& process : processes) WriteThreadSamples(process, texts_, sink_);
       });
   if (started) ++inspections_;
 }
 
-void SystemRecorder::RecordPendingRequests(Nanos time) {
+void SystemRecorder::RecordPendingIo(Nanos time) {
   decoder_.requests().ForEachInFlight(time, [&](const events::PairedRequest& paired) {
     sink_.Write(events::RequestPending{paired.request}, time);
   });
+  for (const events::PagesDirtied& entry : decoder_.dirty_pages().entries()) {
+    if (entry.first <= time) sink_.Write(entry, time);
+  }
 }
 
 void SystemRecorder::Describe(events::Window& window) {
   if (kernel_) window.kernel_events = kernel_->enabled();
   window.missing = missing_;
+  window.agent_pid = getpid();
   window.tasks = tasks_.Inventory();
   window.texts = texts_.Copy();
   window.system = spec_;

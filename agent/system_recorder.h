@@ -34,7 +34,8 @@ class SystemRecorder {
   bool is_sampling() const { return sweeping_ || inspections_ > 0; }
 
   const events::RequestPairer& requests() { return decoder_.requests(); }
-  void RecordPendingRequests(Nanos time);
+  // The requests in flight, and who has dirtied pages.
+  void RecordPendingIo(Nanos time);
 
   void Describe(events::Window& window);
   void Describe(events::AgentStatus& status) const;
@@ -46,6 +47,7 @@ class SystemRecorder {
   void FinishSweep(const Sweep& sweep);
 
   std::vector<uint32_t> devices_;
+  bool scoped_;
   EventLoop& loop_;
   Workers& workers_;
   RecordSink& sink_;

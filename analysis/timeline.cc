@@ -80,10 +80,22 @@ class TimelineBuilder {
     StateInterval& ended = thread.now;
     mono = std::max(mono, ended.span.begin);
     const Nanos trusted = TrustedUntil({ended.span.begin, mono});
-    ended.span.end = trusted;
-    if (trusted < mono) ended.waker_tid = kUnknownTid;
-    if (ended.span.length() > 0) thread.closed.push_back(ended);
-    if (trusted < mono) thread.closed.push_back({.span = {trusted, mono}});
+    if (trusted == mono) {
+      ended.span.end = mono;
+      if (ended.span.length() > 0) thread.closed.push_back(ended);
+    } else {
+      if (trusted > ended.span.begin) {
+        thread.closed.push_back(
+            {.span = {ended.span.begin, trusted}, .cpu = ended.cpu, .state = ended.state});
+      }
+      const auto later =
+          std::partition_point(lost_.begin(), lost_.end(), [&](Span lost) { return lost.begin < mono; });
+      const Nanos resumed = std::min(later[-1].end, mono);
+      thread.closed.push_back({.span = {trusted, resumed}});
+      ended.span = {resumed, mono};
+      ended.state = State::kUnseen;
+      if (resumed < mono) thread.closed.push_back(ended);
+    }
     thread.now = {.span = {mono, mono}, .cpu = cpu, .state = state};
   }
 
@@ -177,26 +189,26 @@ class TimelineBuilder {
     Enter(thread, fork.mono, State::kRunnable);
   }
 
-  // A thread with no event before a sample has been in the sample's state since the window began.
+  // A thread has been in a sample's state for as long as it has had no event.
   void ApplySamples() {
     for (const ThreadSample& sample : trace_.samples) {
-      OpenThread& thread = ThreadOf(sample.tid);
-      StateInterval& first = thread.closed.empty() ? thread.now : thread.closed.front();
-      const bool covers = thread.closed.empty() || sample.mono < first.span.end;
-      if (first.state == State::kUnseen && covers && sample.state != State::kUnknown &&
-          !trace_.switches.empty()) {
-        first.state = sample.state;
-      }
+      std::vector<StateInterval>& states = threads_[sample.tid].closed;
+      if (states.empty() || sample.state == State::kUnknown || trace_.switches.empty()) continue;
+      const auto during = std::partition_point(
+          states.begin(), states.end() - 1,
+          [&](const StateInterval& interval) { return interval.span.end <= sample.mono; });
+      if (during->state == State::kUnseen) during->state = sample.state;
     }
   }
 
   void Finish() {
+    for (const ThreadSample& sample : trace_.samples) ThreadOf(sample.tid);
+    for (auto& [tid, thread] : threads_) Enter(thread, window_.end, State::kUnknown);
     ApplySamples();
     for (size_t number = 0; number < cpus_.size(); ++number) {
       if (cpus_[number].seen) Occupy(number, window_.end, kUnknownTid);
     }
     for (auto& [tid, thread] : threads_) {
-      Enter(thread, window_.end, State::kUnknown);
       trace_.threads.push_back({tid, std::move(thread.closed)});
     }
     std::sort(trace_.threads.begin(), trace_.threads.end(),

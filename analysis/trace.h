@@ -75,7 +75,7 @@ enum class State : uint8_t {
   kBlocked,   // D
   kStopped,
   kAbsent,   // Not yet born, or dead.
-  kUnseen,   // Before the thread's first event.
+  kUnseen,   // No event since the window began, or since the last loss.
   kUnknown,  // Events were lost, or the switches of a CPU do not join up.
 };
 

@@ -101,6 +101,7 @@ json EncodeOwnKeys(const Manifest& manifest) {
           {"build", NullIfUnset(manifest.build)},
           {"model", NullIfUnset(manifest.model)},
           {"boot_id", NullIfUnset(manifest.boot_id)},
+          {"agent_pid", NullIfUnset(manifest.agent_pid)},
           {"devices", manifest.device_names},
           {"triggers", std::move(triggers)},
           {"thresholds_ns", std::move(thresholds)},

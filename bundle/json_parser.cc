@@ -223,6 +223,7 @@ void ReadOwnKeys(const ManifestNode& own, Manifest& manifest) {
   manifest.build = own["build"].Text();
   manifest.model = own["model"].Text();
   manifest.boot_id = own["boot_id"].Text();
+  manifest.agent_pid = own["agent_pid"].Id();
   own["devices"].ForEachMember([&](const std::string& number, const ManifestNode& name) {
     manifest.device_names[number] = name.Text();
   });

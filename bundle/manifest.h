@@ -71,6 +71,7 @@ struct Manifest {
   std::string model;
   std::string platform;
   std::string collector;
+  uint32_t agent_pid = 0;
   std::vector<std::string> events_enabled;
   std::map<std::string, std::string> device_names;  // By major:minor.
 

@@ -1,6 +1,7 @@
 #include "bundle/record_words.h"
 
 #include <array>
+#include <csignal>
 #include <string>
 #include <utility>
 
@@ -32,6 +33,21 @@ std::string_view StateWord(events::TaskState state) {
 std::string_view ContextWord(events::Context context) {
   static constexpr std::string_view kWords[] = {"task", "softirq", "hardirq"};
   return WordAt(kWords, context);
+}
+
+std::string_view WaitWord(events::WaitKind kind) {
+  static constexpr std::string_view kWords[] = {"mutex", "rwlock", "join", "file_lock", "child"};
+  return WordAt(kWords, kind, events::WaitKind::kMutex);
+}
+
+std::string_view SignalWord(uint8_t number) {
+  static constexpr std::pair<int, std::string_view> kWords[] = {
+      {SIGSTOP, "STOP"}, {SIGTSTP, "TSTP"}, {SIGTTIN, "TTIN"}, {SIGTTOU, "TTOU"}, {SIGCONT, "CONT"},
+      {SIGKILL, "KILL"}, {SIGTERM, "TERM"}, {SIGINT, "INT"},   {SIGQUIT, "QUIT"}, {SIGABRT, "ABRT"}};
+  for (const auto& [known, word] : kWords) {
+    if (known == number) return word;
+  }
+  return {};
 }
 
 std::string_view OperationWord(events::Operation operation) {

@@ -96,6 +96,9 @@ constexpr ColumnSchema kThreadSampleColumns[] = {
     {"syscall", "int", "", "the number of the system call that it is in"},
     {"wait_function", "string", "", "the kernel function that it waits in"},
     {"kernel_stack", "string", "", "kernel functions, innermost first, joined by ;"},
+    {"waits_on", "string", "", "mutex, rwlock, join, file_lock or child, if the owner was found"},
+    {"owner_tid", "int", "", "the thread that holds that"},
+    {"owner_gone", "int", "", "1 if the owner ended without letting go, or else 0"},
     kMonoColumn,
 };
 

@@ -51,6 +51,11 @@ class RecordRows {
         thread_sample_(session.AddStream(kThreadSampleStream)),
         sched_(session.AddStream(kSchedStream)),
         kernel_loss_(session.AddStream(kKernelLossStream)),
+        dirty_(session.AddStream(kDirtyStream)),
+        signal_(session.AddStream(kSignalStream)),
+        reclaim_(session.AddStream(kReclaimStream)),
+        fault_(session.AddStream(kFaultStream)),
+        cpu_clock_(session.AddStream(kCpuClockStream)),
         app_(session.AddStream(kAppStream)) {}
 
   RowLosses WriteAll() && {
@@ -73,10 +78,13 @@ class RecordRows {
     switch (kind) {
       case events::Kind::kProcessSample:
         return mono >= first_sweep_ && mono <= window_.end + kSampleGrace;
+      case events::Kind::kCpuClock:  // A limit holds until the next.
+        return mono >= first_sweep_ && mono <= window_.end;
       case events::Kind::kThreadSample:
         return mono >= window_.begin && mono <= window_.end + kSampleGrace;
       case events::Kind::kKernelLoss:  // It is stamped when it is over.
         return mono >= window_.begin;
+      case events::Kind::kPagesDirtied:
       case events::Kind::kRequestPending:  // Any others were written for another window.
         return mono == window_.end;
       default:
@@ -207,6 +215,7 @@ class RecordRows {
       load == events::kUnknownLoad ? process_.Empty() : process_.Decimal(load, 2);
     }
     process_.Word(StatusWord(sample.state)).EndRow(mono);
+    fault_.Number(sample.pid).Number(sample.major_faults).Number(sample.minor_faults).EndRow(mono);
   }
 
   void Write(const events::ThreadSample& sample, Nanos mono) {
@@ -217,7 +226,42 @@ class RecordRows {
         .Text(texts_.Get(sample.name))
         .Word(StatusWord(sample.state));
     sample.syscall == events::ThreadSample::kNoSyscall ? row.Empty() : row.Number(sample.syscall);
-    row.Text(texts_.Get(sample.wait_function)).Text(texts_.Get(sample.kernel_stack)).EndRow(mono);
+    row.Text(texts_.Get(sample.wait_function)).Text(texts_.Get(sample.kernel_stack));
+    const std::string_view waits_on = WaitWord(sample.waits_on);
+    waits_on.empty() ? row.Empty(3)
+                     : row.Word(waits_on).Number(IfKnown(sample.owner_tid)).Number<int>(sample.owner_gone);
+    row.EndRow(mono);
+  }
+
+  void Write(const events::PagesDirtied& pages, Nanos mono) {
+    if (!Admit(pages.pid != 0 && IfPlausible(pages.first) && IfPlausible(pages.last))) return;
+    dirty_.Number(pages.pid).Text(texts_.Get(pages.name));
+    dirty_.Device(events::DeviceMajor(pages.device), events::DeviceMinor(pages.device));
+    dirty_.Number(pages.dirtied_bytes).Number(pages.written_bytes);
+    dirty_.Number(pages.first).Number(pages.last).EndRow(mono);
+  }
+
+  void Write(const events::SignalSent& sent, Nanos mono) {
+    const std::string_view name = SignalWord(sent.number);
+    if (!Admit(!name.empty())) return;
+    signal_.Word(name).Number(IfKnown(sent.sender_tid)).Number(sent.target_tid).EndRow(mono);
+  }
+
+  void Write(const events::ReclaimEdge& edge, Nanos mono) {
+    reclaim_.Word(edge.begins ? "begin" : "end").Number(edge.tid);
+    reclaim_.Word(edge.for_cgroup ? "cgroup" : "system").EndRow(mono);
+  }
+
+  void Write(const events::CpuClock& clock, Nanos mono) {
+    using enum events::ClockEvent;
+    if (!Admit(clock.event <= kCooling)) return;
+    if (clock.event == kCooling) {
+      cpu_clock_.Word("cooling").Empty(3).Text(texts_.Get(clock.cooler)).Number(clock.value);
+    } else {
+      cpu_clock_.Word(clock.event == kLimit ? "limit" : "frequency").Number(clock.cpu).Number(clock.value);
+      cpu_clock_.Number(IfKnown(clock.top_khz)).Empty(2);
+    }
+    cpu_clock_.EndRow(mono);
   }
 
   // Counts the record if it is not valid.
@@ -240,6 +284,11 @@ class RecordRows {
   StreamWriter& thread_sample_;
   StreamWriter& sched_;
   StreamWriter& kernel_loss_;
+  StreamWriter& dirty_;
+  StreamWriter& signal_;
+  StreamWriter& reclaim_;
+  StreamWriter& fault_;
+  StreamWriter& cpu_clock_;
   StreamWriter& app_;
 
   uint64_t invalid_records_ = 0;

@@ -88,6 +88,7 @@ Manifest DescribeWindow(const events::Window& window, const events::SystemSpec& 
                        .model = window.model,
                        .platform = "linux",
                        .collector = window.kernel_events.empty() ? "proc" : "ftrace+proc",
+                       .agent_pid = window.agent_pid,
                        .events_enabled = window.kernel_events,
                        .begin = window.begin,
                        .end = window.end,

@@ -39,6 +39,10 @@ enum class Kind : uint8_t {
   kKernelLoss,
   kProcessSample,
   kThreadSample,
+  kPagesDirtied,
+  kSignalSent,
+  kReclaimEdge,
+  kCpuClock,
 };
 inline constexpr Kind kFirstAgentKind = Kind::kSchedSwitch;
 
@@ -228,6 +232,65 @@ struct KernelLoss {
   }
 };
 
+// ---- Other evidence from the kernel ----
+
+// What one process did to the page cache of one device from `first` to `last`. Those of the past minute are
+// written as a window closes, stamped with the window's end.
+struct PagesDirtied {
+  static constexpr Kind kKind = Kind::kPagesDirtied;
+  uint32_t pid = 0;
+  TextId name = 0;
+  uint32_t device = 0;
+  uint64_t dirtied_bytes = 0;
+  uint64_t written_bytes = 0;  // By requests that it submitted itself.
+  Nanos first = 0;
+  Nanos last = 0;
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.pid, kTidBits), field(r.name, 32), field(r.device, 32), field(r.dirtied_bytes, 48);
+    field(r.written_bytes, 48), field(r.first, 64), field(r.last, 64);
+  }
+};
+
+struct SignalSent {
+  static constexpr Kind kKind = Kind::kSignalSent;
+  uint8_t number = 0;
+  uint32_t sender_tid = 0;  // Zero from an interrupt.
+  uint32_t target_tid = 0;
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.number, 8), field(r.sender_tid, kTidBits), field(r.target_tid, kTidBits);
+  }
+};
+
+// A thread begins, or ends, freeing memory so that it can have some.
+struct ReclaimEdge {
+  static constexpr Kind kKind = Kind::kReclaimEdge;
+  bool begins = false;
+  bool for_cgroup = false;
+  uint32_t tid = 0;
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.begins, 1), field(r.for_cgroup, 1), field(r.tid, kTidBits);
+  }
+};
+
+enum class ClockEvent : uint8_t { kFrequency, kLimit, kCooling };
+
+// Limits are also written with each sweep of /proc, and share its stamp.
+struct CpuClock {
+  static constexpr Kind kKind = Kind::kCpuClock;
+  ClockEvent event{};
+  uint16_t cpu = 0;
+  uint32_t value = 0;    // In kHz; for kCooling, the cooling device's state.
+  uint32_t top_khz = 0;  // For kLimit, if it is known.
+  TextId cooler = 0;
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.event, 2), field(r.cpu, kCpuBits), field(r.value, 32), field(r.top_khz, 32), field(r.cooler, 32);
+  }
+};
+
 // ---- /proc ----
 
 inline constexpr Nanos kSampleInterval = 5 * kSecond;
@@ -248,15 +311,20 @@ struct ProcessSample {
   uint32_t load_5s = kUnknownLoad;
   uint32_t load_2m = kUnknownLoad;
   uint32_t load_1h = kUnknownLoad;
+  uint32_t major_faults = 0;  // Since it started. Both wrap.
+  uint32_t minor_faults = 0;
 
   static constexpr void Fields(auto& r, auto& field) {
     field(r.pid, kTidBits), field(r.ppid, kTidBits), field(r.state, 8), field(r.name, 32);
     field(r.command_line, 32), field(r.virtual_kib, 64), field(r.resident_kib, 64);
     field(r.started_after_boot, 64), field(r.load_5s, 21), field(r.load_2m, 21), field(r.load_1h, 21);
+    field(r.major_faults, 32), field(r.minor_faults, 32);
   }
 };
 
-// One thread of a frozen app, read from outside while it was frozen.
+enum class WaitKind : uint8_t { kNone, kMutex, kRwLock, kJoin, kFileLock, kChild };
+
+// One thread of a frozen app, or of a process that it waits for, read from outside while it was frozen.
 struct ThreadSample {
   static constexpr Kind kKind = Kind::kThreadSample;
   static constexpr uint16_t kNoSyscall = 0xFFFF;  // Running, outside any, or unreadable.
@@ -267,10 +335,14 @@ struct ThreadSample {
   TextId wait_function = 0;
   TextId kernel_stack = 0;  // Function names, innermost first, joined by ';'.
   uint16_t syscall = kNoSyscall;
+  WaitKind waits_on{};
+  uint32_t owner_tid = 0;
+  bool owner_gone = false;
 
   static constexpr void Fields(auto& r, auto& field) {
     field(r.pid, kTidBits), field(r.tid, kTidBits), field(r.state, 8), field(r.name, 32);
     field(r.wait_function, 32), field(r.kernel_stack, 32), field(r.syscall, 16);
+    field(r.waits_on, 3), field(r.owner_tid, kTidBits), field(r.owner_gone, 1);
   }
 };
 
@@ -279,6 +351,7 @@ struct RecordList {};
 
 using AllRecords = RecordList<SliceBegin, SliceEnd, Instant, Counter, FrameBegin, FrameEnd, FrameCancel,
                               Heartbeat, SchedSwitch, SchedWaking, TaskFork, TaskExec, TaskRename, TaskExit,
-                              RequestDone, RequestPending, KernelLoss, ProcessSample, ThreadSample>;
+                              RequestDone, RequestPending, KernelLoss, ProcessSample, ThreadSample,
+                              PagesDirtied, SignalSent, ReclaimEdge, CpuClock>;
 
 }  // namespace jankbox::events

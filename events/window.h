@@ -90,6 +90,7 @@ struct Window {
   std::string build;
   std::string model;
   bool fleet_key = false;  // The key came from privacy.key_file, and is not the device's own.
+  uint32_t agent_pid = 0;
 
   Nanos begin = 0;
   Nanos end = 0;
@@ -115,9 +116,9 @@ struct Window {
   Totals totals;
   SystemSpec system;
 
-  JB_WIRE_FIELDS(id, machine_id, boot_id, build, model, fleet_key, begin, end, complete_since, gaps, lost,
-                 glitches, kernel_events, missing, mono_to_real_offset, mono_to_boot_offset, clock_pairs,
-                 texts, apps, tasks, summaries, totals, system)
+  JB_WIRE_FIELDS(id, machine_id, boot_id, build, model, fleet_key, agent_pid, begin, end, complete_since,
+                 gaps, lost, glitches, kernel_events, missing, mono_to_real_offset, mono_to_boot_offset,
+                 clock_pairs, texts, apps, tasks, summaries, totals, system)
 };
 
 }  // namespace jankbox::events

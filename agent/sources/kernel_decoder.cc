@@ -1,10 +1,60 @@
 #include "agent/sources/kernel_decoder.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
 
 #include "base/text.h"
 
 namespace jankbox::agent {
+namespace {
+
+// The kernel delivers a loopback packet in a softirq, on the sender's CPU, before the send returns.
+constexpr Nanos kLoopbackDelivery = 250 * kMicrosecond;
+
+events::Context ContextOf(uint64_t common_flags) {
+  constexpr uint64_t kHardIrq = 0x08, kSoftIrq = 0x10;
+  if ((common_flags & kHardIrq) != 0) return events::Context::kHardIrq;
+  return (common_flags & kSoftIrq) != 0 ? events::Context::kSoftIrq : events::Context::kTask;
+}
+
+std::string DirtyFilter(const std::vector<uint32_t>& devices) {
+  std::vector<std::string> tests;
+  tests.reserve(devices.size());
+  for (const uint32_t device : devices) {
+    tests.push_back(Format("name == \"{}:{}\"", events::DeviceMajor(device), events::DeviceMinor(device)));
+  }
+  const std::string sampled = Format("!(index & {})", DirtyLedger::kSampledEvery - 1);
+  return tests.empty() ? sampled : Format("{} && ({})", sampled, Join(tests, " || "));
+}
+
+std::string SignalFilter(const std::vector<uint32_t>& /*devices*/) {
+  std::vector<std::string> tests;
+  for (const int number :
+       {SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGKILL, SIGTERM, SIGINT, SIGQUIT, SIGABRT}) {
+    tests.push_back(Format("sig == {}", number));
+  }
+  return Join(tests, " || ");
+}
+
+std::string LoopbackFilter(const std::vector<uint32_t>& /*devices*/) { return "name == \"lo\""; }
+
+constexpr KernelDecoder::Wanted IfPresent(std::string_view name,
+                                          decltype(KernelDecoder::Wanted::filter) filter = nullptr,
+                                          std::string_view fallback = {}) {
+  return {name, fallback, true, filter};
+}
+
+}  // namespace
+
+KernelDecoder::KernelDecoder(RecordSink& sink, TaskTable& tasks, RequestObserver observer)
+    : sink_(sink), tasks_(tasks), observer_(std::move(observer)), dirty_pages_(sysconf(_SC_PAGESIZE)) {}
+
+template <bool kBegins, bool kForCgroup>
+void KernelDecoder::OnReclaim(const Event& event) {
+  sink_.Write(events::ReclaimEdge{kBegins, kForCgroup, event.Id(0)}, event.time);
+}
 
 std::span<const KernelDecoder::Type> KernelDecoder::Types() {
   using D = KernelDecoder;
@@ -19,6 +69,20 @@ std::span<const KernelDecoder::Type> KernelDecoder::Types() {
       {{"block/block_rq_issue"}, &D::OnIssue, {"dev", "sector", "nr_sector", "rwbs"}},
       {{"block/block_rq_requeue"}, &D::OnRequeue, {"dev", "sector", "nr_sector", "rwbs"}},
       {{"block/block_rq_complete"}, &D::OnComplete, {"dev", "sector", "nr_sector", "rwbs", "error|errors"}},
+      {IfPresent("writeback/writeback_dirty_folio", DirtyFilter, "writeback/writeback_dirty_page"),
+       &D::OnDirty,
+       {"common_pid", "name", "ino", "index"}},
+      {IfPresent("signal/signal_generate", SignalFilter),
+       &D::OnSignal,
+       {"common_flags", "common_pid", "pid", "sig"}},
+      {IfPresent("vmscan/mm_vmscan_direct_reclaim_begin"), &D::OnReclaim<true, false>, {"common_pid"}},
+      {IfPresent("vmscan/mm_vmscan_direct_reclaim_end"), &D::OnReclaim<false, false>, {"common_pid"}},
+      {IfPresent("vmscan/mm_vmscan_memcg_reclaim_begin"), &D::OnReclaim<true, true>, {"common_pid"}},
+      {IfPresent("vmscan/mm_vmscan_memcg_reclaim_end"), &D::OnReclaim<false, true>, {"common_pid"}},
+      {IfPresent("power/cpu_frequency"), &D::OnFrequency, {"cpu_id", "state"}},
+      {IfPresent("power/cpu_frequency_limits"), &D::OnClockLimit, {"cpu_id", "max_freq"}},
+      {IfPresent("thermal/cdev_update"), &D::OnCooling, {"type", "target"}},
+      {IfPresent("net/netif_rx", LoopbackFilter), &D::OnLoopbackSend, {"common_flags", "common_pid"}},
   };
   return kTypes;
 }
@@ -68,12 +132,12 @@ void KernelDecoder::OnSwitch(const Event& event) {
 }
 
 void KernelDecoder::OnWaking(const Event& event) {
-  using events::Context;
-  constexpr uint64_t kHardIrq = 0x08, kSoftIrq = 0x10;
-  const uint64_t flags = event.Number(0);
-  const Context context = (flags & kHardIrq) != 0   ? Context::kHardIrq
-                          : (flags & kSoftIrq) != 0 ? Context::kSoftIrq
-                                                    : Context::kTask;
+  events::Context context = ContextOf(event.Number(0));
+  if (context == events::Context::kSoftIrq && event.cpu < loopback_sends_.size()) {
+    const LoopbackSend& send = loopback_sends_[event.cpu];
+    if (send.tid == event.Id(1) && event.time - send.time <= kLoopbackDelivery)
+      context = events::Context::kTask;
+  }
   sink_.Write(events::SchedWaking{context, event.Id(1), event.Id(2), event.cpu}, event.time);
 }
 
@@ -120,6 +184,60 @@ void KernelDecoder::OnComplete(const Event& event) {
   }
   sink_.Write(events::RequestDone{paired->request}, event.time);
   observer_(*paired, event.time);
+  if (const events::Request& request = paired->request;
+      request.operation == events::Operation::kWrite && !dirty_pages_.entries().empty()) {
+    constexpr uint64_t kSectorBytes = 512;
+    dirty_pages_.Written(event.time, tasks_.UserProcessOf(request.submitter_tid), request.device,
+                         request.sectors * kSectorBytes);
+  }
+}
+
+void KernelDecoder::OnDirty(const Event& event) {
+  const std::string_view device = event.Text(1);
+  const size_t colon = device.find(':');
+  if (colon == std::string_view::npos) return;
+  const auto major_number = ParseNumber<uint32_t>(device.substr(0, colon));
+  const auto minor_number = ParseNumber<uint32_t>(device.substr(colon + 1));
+  const uint32_t pid = tasks_.UserProcessOf(event.Id(0));
+  if (!major_number || !minor_number || pid == 0) return;
+  dirty_pages_.Dirtied(event.time, pid,
+                       {events::DeviceNumber(*major_number, *minor_number), event.Number(2), event.Number(3)},
+                       [&] { return tasks_.NameOf(pid); });
+}
+
+void KernelDecoder::OnSignal(const Event& event) {
+  const uint32_t sender = ContextOf(event.Number(0)) == events::Context::kTask ? event.Id(1) : 0;
+  sink_.Write(events::SignalSent{static_cast<uint8_t>(event.Id(3)), sender, event.Id(2)}, event.time);
+}
+
+void KernelDecoder::OnFrequency(const Event& event) {
+  sink_.Write(
+      events::CpuClock{events::ClockEvent::kFrequency, static_cast<uint16_t>(event.Id(0)), event.Id(1)},
+      event.time);
+}
+
+void KernelDecoder::OnClockLimit(const Event& event) {
+  const auto named = static_cast<uint16_t>(event.Id(0));
+  const auto shared = std::find_if(clocks_.begin(), clocks_.end(), [&](const ClockPolicy& policy) {
+    return std::find(policy.cpus.begin(), policy.cpus.end(), named) != policy.cpus.end();
+  });
+  const ClockPolicy policy = shared != clocks_.end() ? *shared : ClockPolicy{.cpus = {named}};
+  for (const uint16_t cpu : policy.cpus) {
+    sink_.Write(events::CpuClock{events::ClockEvent::kLimit, cpu, event.Id(1), policy.top_khz}, event.time);
+  }
+}
+
+void KernelDecoder::OnCooling(const Event& event) {
+  sink_.Write(events::CpuClock{.event = events::ClockEvent::kCooling,
+                               .value = event.Id(1),
+                               .cooler = tasks_.KernelText(event.Text(0))},
+              event.time);
+}
+
+void KernelDecoder::OnLoopbackSend(const Event& event) {
+  if (ContextOf(event.Number(0)) != events::Context::kTask) return;
+  if (event.cpu >= loopback_sends_.size()) loopback_sends_.resize(event.cpu + 1);
+  loopback_sends_[event.cpu] = {event.time, event.Id(1)};
 }
 
 }  // namespace jankbox::agent

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "agent/sources/clock_limits.h"
+#include "agent/sources/dirty_ledger.h"
 #include "agent/sources/event_format.h"
 #include "agent/sources/own_io.h"
 #include "agent/sources/record_sink.h"
@@ -20,13 +22,14 @@ class KernelDecoder : public RingConsumer {
   struct Wanted {
     std::string_view name;      // Such as "sched/sched_switch".
     std::string_view fallback;  // For kernels that lack it.
+    bool optional = false;      // Only some causes need it, and many kernels lack it.
+    std::string (*filter)(const std::vector<uint32_t>& scoped_devices) = nullptr;
   };
   using RequestObserver = std::function<void(const events::PairedRequest&, Nanos completed)>;
 
   static std::vector<Wanted> WantedEvents();
 
-  KernelDecoder(RecordSink& sink, TaskTable& tasks, RequestObserver observer)
-      : sink_(sink), tasks_(tasks), observer_(std::move(observer)) {}
+  KernelDecoder(RecordSink& sink, TaskTable& tasks, RequestObserver observer);
 
   // Learns one of WantedEvents, by its name. Events that it has not learnt are ignored.
   void Learn(std::string_view name, const EventFormat& format);
@@ -34,6 +37,9 @@ class KernelDecoder : public RingConsumer {
   void OnEvent(uint16_t cpu, Nanos time, RawEvent event) override;
   void OnLoss(uint16_t cpu, Nanos since, Nanos until, uint64_t events) override;
 
+  void SetClockPolicies(std::vector<ClockPolicy> policies) { clocks_ = std::move(policies); }
+
+  DirtyLedger& dirty_pages() { return dirty_pages_; }
   events::RequestPairer& requests() { return requests_; }
   uint64_t event_count() const { return event_count_; }
   uint64_t lost_count() const { return lost_count_; }
@@ -64,6 +70,11 @@ class KernelDecoder : public RingConsumer {
     std::array<Field, kMaxFields> fields;
   };
 
+  struct LoopbackSend {
+    Nanos time = 0;
+    uint32_t tid = 0;
+  };
+
   static std::span<const Type> Types();
   static events::BlockEvent BlockEventOf(const Event& event);
 
@@ -77,6 +88,14 @@ class KernelDecoder : public RingConsumer {
   void OnIssue(const Event& event);
   void OnRequeue(const Event& event);
   void OnComplete(const Event& event);
+  void OnDirty(const Event& event);
+  void OnSignal(const Event& event);
+  template <bool kBegins, bool kForCgroup>
+  void OnReclaim(const Event& event);
+  void OnFrequency(const Event& event);
+  void OnClockLimit(const Event& event);
+  void OnCooling(const Event& event);
+  void OnLoopbackSend(const Event& event);
 
   RecordSink& sink_;
   TaskTable& tasks_;
@@ -86,6 +105,9 @@ class KernelDecoder : public RingConsumer {
   TaskStateDecoder task_states_;
   events::RequestPairer requests_;
   OwnIo own_io_;
+  DirtyLedger dirty_pages_;
+  std::vector<ClockPolicy> clocks_;
+  std::vector<LoopbackSend> loopback_sends_;  // The last on each CPU.
   uint64_t event_count_ = 0;
   uint64_t lost_count_ = 0;
 };

@@ -15,11 +15,11 @@ Result<std::unique_ptr<KernelSource>> KernelSource::Start(const Options& options
   (void)instance.Write("buffer_percent", "25");  // Kernels before 5.0 lack it.
 
   for (const KernelDecoder::Wanted& wanted : KernelDecoder::WantedEvents()) {
-    const Status enabled = source->Enable(wanted.name, wanted.name, options.devices);
-    if (enabled ||
-        (!wanted.fallback.empty() && source->Enable(wanted.name, wanted.fallback, options.devices)))
+    const Status enabled = source->Enable(wanted, wanted.name, options.devices);
+    if (enabled || (!wanted.fallback.empty() && source->Enable(wanted, wanted.fallback, options.devices)))
       continue;
     const bool absent = enabled.error().system_code == ENOENT;
+    if (absent && wanted.optional) continue;
     source->missing_.push_back(Format("The event {} is not recorded: {}.", wanted.name,
                                       absent ? "this kernel lacks it" : enabled.error().message));
   }
@@ -30,7 +30,7 @@ Result<std::unique_ptr<KernelSource>> KernelSource::Start(const Options& options
   return source;
 }
 
-Status KernelSource::Enable(std::string_view wanted, std::string_view actual,
+Status KernelSource::Enable(const KernelDecoder::Wanted& wanted, std::string_view actual,
                             const std::vector<uint32_t>& devices) {
   const std::string folder = Format("events/{}/", actual);
   const EventFormat format = JB_TRY(EventFormat::Parse(JB_TRY(instance_->Read(folder + "format"))));
@@ -40,8 +40,9 @@ Status KernelSource::Enable(std::string_view wanted, std::string_view actual,
     for (const uint32_t device : devices) tests.push_back(Format("dev == {}", device));
     JB_TRY(instance_->Write(folder + "filter", Join(tests, " || ")));
   }
+  if (wanted.filter) JB_TRY(instance_->Write(folder + "filter", wanted.filter(devices)));
   JB_TRY(instance_->Write(folder + "enable", "1"));
-  decoder_.Learn(wanted, format);
+  decoder_.Learn(wanted.name, format);
   enabled_.emplace_back(actual);
   return {};
 }

@@ -23,7 +23,7 @@ class KernelSource {
   };
 
   // The decoder must outlive the source. An event that this kernel lacks is left out and named in
-  // missing(); only having none at all is a failure.
+  // missing(), unless it is optional; only having none at all is a failure.
   static Result<std::unique_ptr<KernelSource>> Start(const Options& options, KernelDecoder& decoder);
 
   // Decodes the events up to now, and returns that moment.
@@ -41,7 +41,8 @@ class KernelSource {
   KernelSource(KernelDecoder& decoder, uint64_t bytes_per_cpu)
       : decoder_(decoder), bytes_per_cpu_(bytes_per_cpu) {}
 
-  Status Enable(std::string_view wanted, std::string_view actual, const std::vector<uint32_t>& devices);
+  Status Enable(const KernelDecoder::Wanted& wanted, std::string_view actual,
+                const std::vector<uint32_t>& devices);
 
   KernelDecoder& decoder_;
   uint64_t bytes_per_cpu_;

@@ -24,6 +24,8 @@ std::optional<ProcStat> ParseProcStat(std::string_view text) {
                 .state = fields[0][0],
                 .ppid = static_cast<uint32_t>(field(4)),
                 .kernel_thread = (field(9) & kKernelThreadFlag) != 0,
+                .minor_faults = field(10),
+                .major_faults = field(12),
                 .cpu_ticks = field(14) + field(15),
                 .threads = static_cast<uint32_t>(field(20)),
                 .start_ticks = field(22),

@@ -14,6 +14,8 @@ struct ProcStat {
   char state = 0;
   uint32_t ppid = 0;
   bool kernel_thread = false;
+  uint64_t minor_faults = 0;
+  uint64_t major_faults = 0;
   uint64_t cpu_ticks = 0;
   uint32_t threads = 0;
   uint64_t start_ticks = 0;

@@ -49,7 +49,7 @@ Nanos TicksToNanos(uint64_t clock_ticks) {
 }
 
 Sweep ProcessSampler::Take(bool with_threads, const std::set<uint32_t>& descendants) {
-  Sweep sweep{.began = MonoNow(), .with_threads = with_threads};
+  Sweep sweep{.began = MonoNow(), .with_threads = with_threads, .clocks = ReadClockPolicies()};
   if (const auto entries = ListFolder("/proc")) {
     sweep.processes.reserve(entries->size());
     for (const std::string& entry : *entries) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/sources/clock_limits.h"
 #include "agent/sources/proc_stat.h"
 #include "base/clock.h"
 
@@ -33,6 +34,7 @@ struct Sweep {
   Nanos began = 0;
   bool with_threads = false;
   std::vector<SampledProcess> processes;
+  std::vector<ClockPolicy> clocks;
 };
 
 class ProcessSampler {

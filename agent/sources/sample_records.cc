@@ -33,8 +33,16 @@ void WriteProcessSamples(const Sweep& sweep, TextTable& texts, RecordSink& sink)
                               .started_after_boot = TicksToNanos(stat.start_ticks),
                               .load_5s = LoadField(process.loads[0]),
                               .load_2m = LoadField(process.loads[1]),
-                              .load_1h = LoadField(process.loads[2])},
+                              .load_1h = LoadField(process.loads[2]),
+                              .major_faults = static_cast<uint32_t>(stat.major_faults),
+                              .minor_faults = static_cast<uint32_t>(stat.minor_faults)},
         sweep.began);
+  }
+  for (const ClockPolicy& policy : sweep.clocks) {
+    for (const uint16_t cpu : policy.cpus) {
+      sink.Write(events::CpuClock{events::ClockEvent::kLimit, cpu, policy.limit_khz, policy.top_khz},
+                 sweep.began);
+    }
   }
 }
 
@@ -48,7 +56,10 @@ void WriteThreadSamples(const FrozenProcess& process, TextTable& texts, RecordSi
                              .name = texts.Intern(TextKind::kTaskName, thread.name, process.executable),
                              .wait_function = texts.Intern(TextKind::kKernel, thread.wait_function),
                              .kernel_stack = texts.Intern(TextKind::kKernel, thread.kernel_stack),
-                             .syscall = thread.syscall.value_or(events::ThreadSample::kNoSyscall)},
+                             .syscall = thread.syscall.value_or(events::ThreadSample::kNoSyscall),
+                             .waits_on = thread.owner.kind,
+                             .owner_tid = thread.owner.tid,
+                             .owner_gone = thread.owner.gone},
         thread.sampled_at);
   }
 }

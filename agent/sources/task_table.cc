@@ -99,6 +99,16 @@ TaskTable::Role TaskTable::RoleOf(uint32_t tid) const {
   return task == tasks_.end() ? Role::kOther : task->second.role;
 }
 
+uint32_t TaskTable::UserProcessOf(uint32_t tid) const {
+  const auto task = tasks_.find(tid);
+  return task == tasks_.end() || task->second.role == Role::kKernel ? 0 : task->second.pid;
+}
+
+events::TextId TaskTable::NameOf(uint32_t tid) {
+  const auto task = tasks_.find(tid);
+  return task == tasks_.end() ? 0 : NameId(task->second, task->second.name);
+}
+
 std::set<uint32_t> TaskTable::ScopedProcesses() const {
   std::set<uint32_t> pids;
   for (const auto& [tid, task] : tasks_) {

@@ -37,6 +37,10 @@ class TaskTable {
   void Reconcile(const Sweep& sweep);
 
   Role RoleOf(uint32_t tid) const;
+  // Zero for a kernel thread, and for one that is not known.
+  uint32_t UserProcessOf(uint32_t tid) const;
+  events::TextId NameOf(uint32_t tid);
+  events::TextId KernelText(std::string_view text) { return texts_.Intern(events::TextKind::kKernel, text); }
   std::set<uint32_t> ScopedProcesses() const;
   std::vector<events::LiveTask> Inventory();
 

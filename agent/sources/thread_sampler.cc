@@ -1,5 +1,7 @@
 #include "agent/sources/thread_sampler.h"
 
+#include <algorithm>
+
 #include "agent/sources/proc_stat.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -8,6 +10,7 @@ namespace jankbox::agent {
 namespace {
 
 constexpr size_t kMaxSampledThreads = 2048;
+constexpr size_t kMaxSampledProcesses = 8;
 
 std::string ReadOrEmpty(const std::string& path) {
   auto content = ReadFile(path);
@@ -25,6 +28,14 @@ std::string StackFunctions(std::string_view stack) {
   return Join(functions, ";");
 }
 
+uint32_t ProcessOfThread(uint32_t tid) {
+  const std::string status = ReadOrEmpty(Format("/proc/{}/status", tid));
+  for (const std::string_view line : Split(status, '\n')) {
+    if (line.starts_with("Tgid:")) return ParseNumber<uint32_t>(Trim(line.substr(5))).value_or(0);
+  }
+  return 0;
+}
+
 }  // namespace
 
 FrozenProcess SampleThreads(uint32_t pid) {
@@ -37,15 +48,34 @@ FrozenProcess SampleThreads(uint32_t pid) {
     if (!stat || process.threads.size() >= kMaxSampledThreads) continue;
     const std::string wait_function = ReadOrEmpty(folder + "/wchan");
     const std::string syscall = ReadOrEmpty(folder + "/syscall");
+    std::optional<LockOwner> owner = FindLockOwner(pid, syscall);
+    // What was read belongs to this wait only if the thread is still in it.
+    if (owner && ReadOrEmpty(folder + "/syscall") != syscall) owner.reset();
     process.threads.push_back({.sampled_at = MonoNow(),
                                .tid = stat->pid,
                                .state = stat->state,
                                .name = stat->name,
                                .wait_function = wait_function == "0" ? "" : wait_function,
                                .kernel_stack = StackFunctions(ReadOrEmpty(folder + "/stack")),
-                               .syscall = ParseNumber<uint16_t>(syscall.substr(0, syscall.find(' ')))});
+                               .syscall = ParseNumber<uint16_t>(syscall.substr(0, syscall.find(' '))),
+                               .owner = owner.value_or(LockOwner())});
   }
   return process;
+}
+
+std::vector<FrozenProcess> SampleWithOwners(uint32_t pid, const std::optional<std::set<uint32_t>>& scope) {
+  std::vector<uint32_t> wanted = {pid};
+  std::vector<FrozenProcess> sampled;
+  while (sampled.size() < std::min(wanted.size(), kMaxSampledProcesses)) {
+    sampled.push_back(SampleThreads(wanted[sampled.size()]));
+    for (const FrozenThread& thread : sampled.back().threads) {
+      if (thread.owner.tid == 0 || thread.owner.gone) continue;
+      const uint32_t owner = ProcessOfThread(thread.owner.tid);
+      const bool is_new = owner != 0 && std::find(wanted.begin(), wanted.end(), owner) == wanted.end();
+      if (is_new && (!scope || scope->contains(owner))) wanted.push_back(owner);
+    }
+  }
+  return sampled;
 }
 
 }  // namespace jankbox::agent

@@ -4,9 +4,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "agent/sources/lock_owner.h"
 #include "base/clock.h"
 
 namespace jankbox::agent {
@@ -20,6 +22,7 @@ struct FrozenThread {
   std::string wait_function;
   std::string kernel_stack;
   std::optional<uint16_t> syscall;
+  LockOwner owner;
 };
 
 struct FrozenProcess {
@@ -29,5 +32,9 @@ struct FrozenProcess {
 };
 
 FrozenProcess SampleThreads(uint32_t pid);
+
+// The process, and then a few that own what it waits for, and so on. Those must be in `scope`, if one is
+// given.
+std::vector<FrozenProcess> SampleWithOwners(uint32_t pid, const std::optional<std::set<uint32_t>>& scope);
 
 }  // namespace jankbox::agent

@@ -1,5 +1,6 @@
 #include "analysis/render/text.h"
 
+#include <map>
 #include <system_error>
 
 #include "analysis/render/layout.h"
@@ -12,7 +13,7 @@ namespace {
 
 using bundle::Manifest;
 
-constexpr size_t kMaxTriggersShown = 10;
+constexpr size_t kMaxGlitchesShown = 10;
 
 std::string OrDash(const std::string& text) { return text.empty() ? "-" : text; }
 
@@ -75,19 +76,6 @@ std::string HeaderSection(const Manifest& manifest) {
       Paragraph(Format("model {}, build {}, {}", OrDash(manifest.model), OrDash(manifest.build), privacy)));
 }
 
-std::string TriggerSection(const Manifest& manifest) {
-  std::string text = "Triggers\n";
-  const std::span triggers(manifest.triggers);
-  for (const bundle::Trigger& trigger : triggers.first(std::min(triggers.size(), kMaxTriggersShown))) {
-    text += Paragraph(
-        Format("{} at {}: {}", trigger.kind, SinceBegin(trigger.at, manifest), DescribeTrigger(trigger)));
-  }
-  if (triggers.size() > kMaxTriggersShown) {
-    text += Paragraph(Format("and {} more, which --json lists", triggers.size() - kMaxTriggersShown));
-  }
-  return triggers.empty() ? text + Paragraph("none") : text;
-}
-
 std::string DescribeCompleteness(const Manifest& manifest) {
   if (manifest.complete_since == manifest.begin) return "complete throughout";
   if (manifest.complete_since == manifest.end) return "incomplete: events may be missing up to its end";
@@ -134,27 +122,117 @@ std::string RequestOutcome(const analysis::SlowRequest& request) {
   return request.error != 0 ? std::generic_category().message(request.error) : "done";
 }
 
-std::string RequestSection(const analysis::RequestOverview& requests, const Manifest& manifest) {
-  if (requests.completed == 0 && requests.in_flight == 0) {
-    return "Slowest requests\n" +
-           Paragraph(manifest.collector == "proc" ? "not recorded" : "none in this window");
-  }
+std::string RequestTable(const std::vector<analysis::SlowRequest>& requests, const Manifest& manifest) {
   static constexpr TableColumn kColumns[] = {{"ISSUED", true}, {"LATENCY", true}, {"OPERATION"},
                                              {"SIZE", true},   {"DEVICE"},        {"SUBMITTER"},
                                              {"TID", true},    {"OUTCOME"}};
   std::vector<std::vector<std::string>> rows;
-  for (const analysis::SlowRequest& request : requests.slowest) {
+  rows.reserve(requests.size());
+  for (const analysis::SlowRequest& request : requests) {
     rows.push_back({SinceBegin(request.start, manifest), DurationCell(request.duration, request.in_flight),
                     OrDash(request.operation), request.size_bytes ? FormatSize(*request.size_bytes) : "-",
                     OrDash(request.device_name.empty() ? request.device : request.device_name),
                     OrDash(request.command), request.tid != 0 ? Format("{}", request.tid) : "-",
                     RequestOutcome(request)});
   }
+  return TextTable(kColumns, std::move(rows));
+}
+
+std::string RequestSection(const analysis::RequestOverview& requests, const Manifest& manifest) {
+  if (requests.completed == 0 && requests.in_flight == 0) {
+    return "Slowest requests\n" +
+           Paragraph(manifest.collector == "proc" ? "not recorded" : "none in this window");
+  }
   std::string counts = Format("{} completed", requests.completed);
   if (requests.failed > 0) counts += Format(", {} of them failed", requests.failed);
   if (requests.in_flight > 0) counts += Format(", {} in flight", requests.in_flight);
   return Format("Slowest requests ({})\n{}", counts,
-                rows.empty() ? Paragraph("none has a known latency") : TextTable(kColumns, std::move(rows)));
+                requests.slowest.empty() ? Paragraph("none has a known latency")
+                                         : RequestTable(requests.slowest, manifest));
+}
+
+std::string DescribeCulprit(const analysis::Culprit& culprit) {
+  std::vector<std::string> parts = {std::string(NameOf(culprit.kind))};
+  if (!culprit.name.empty()) parts.push_back(culprit.name);
+  if (culprit.pid != 0) parts.push_back(Format("(pid {})", culprit.pid));
+  if (!culprit.device.empty()) parts.push_back(Format("({})", culprit.device));
+  return Join(parts, " ");
+}
+
+std::string DescribeBreakdown(const analysis::Breakdown& time) {
+  const std::pair<const char*, Nanos> states[] = {{"running", time.running}, {"runnable", time.runnable},
+                                                  {"io", time.io},           {"sleeping", time.sleeping},
+                                                  {"stopped", time.stopped}, {"unknown", time.unknown}};
+  std::vector<std::string> parts;
+  for (const auto& [name, part] : states) {
+    if (part > 0) parts.push_back(Format("{} {}", name, FormatDuration(part)));
+  }
+  return Join(parts, ", ");
+}
+
+std::string ChainTable(const std::vector<analysis::ChainLink>& chain, const Manifest& manifest) {
+  static constexpr TableColumn kColumns[] = {{"WAITED FOR"}, {"PID", true},  {"TID", true},
+                                             {"FROM", true}, {"TIME", true}, {"ITS CAUSE"}};
+  std::vector<std::vector<std::string>> rows;
+  rows.reserve(chain.size());
+  for (const analysis::ChainLink& link : chain) {
+    rows.push_back({OrDash(link.name), link.pid != 0 ? Format("{}", link.pid) : "-", Format("{}", link.tid),
+                    SinceBegin(link.start, manifest), FormatDuration(link.duration),
+                    std::string(NameOf(link.cause))});
+  }
+  return TextTable(kColumns, std::move(rows));
+}
+
+std::string GlitchSection(const analysis::Glitch& glitch, const bundle::Trigger& trigger,
+                          const Manifest& manifest) {
+  std::string text = Paragraph(glitch.summary) + "\n";
+  text += Paragraph(
+      Format("{} at {}: {}", trigger.kind, SinceBegin(trigger.at, manifest), DescribeTrigger(trigger)));
+  text += Paragraph(Format("cause: {}; root cause: {}; culprit: {}", NameOf(glitch.cause),
+                           NameOf(glitch.root_cause), DescribeCulprit(glitch.culprit)));
+  if (glitch.duration > 0) text += Paragraph(Format("time: {}", DescribeBreakdown(glitch.breakdown)));
+  for (const analysis::Evidence& evidence : glitch.evidence) {
+    if (evidence.kind != "request")
+      text +=
+          Paragraph(Format("evidence at {}: {}", SinceBegin(evidence.span.begin, manifest), evidence.text));
+  }
+  for (const std::string& sentence : glitch.missing) text += Paragraph(Format("missing: {}", sentence));
+  for (const analysis::Glitch& stall : glitch.stalls) {
+    text += Paragraph(Format("stall at {}: {}", SinceBegin(stall.start, manifest), stall.summary));
+  }
+  if (!glitch.chain.empty()) text += "\n" + ChainTable(glitch.chain, manifest);
+  if (!glitch.requests.empty()) text += "\n" + RequestTable(glitch.requests, manifest);
+  return text;
+}
+
+// An app that catches up after one stall fires a trigger for each frame, so only a group's longest is shown.
+std::vector<std::string> GlitchSections(const analysis::Verdict& verdict) {
+  const std::vector<analysis::Glitch>& glitches = verdict.glitches;
+  const Manifest& manifest = verdict.overview.manifest;
+  std::map<std::pair<std::string_view, std::string_view>, size_t> longest_of_group;
+  std::vector<size_t> shown;
+  for (size_t i = 0; i < glitches.size(); ++i) {
+    const auto [group, is_new] =
+        longest_of_group.try_emplace({glitches[i].kind, glitches[i].group_key}, shown.size());
+    if (is_new || glitches[i].kind == "report") {
+      shown.push_back(i);
+    } else if (glitches[i].duration > glitches[shown[group->second]].duration) {
+      shown[group->second] = i;
+    }
+  }
+  shown.resize(std::min(shown.size(), kMaxGlitchesShown));
+  std::vector<std::string> sections;
+  sections.reserve(shown.size() + 1);
+  for (const size_t i : shown) {
+    sections.push_back(Format("Glitch {} of {}\n{}", i + 1, glitches.size(),
+                              GlitchSection(glitches[i], manifest.triggers[i], manifest)));
+  }
+  if (glitches.empty()) sections.push_back("Glitches\n" + Paragraph("none"));
+  if (shown.size() < glitches.size()) {
+    sections.push_back("Other glitches\n" +
+                       Paragraph(Format("{} more, which --json lists", glitches.size() - shown.size())));
+  }
+  return sections;
 }
 
 }  // namespace
@@ -162,8 +240,8 @@ std::string RequestSection(const analysis::RequestOverview& requests, const Mani
 std::string VerdictText(const analysis::Verdict& verdict) {
   const analysis::Overview& overview = verdict.overview;
   const Manifest& manifest = overview.manifest;
-  const std::string sections[] = {HeaderSection(manifest), TriggerSection(manifest), WindowSection(manifest),
-                                  FrameSection(overview.frames, manifest),
+  const std::string sections[] = {HeaderSection(manifest), Join(GlitchSections(verdict), "\n"),
+                                  WindowSection(manifest), FrameSection(overview.frames, manifest),
                                   RequestSection(overview.requests, manifest)};
   return Join(sections, "\n");
 }

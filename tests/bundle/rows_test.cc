@@ -156,8 +156,8 @@ TEST_F(Rows, FrozenThreadsAndSummariesAreKept) {
   Add(kBegin, ThreadSample{8, 10, 'R'});
   window.summaries = {{10 * kSecond, 60, 2, 40 * kMillisecond, 0, 0, 1}};
   EXPECT_THAT(Lines("thread_sample"),
-              ElementsAre("8,10,,running,,,,100000000000",
-                          "8,9,ui,sleeping,202,futex_wait,futex_wait;do_futex,113000000000"));
+              ElementsAre("8,10,,running,,,,,,,100000000000",
+                          "8,9,ui,sleeping,202,futex_wait,futex_wait;do_futex,,,,113000000000"));
   EXPECT_THAT(Lines("summary"), ElementsAre("2025-01-02 03:02:35.000000,60,2,40.000,0,,1,10000000000"));
 }
 

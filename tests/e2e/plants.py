@@ -1,0 +1,352 @@
+"""Glitches with a known truth. This file runs inside an agent_rig.App, whose `sdk` it is given.
+
+A plant is a generator. It sets the scene, yields the truth, and then causes the glitch, which is the only frame
+that its app ever draws. Its processes run above normal priority, so that other work on the machine cannot turn
+a planted cause into CPU contention.
+"""
+
+import ctypes
+import fcntl
+import mmap
+import os
+import queue
+import select
+import signal
+import socket
+import threading
+import time
+from contextlib import contextmanager
+
+LENGTH = 0.7  # Seconds.
+FOREVER = 600
+MIB = 1 << 20
+BUDGET_NS = 16_000_000
+PR_SET_PDEATHSIG, PR_SET_NAME = 1, 15
+
+libc = ctypes.CDLL(None)
+sdk = None
+folder = None
+PLANTS = {}
+ENDLESS = set()  # The names of those whose frame never ends.
+
+
+def plant(function):
+    PLANTS[function.__name__] = function
+    return function
+
+
+def endless_plant(function):
+    ENDLESS.add(function.__name__)
+    return plant(function)
+
+
+def prepare(name, app_sdk, disk_folder):
+    """The plant, and its truth."""
+    global sdk, folder
+    sdk, folder = app_sdk, disk_folder
+    os.nice(-10)
+    steps = PLANTS[name]()
+    return steps, next(steps)
+
+
+def truth(cause, root=None, culprit="self", **more):
+    """`culprit` is a kind, or another process's pid. `stuck` is a thread for which the disk must be stalled."""
+    return {"cause": cause, "root_cause": root or cause, "culprit": culprit, **more}
+
+
+@contextmanager
+def frame(intended_start=0):
+    number = sdk.frame_begin(intended_start, BUDGET_NS)
+    sdk.begin(sdk.name(b"planted"))
+    yield
+    sdk.end()
+    sdk.frame_end(number)
+
+
+def repeat(work, seconds=LENGTH):
+    until = time.monotonic() + seconds
+    while time.monotonic() < until:
+        work()
+
+
+def spin():
+    repeat(lambda: None)
+
+
+def nap():
+    time.sleep(LENGTH)
+
+
+def save():
+    with open(f"{folder}/saved", "wb", buffering=0) as file:
+        file.write(bytes(4096))
+        os.fsync(file.fileno())
+
+
+def fill(name, mebibytes, sync=True):
+    descriptor = os.open(f"{folder}/{name}", os.O_RDWR | os.O_CREAT)
+    for _ in range(mebibytes):
+        os.write(descriptor, bytes(MIB))
+    if sync:
+        os.fsync(descriptor)
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+    return descriptor
+
+
+def direct_io(name, size, transfer):
+    """A function that does one transfer, past the page cache."""
+    descriptor = os.open(f"{folder}/{name}", os.O_RDWR | os.O_DIRECT)
+    block = mmap.mmap(-1, size)
+    return lambda: transfer(descriptor, [block], 0)
+
+
+def in_thread(work):
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    return thread
+
+
+def in_process(name, work):
+    pid = os.fork()
+    if pid == 0:
+        try:
+            libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+            libc.prctl(PR_SET_NAME, name.encode())
+            work()
+        finally:
+            os._exit(0)
+    return pid
+
+
+class Cue:
+    """Lets one thread or process wait for another."""
+
+    def __init__(self):
+        self.read_end, self.write_end = os.pipe()
+
+    def give(self):
+        os.write(self.write_end, b".")
+
+    def take(self):
+        os.read(self.read_end, 1)
+
+
+class Mutex:
+    def __init__(self):
+        self.memory = ctypes.create_string_buffer(64)
+
+    def lock(self):
+        libc.pthread_mutex_lock(self.memory)
+
+    def unlock(self):
+        libc.pthread_mutex_unlock(self.memory)
+
+
+class RwLock(Mutex):
+    def lock(self):
+        libc.pthread_rwlock_wrlock(self.memory)
+
+    def unlock(self):
+        libc.pthread_rwlock_unlock(self.memory)
+
+
+class FileLock:
+    def lock(self):
+        self.descriptor = os.open(f"{folder}/lock", os.O_RDWR | os.O_CREAT)
+        fcntl.flock(self.descriptor, fcntl.LOCK_EX)
+
+    def unlock(self):
+        os.close(self.descriptor)
+
+
+def held(lock, start, work):
+    """Has `start` run a holder of the lock. Returns the holder, and a function that sets it to work and waits."""
+    holding, go = Cue(), Cue()
+    holder = start(lambda: (lock.lock(), holding.give(), go.take(), work(), lock.unlock()))
+    holding.take()
+    return holder, lambda: (go.give(), lock.lock())
+
+
+def served(name, ends, work):
+    """A process that answers one call after doing `work`, and a function that makes the call."""
+    client, server = ends
+    pid = in_process(name, lambda: (server.recv(1), work(), server.send(b".")))
+    return pid, lambda: (client.send(b"."), client.recv(1))
+
+
+def simply(expected, work):
+    yield expected
+    with frame():
+        work()
+
+
+@plant
+def fsync_on_stalled_disk():
+    return simply(truth("disk_stalled", culprit="device", stuck=os.getpid()), save)
+
+
+@plant
+def mutex_holder_on_stalled_disk():
+    holder, wait = held(Mutex(), in_thread, save)
+    tid = holder.native_id
+    return simply(truth("lock_wait", "disk_stalled", "device", stuck=tid, chain=[tid]), wait)
+
+
+@plant
+def socket_peer_on_stalled_disk():
+    pid, call = served("peer", socket.socketpair(), save)
+    return simply(truth("lock_wait", "disk_stalled", "device", stuck=pid, chain=[pid]), call)
+
+
+@plant
+def mutex_then_socket_then_flock():
+    last, wait_for_file = held(FileLock(), lambda work: in_process("indexer", work), spin)
+    middle, call = served("broker", socket.socketpair(), wait_for_file)
+    first, wait = held(Mutex(), in_thread, call)
+    return simply(truth("lock_wait", "own_cpu", last, name="indexer", chain=[first.native_id, middle, last]), wait)
+
+
+@plant
+def join_then_pipe_then_child():
+    asked, answered = Cue(), Cue()
+    worker = in_process("worker", lambda: (asked.take(), os.waitpid(in_process("saver", save), 0), answered.give()))
+    expected = truth("lock_wait", "disk_stalled", "device", stuck_child_of=worker, depth=3)
+    return simply(expected, lambda: in_thread(lambda: (asked.give(), answered.take())).join())
+
+
+@plant
+def tcp_server_computes():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        ends = socket.create_connection(listener.getsockname()), listener.accept()[0]
+    pid, call = served("server", ends, spin)
+    return simply(truth("lock_wait", "own_cpu", pid, name="server", chain=[pid]), call)
+
+
+@plant
+def rwlock_holder_sleeps():
+    holder, wait = held(RwLock(), in_thread, nap)
+    return simply(truth("lock_wait", "sleep", chain=[holder.native_id]), wait)
+
+
+@plant
+def child_sleeps():
+    go = Cue()
+    pid = in_process("child", lambda: (go.take(), nap()))
+    return simply(truth("lock_wait", "sleep", pid, name="child"), lambda: (go.give(), os.waitpid(pid, 0)))
+
+
+@plant
+def buffered_hog_that_has_exited():
+    pid = in_process("hog", lambda: fill("hog", 384, sync=False))
+    os.waitpid(pid, 0)
+    descriptor = os.open(folder, os.O_RDONLY)
+    return simply(truth("disk_busy", culprit=pid, name="hog"), lambda: libc.syncfs(descriptor))
+
+
+@plant
+def direct_hog():
+    fill("hog", 32), fill("small", 1)
+    write, going = direct_io("hog", 32 * MIB, os.pwritev), Cue()
+    pid = in_process("hog", lambda: (write(), going.give(), repeat(write, FOREVER)))
+    yield truth("disk_busy", culprit=pid, name="hog")
+    going.take()
+    with frame():
+        read = direct_io("small", 4096, os.preadv)
+        repeat(read)
+    os.kill(pid, signal.SIGKILL)
+
+
+@plant
+def own_direct_reads():
+    fill("data", 4)
+    read = direct_io("data", 4 * MIB, os.preadv)
+    return simply(truth("own_io"), lambda: repeat(read))
+
+
+@plant
+def own_small_saves():
+    return simply(truth("own_io"), lambda: repeat(save))
+
+
+def touching(descriptor, evict):
+    """A function that reads each page of the file through a mapping."""
+    def touch():
+        with mmap.mmap(descriptor, 0, prot=mmap.PROT_READ) as pages:
+            pages.madvise(mmap.MADV_RANDOM)
+            pages[::mmap.PAGESIZE]
+        if evict:
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+    return touch
+
+
+@plant
+def mapped_file_faults():
+    touch = touching(fill("data", 8), evict=True)
+    return simply(truth("page_faults"), lambda: repeat(touch))
+
+
+@plant
+def thrashing_in_a_cgroup():
+    touch = touching(fill("data", 24), evict=False)
+    return simply(truth("memory_pressure", culprit="system", memory_limit=6 * MIB), lambda: repeat(touch))
+
+
+@plant
+def hog_on_the_same_cpu():
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    go = Cue()
+    pid = in_process("hog", lambda: (os.nice(-10), go.take(), spin()))
+    return simply(truth("cpu_contention", culprit=pid, name="hog"), lambda: (go.give(), spin()))
+
+
+@plant
+def computes():
+    return simply(truth("own_cpu"), spin)
+
+
+@plant
+def frame_ends_on_another_thread():
+    frames, ended = queue.SimpleQueue(), Cue()
+    in_thread(lambda: (sdk.frame_end((frames.get(), spin())[0]), ended.give()))
+    yield truth("own_cpu", site=None)
+    frames.put(sdk.frame_begin(0, BUDGET_NS))
+    ended.take()
+
+
+@plant
+def sleeps_in_poll():
+    return simply(truth("sleep"), lambda: select.poll().poll(LENGTH * 1000))
+
+
+@plant
+def stopped_between_frames():
+    app, go, done = os.getpid(), Cue(), Cue()
+    pid = in_process("stopper", lambda: (go.take(), os.kill(app, signal.SIGSTOP), nap(),
+                                         os.kill(app, signal.SIGCONT), done.give()))
+    yield truth("stopped", culprit=pid, name="stopper", site=None)
+    due = time.monotonic_ns()
+    go.give()
+    done.take()
+    with frame(due):
+        pass
+
+
+@endless_plant
+def two_mutexes_in_a_cycle():
+    ours = Mutex()
+    ours.lock()
+    other, wait = held(Mutex(), in_thread, ours.lock)
+    return simply(truth("deadlock", chain=[other.native_id]), wait)
+
+
+@endless_plant
+def mutex_of_an_ended_thread():
+    mutex = Mutex()
+    in_thread(mutex.lock).join()
+    return simply(truth("deadlock"), mutex.lock)
+
+
+@endless_plant
+def flock_held_by_a_sleeper():
+    pid, wait = held(FileLock(), lambda work: in_process("sleeper", work), lambda: time.sleep(FOREVER))
+    return simply(truth("lock_wait", "sleep", pid, name="sleeper", chain=[pid]), wait)

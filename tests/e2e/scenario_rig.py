@@ -1,0 +1,133 @@
+"""Causes one of plants.py's glitches under a real agent, and compares the verdict with the truth."""
+
+import json
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import plants
+from agent_rig import Agent
+from server_rig import run, wait_until
+
+HERE = Path(__file__).parent
+DISK_MEBIBYTES = 640
+
+
+class NoMemoryCgroup(Exception):
+    pass
+
+
+@dataclass
+class Outcome:
+    truth: dict
+    glitch: dict
+    app_pid: int
+    device: str
+
+    def named(self):
+        """The verdict's culprit, in the truth's terms."""
+        culprit = self.glitch["culprit"]
+        if culprit["kind"] == "process":
+            return culprit["pid"]
+        right = {"self": culprit["pid"] == self.app_pid, "device": culprit["device"] == self.device}
+        return culprit["kind"] if right.get(culprit["kind"], True) else f"another {culprit['kind']}"
+
+    def is_right(self):
+        return (self.named() == self.truth["culprit"]
+                and all(self.glitch[key] == self.truth[key] for key in ("cause", "root_cause")))
+
+    def names_a_bystander(self):
+        return self.named() not in (self.truth["culprit"], "self", "system", "unknown")
+
+
+def verdict_of(bundle):
+    shown = run("jankbox", "show", "--json", bundle.path)
+    assert shown.returncode == 0, shown.stderr
+    return json.loads(shown.stdout)
+
+
+@contextmanager
+def noise(cpu_share, folder):
+    command = [sys.executable, "-IS", HERE / "noise.py", str(cpu_share), folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE):
+        yield
+
+
+@contextmanager
+def memory_cgroup(pid, limit):
+    """A new cgroup inside this process's own, with `pid` in it."""
+    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    parent, limit_file = ((Path("/sys/fs/cgroup/memory" + own["memory"]), "memory.limit_in_bytes")
+                          if "memory" in own else (Path("/sys/fs/cgroup" + own[""]), "memory.max"))
+    group = parent / f"jankbox-test-{secrets.token_hex(4)}"
+    with ExitStack() as undo:
+        try:
+            group.mkdir()
+            undo.callback(group.rmdir)
+            (group / limit_file).write_text(str(limit))
+            (group / "cgroup.procs").write_text(str(pid))
+        except OSError as error:
+            raise NoMemoryCgroup(str(error)) from error
+        undo.callback((parent / "cgroup.procs").write_text, str(pid))
+        yield
+
+
+def is_blocked(tid):
+    return Path(f"/proc/{tid}/stat").read_text().rpartition(")")[2].split()[0] == "D"
+
+
+def stuck_threads(truth):
+    if "stuck" in truth:
+        return [truth["stuck"]]
+    parent = truth["stuck_child_of"]
+    return Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
+
+
+def perform(app, truth, disk):
+    if "stuck" in truth or "stuck_child_of" in truth:
+        with disk.stalled():
+            app.begin("next(steps, None)")
+            wait_until(lambda: any(map(is_blocked, stuck_threads(truth))))
+            time.sleep(plants.LENGTH)
+    else:
+        app.begin("next(steps, None)")
+
+
+def prepare(agent, name, folder):
+    app = agent.app()
+    truth = app.do(f"sys.path.append({str(HERE)!r}); sys.dont_write_bytecode = True; import plants\n"
+                   f"steps, truth = plants.prepare({name!r}, sdk, {str(folder)!r}); truth")
+    return app, truth
+
+
+@contextmanager
+def scratch_on(disk):
+    folder = disk.mount / secrets.token_hex(4)
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder)
+        subprocess.run(["sync", "--file-system", disk.mount], check=True)
+
+
+def play(name, disk, agent_folder, noisy=False):
+    flags = ["--trigger.jank=20ms", "--capture.before=1s", "--privacy.anonymize=false"]
+    if name in plants.ENDLESS:
+        flags += ["--trigger.freeze=500ms", "--capture.max_length=2500ms"]
+    with scratch_on(disk) as folder, Agent(agent_folder, *flags, disk=disk) as agent, ExitStack() as scene:
+        for _ in range(2 if noisy else 0):
+            scene.enter_context(noise(0.4, folder))
+        app, truth = prepare(agent, name, folder)
+        if "memory_limit" in truth:
+            scene.enter_context(memory_cgroup(app.pid, truth["memory_limit"]))
+        perform(app, truth, disk)
+        if name not in plants.ENDLESS:
+            app.result()
+        [glitch] = verdict_of(agent.await_staged()[0])["glitches"]
+    return Outcome(truth, glitch, app.pid, disk.number)

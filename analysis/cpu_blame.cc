@@ -70,7 +70,7 @@ void ChargeRunnable(Inquiry& inquiry, const Thread& thread, const StateInterval&
                     Ledger& ledger) {
   const uint16_t cpu = CpuWaitedFor(inquiry, thread, interval, part);
   // If it was not even let onto an idle CPU, those that ran in between did not keep it off.
-  if (LongIdleTime(inquiry, cpu, part) * 10 > part.length()) return ledger[kThrottled].Add(part);
+  if (LongIdleTime(inquiry, cpu, part) > part.length() / 10) return ledger[kThrottled].Add(part);
   const auto occupants = OccupantsDuring(inquiry, cpu, part);
   if (occupants.empty()) return ledger[Charge::Doubted(Doubt::kNoEvents, Cause::kCpuContention)].Add(part);
   for (const Occupancy& occupant : occupants) {

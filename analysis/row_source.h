@@ -27,7 +27,7 @@ class RowSource {
 
   const bundle::Table* operator->() const { return table_; }
 
-  TextId Intern(bundle::Column column) { return texts_.Intern(table_->Text(column)); }
+  TextId Intern(bundle::Column column) { return texts_.Intern(Truncated(table_->Text(column), kMaxCellBytes)); }
   // Zero unless the cell holds an id that Linux can give.
   uint32_t Tid(bundle::Column column) const {
     const uint32_t tid = table_->Number<uint32_t>(column).value_or(0);
@@ -39,6 +39,7 @@ class RowSource {
   }
 
  private:
+  static constexpr size_t kMaxCellBytes = 4096;  // As the format says. A verdict repeats names.
   static constexpr uint64_t kMaxRows = 50'000'000;
   static constexpr uint64_t kMaxTextBytes = 256 * kMiB;
 

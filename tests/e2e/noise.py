@@ -1,5 +1,5 @@
-"""Unrelated load: `noise.py CPU_SHARE FOLDER` computes for that share of one core, and saves and reads a small
-file in FOLDER ten times a second. It ends with its input."""
+"""Unrelated load: `noise.py CPU_SHARE FOLDER [--as-plant]` computes for that share of one core, and saves and reads a small
+file in FOLDER ten times a second. --as-plant gives it the priority of plants.py. It ends with its input."""
 
 import mmap
 import os
@@ -7,6 +7,8 @@ import select
 import sys
 import threading
 import time
+
+from plants import outrank_the_machine
 
 PERIOD = 0.02
 
@@ -31,4 +33,6 @@ def main(share, folder):
 
 
 if __name__ == "__main__":
+    if "--as-plant" in sys.argv:
+        outrank_the_machine()
     main(float(sys.argv[1]), sys.argv[2])

@@ -15,7 +15,7 @@ import signal
 import socket
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 LENGTH = 0.7  # Seconds.
 FOREVER = 600
@@ -40,11 +40,19 @@ def endless_plant(function):
     return plant(function)
 
 
+def outrank_the_machine():
+    """Where the kernel shares CPUs out by session, a process's own nice value counts only within its session."""
+    os.setsid()
+    os.nice(-10)
+    with suppress(FileNotFoundError), open("/proc/self/autogroup", "w") as session:
+        session.write("-10")
+
+
 def prepare(name, app_sdk, disk_folder):
     """The plant, and its truth."""
     global sdk, folder
     sdk, folder = app_sdk, disk_folder
-    os.nice(-10)
+    outrank_the_machine()
     steps = PLANTS[name]()
     return steps, next(steps)
 

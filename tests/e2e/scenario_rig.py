@@ -53,7 +53,7 @@ def verdict_of(bundle):
 
 @contextmanager
 def noise(cpu_share, folder):
-    command = [sys.executable, "-IS", HERE / "noise.py", str(cpu_share), folder]
+    command = [sys.executable, "-BS", HERE / "noise.py", str(cpu_share), folder, "--as-plant"]
     with subprocess.Popen(command, stdin=subprocess.PIPE):
         yield
 

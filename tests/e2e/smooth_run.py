@@ -22,7 +22,7 @@ DEFAULTS = ["--trigger.jank=100ms", "--trigger.freeze=2s", "--trigger.slow_io=1s
 def main(seconds):
     with (tempfile.TemporaryDirectory() as folder, Disk(Path(folder) / "rig") as disk,
           Agent(Path(folder) / "agent", *DEFAULTS, disk=disk) as agent,
-          subprocess.Popen([sys.executable, Path(__file__).with_name("noise.py"), "0.1", disk.mount],
+          subprocess.Popen([sys.executable, "-B", Path(__file__).with_name("noise.py"), "0.1", disk.mount],
                            stdin=subprocess.PIPE),
           subprocess.Popen([BUILD / "bin/jankbox-example"], stdout=subprocess.DEVNULL,
                            env={**os.environ, "JANKBOX_SOCKET": str(agent.socket)}) as app):

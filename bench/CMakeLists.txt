@@ -15,3 +15,8 @@ target_link_libraries(bench-pool PRIVATE jankbox_buffer jankbox_events Threads::
 
 set_target_properties(bench-emitter bench-pool PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench/bin)
 add_custom_target(bench_programs DEPENDS bench-emitter bench-pool)
+
+add_executable(bench-verdict-bundle verdict_bundle.cc ${PROJECT_SOURCE_DIR}/tests/bundle/window_builder.cc)
+target_link_libraries(bench-verdict-bundle PRIVATE jankbox_bundle)
+set_target_properties(bench-verdict-bundle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench/bin)
+add_dependencies(bench_programs bench-verdict-bundle)

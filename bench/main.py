@@ -15,6 +15,7 @@ import picture
 import retention
 import soak
 import table
+import verdict
 
 BENCHMARKS = {
     "latency": latency,
@@ -25,6 +26,7 @@ BENCHMARKS = {
     "footprint": footprint,
     "packing": packing,
     "soak": soak,
+    "verdict": verdict,
 }
 
 

@@ -39,11 +39,24 @@ TEST(VerdictText, ShowsAJank) {
   WindowBuilder builder = WindowBuilder::Jank();
   builder.window.id = "00112233445566778899aabbccddeeff";
   builder.settings.privacy.allow = {"player"};
+  const Nanos completed = WindowBuilder::kBegin + 9544 * kMillisecond;
+  builder.Add(completed, events::SchedWaking{events::Context::kSoftIrq, 0, 812, 0});
+  builder.Add(completed, events::SchedSwitch{events::TaskState::kRunnable, 0, 812, 1, 120});
   EXPECT_EQ(VerdictText(VerdictOf(builder)), R"(Bundle 00112233445566778899aabbccddeeff
   model devkit, build build-7, anonymized with the device's own key
 
-Triggers
+Glitch 1 of 1
+  A frame of player took 552 ms in save_state: it waited 541 ms for mmcblk0, which had stalled.
+
   jank at +9.552 s: a frame of player 2.1 (pid 812) took 552 ms, on a budget of 16 ms
+  cause: disk_stalled; root cause: disk_stalled; culprit: device mmcblk0 (179:0)
+  time: running 11 ms, io 541 ms
+  evidence at +9.003 s: player (tid 812) spent 541 ms on disk_stalled, in 1 interval; the longest
+    was 541 ms.
+  evidence at +9.003 s: mmcblk0 had requests in flight and made no progress on them for 541 ms.
+
+    ISSUED  LATENCY  OPERATION   SIZE  DEVICE   SUBMITTER  TID  OUTCOME
+  +9.003 s   541 ms  write      4 KiB  mmcblk0  player     812  done
 
 Window
   12 s from 2025-01-02 03:04:05.000 UTC, which is +0 s here
@@ -98,14 +111,14 @@ TEST(VerdictText, DescribesEachKindOfTriggerAndWhatIsAbsent) {
 }
 
 TEST(VerdictText, NoTextSteersOrOverflowsTheTerminal) {
-  for (const std::string& hostile : {std::string("\x1b[2J\r\nTriggers\xC2\x9B\xFF"), std::string(5000, 'w'),
+  for (const std::string& hostile : {std::string("\x1b[2J\r\nWindow\xC2\x9B\xFF"), std::string(5000, 'w'),
                                      Join(std::vector<std::string>(300, "né"), " ")}) {
     const std::string text = VerdictText(VerdictFullOf(hostile));
     for (const std::string_view line : Split(text, '\n')) {
       EXPECT_EQ(Printable(line), line);
       EXPECT_LE(std::count_if(line.begin(), line.end(), [](char byte) { return (byte & 0xC0) != 0x80; }), 100)
           << line;
-      EXPECT_FALSE(line.starts_with("Triggers") && line != "Triggers");
+      EXPECT_FALSE(line.starts_with("Window") && line != "Window");
     }
   }
 }
@@ -117,7 +130,7 @@ TEST(VerdictJson, HasTheVerdictsKeys) {
       json,
       HasSubstr(
           R"("glitches": [ { "kind": "jank", "app": "player", "app_version": "2.1", "pid": 812, )"
-          R"("tid": 812, "site": null, "start_mono_ns": 109000000000, "duration_ms": 552.0, "ongoing": false,)"));
+          R"("tid": 812, "site": "save_state", "start_mono_ns": 109000000000, "duration_ms": 552.0, "ongoing": false,)"));
   EXPECT_THAT(json,
               HasSubstr(R"("complete_since_mono_ns": 100000000000, "gaps": [], "lost": {}, "missing": [],)"));
   EXPECT_THAT(json, HasSubstr(R"("late_ms": 536.0, "ongoing": false, )"

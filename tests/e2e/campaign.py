@@ -50,7 +50,8 @@ def main():
                 outcome = play(name, disk, Path(scratch) / f"agent-{number}", noisy)
                 runs.append((noisy, outcome))
                 print(json.dumps([noisy, asdict(outcome)]), file=log, flush=True)
-                print("right" if outcome.is_right() else "WRONG", name, outcome.glitch["summary"], file=sys.stderr)
+                mark = "right" if outcome.is_right() else "WRONG"
+                print(mark, name, outcome.glitch["summary"], file=sys.stderr)
     print_table(runs)
     right = sum(outcome.is_right() for _, outcome in runs)
     bystanders = sum(outcome.names_a_bystander() for _, outcome in runs)

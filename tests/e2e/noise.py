@@ -1,5 +1,10 @@
-"""Unrelated load: `noise.py CPU_SHARE FOLDER [--as-plant]` computes for that share of one core, and saves and reads a small
-file in FOLDER ten times a second. --as-plant gives it the priority of plants.py. It ends with its input."""
+"""Unrelated load, which ends with its input.
+
+    noise.py CPU_SHARE FOLDER [--as-plant]
+
+It computes for that share of one core, and saves and reads a small file in FOLDER ten times a second.
+--as-plant gives it the priority of plants.py's processes.
+"""
 
 import mmap
 import os

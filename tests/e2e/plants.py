@@ -1,8 +1,8 @@
 """Glitches with a known truth. This file runs inside an agent_rig.App, whose `sdk` it is given.
 
-A plant is a generator. It sets the scene, yields the truth, and then causes the glitch, which is the only frame
-that its app ever draws. Its processes run above normal priority, so that other work on the machine cannot turn
-a planted cause into CPU contention.
+A plant is a generator. It sets the scene, yields the truth, and then causes the glitch, which is the only
+frame that its app ever draws. Its processes run above normal priority, so that other work on the machine
+cannot turn a planted cause into CPU contention.
 """
 
 import ctypes
@@ -41,7 +41,7 @@ def endless_plant(function):
 
 
 def outrank_the_machine():
-    """Where the kernel shares CPUs out by session, a process's own nice value counts only within its session."""
+    """Where the kernel shares CPUs out by session, a nice value counts only within one."""
     os.setsid()
     os.nice(-10)
     with suppress(FileNotFoundError), open("/proc/self/autogroup", "w") as session:
@@ -58,7 +58,7 @@ def prepare(name, app_sdk, disk_folder):
 
 
 def truth(cause, root=None, culprit="self", **more):
-    """`culprit` is a kind, or another process's pid. `stuck` is a thread for which the disk must be stalled."""
+    """`culprit` is a kind, or another process's pid. The disk must be stalled until `stuck` blocks."""
     return {"cause": cause, "root_cause": root or cause, "culprit": culprit, **more}
 
 
@@ -168,7 +168,7 @@ class FileLock:
 
 
 def held(lock, start, work):
-    """Has `start` run a holder of the lock. Returns the holder, and a function that sets it to work and waits."""
+    """A holder of the lock, run by `start`, and a function that sets it to work and waits for the lock."""
     holding, go = Cue(), Cue()
     holder = start(lambda: (lock.lock(), holding.give(), go.take(), work(), lock.unlock()))
     holding.take()
@@ -211,13 +211,15 @@ def mutex_then_socket_then_flock():
     last, wait_for_file = held(FileLock(), lambda work: in_process("indexer", work), spin)
     middle, call = served("broker", socket.socketpair(), wait_for_file)
     first, wait = held(Mutex(), in_thread, call)
-    return simply(truth("lock_wait", "own_cpu", last, name="indexer", chain=[first.native_id, middle, last]), wait)
+    chain = [first.native_id, middle, last]
+    return simply(truth("lock_wait", "own_cpu", last, name="indexer", chain=chain), wait)
 
 
 @plant
 def join_then_pipe_then_child():
     asked, answered = Cue(), Cue()
-    worker = in_process("worker", lambda: (asked.take(), os.waitpid(in_process("saver", save), 0), answered.give()))
+    worker = in_process("worker", lambda: (asked.take(), os.waitpid(in_process("saver", save), 0),
+                                           answered.give()))
     expected = truth("lock_wait", "disk_stalled", "device", stuck_child_of=worker, depth=3)
     return simply(expected, lambda: in_thread(lambda: (asked.give(), answered.take())).join())
 

@@ -5,7 +5,6 @@
 It prints the verdict of anything that fired, and then fails.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -14,9 +13,11 @@ import time
 from pathlib import Path
 
 from agent_rig import Agent, Disk
-from server_rig import BUILD, run
+from scenario_rig import verdict_of
+from server_rig import BUILD
 
-DEFAULTS = ["--trigger.jank=100ms", "--trigger.freeze=2s", "--trigger.slow_io=1s", "--trigger.system_stall=2s"]
+DEFAULTS = ["--trigger.jank=100ms", "--trigger.freeze=2s", "--trigger.slow_io=1s",
+            "--trigger.system_stall=2s"]
 
 
 def main(seconds):
@@ -31,7 +32,7 @@ def main(seconds):
             totals = agent.report().manifest["jankbox"]["totals"]
         finally:
             app.terminate()
-        verdicts = [json.loads(run("jankbox", "show", "--json", bundle.path).stdout) for bundle in agent.staged()]
+        verdicts = [verdict_of(bundle) for bundle in agent.staged()]
     fired = [glitch for verdict in verdicts for glitch in verdict["glitches"] if glitch["kind"] != "report"]
     for glitch in fired:
         print(f"{glitch['kind']}, {glitch['root_cause']}: {glitch['summary']}")

@@ -156,7 +156,7 @@ void ExplainRequest(Inquiry& inquiry, uint32_t device, Glitch& glitch) {
     const bool by_kernel = inquiry.trace.TaskAt(glitch.tid, span.begin).kernel_thread;
     Ledger ledger;
     ChargeDiskWaits(inquiry, by_kernel ? 0 : glitch.pid, device, {{seen}, seen}, ledger);
-    finding = Weigh(inquiry.trace, EndingsOf(std::move(ledger), 0));
+    finding = Weigh(inquiry.trace, EndingsOf(ledger, 0));
   }
   glitch.breakdown = {.io = glitch.duration};
   Conclude(inquiry, std::move(finding), 0, glitch);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "analysis/trace.h"
@@ -51,7 +52,9 @@ struct Charge {
     return {cause, Party::kNobody, static_cast<uint32_t>(doubt)};
   }
   bool goes_on() const { return party == Party::kWaker || party == Party::kOwner; }
-  auto operator<=>(const Charge&) const = default;
+  bool operator<(const Charge& other) const {
+    return std::tie(cause, party, id) < std::tie(other.cause, other.party, other.id);
+  }
 };
 
 struct Share {

@@ -27,7 +27,9 @@ class RowSource {
 
   const bundle::Table* operator->() const { return table_; }
 
-  TextId Intern(bundle::Column column) { return texts_.Intern(Truncated(table_->Text(column), kMaxCellBytes)); }
+  TextId Intern(bundle::Column column) {
+    return texts_.Intern(Truncated(table_->Text(column), kMaxCellBytes));
+  }
   // Zero unless the cell holds an id that Linux can give.
   uint32_t Tid(bundle::Column column) const {
     const uint32_t tid = table_->Number<uint32_t>(column).value_or(0);

@@ -123,9 +123,9 @@ std::vector<Ending> FollowWaits(Inquiry& inquiry, std::span<const Leg> legs) {
   return endings;
 }
 
-std::vector<Ending> EndingsOf(Ledger ledger, uint32_t tid) {
+std::vector<Ending> EndingsOf(const Ledger& ledger, uint32_t tid) {
   std::vector<Ending> endings;
-  for (auto& [charge, share] : ledger) endings.push_back({charge.cause, charge, std::move(share), tid});
+  for (const auto& [charge, share] : ledger) endings.push_back({charge.cause, charge, share, tid});
   return endings;
 }
 

@@ -43,7 +43,7 @@ struct Finding {
 };
 
 std::vector<Ending> FollowWaits(Inquiry& inquiry, std::span<const Leg> legs);
-std::vector<Ending> EndingsOf(Ledger ledger, uint32_t tid);
+std::vector<Ending> EndingsOf(const Ledger& ledger, uint32_t tid);
 
 // Sums by cause, since a storm of short waits is no less than one long one.
 Finding Weigh(const Trace& trace, std::vector<Ending> endings);

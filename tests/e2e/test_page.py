@@ -35,6 +35,10 @@ def test_the_page_has_the_verdict_that_show_gives(open_page, tmp_path):
     [glitch] = json.loads(run("jankbox", "show", "--json", tmp_path / "bundle.tar").stdout)["glitches"]
     assert page.find(".summary").text == glitch["summary"]
     assert "Sleeping 496 ms 99.2%" in page.find(".breakdown").text
+    assert WRITER in page.find(".chain").text
+    assert page.find(".evidence").text.splitlines() == [item["text"] for item in glitch["evidence"]]
+    assert page.titles() == ["Glitches", "player", UI, WRITER, DISK, "CPU 0", "CPU 1", "queued",
+                             "bystander (20)"]
     assert page.value("performance.getEntriesByType('resource').length") == 0
 
 
@@ -87,8 +91,8 @@ def test_the_verdict_and_the_wakers_lead_to_their_threads(open_page):
     page.find("#filter").send_keys("cpus")
     assert page.titles() == ["CPU 0", "CPU 1"]
     page.click("#show-all")
-    page.click("h2 button")
-    assert UI in page.titles() and page.shown() == [875, 1625]
+    page.click(".chain button")
+    assert WRITER in page.titles() and 800 < page.shown()[0] < 1003
 
 
 def test_hostile_text_stays_text(open_page):
@@ -96,7 +100,8 @@ def test_hostile_text_stays_text(open_page):
     assert page.value("[document.scripts.length, document.images.length]") == [2, 0]
     assert SCRIPT in page.find("header").text and MARKUP in page.find("header").text
     assert page.find("blockquote").text == SCRIPT
-    assert {SCRIPT, f"{FORMULA} (30)", f"{MARKUP} (31)", r"\x1b[2J"} <= set(page.titles())
+    assert page.find("dd code").text == MARKUP + "{{x}}"
+    assert page.titles()[1:4] == [SCRIPT, f"{FORMULA} (30)", f"{MARKUP} (31)"] and r"\x1b[2J" in page.titles()
     assert f"woken by {MARKUP}" in page.tooltip(f"{FORMULA} (30)", 1333)
     assert page.tooltip(f"{FORMULA} (30)", 1333, 1).startswith(MARKUP)
     assert page.value("document.images.length") == 0 and page.driver.title.endswith("jankbox")

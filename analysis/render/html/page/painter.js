@@ -58,7 +58,8 @@ class Painter {
     this.drawRuler(blankContext(this.ruler, view.width, RULER_HEIGHT, this.colour("paper")));
     const context = blankContext(this.tracks, view.width, view.height, this.colour("paper"));
     for (const time of this.ticks().times) this.box(context, "line", view.xOf(time), 0, 1, view.height, 0.6);
-    for (const span of view.timeline.glitches) this.shade(context, span, "glitch", 0.07, 0, view.height);
+    const {glitches, focus} = view.timeline;
+    if (glitches.some(({from, to}) => to > from)) this.shade(context, focus, "glitch", 0.07, 0, view.height);
     for (const span of view.timeline.gaps) this.shade(context, span, "unknown", 0.25, 0, view.height);
     context.translate(0, -view.scrollTop);
     for (const row of view.visibleRows()) this.drawRow(context, row);

@@ -52,6 +52,7 @@ Result<Fd> Capture::Finish(Nanos end, events::Window& window) {
   JB_TRY(written_);
   JB_TRY(SealMemoryFile(blocks_.get()));
   window.id = id_;
+  window.recording_since = pool_.ToMono(0);
   window.begin = plan_.begin();
   window.end = std::min(end, secured_until_);
   window.glitches = plan_.GlitchesUntil(window.end);

@@ -43,6 +43,7 @@ struct Trigger {
 };
 
 // The reasons for a gap. The kernel's affects no event from an app.
+inline constexpr std::string_view kNotRecordingGap = "not_recording";
 inline constexpr std::string_view kPoolGap = "pool";
 inline constexpr std::string_view kKernelGap = "kernel_overrun";
 inline constexpr std::string_view kDamageGap = "damaged_blocks";

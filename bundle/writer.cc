@@ -44,6 +44,9 @@ void DescribeLosses(const events::Window& window, RowLosses losses, Manifest& ma
   if (pool_gaps.empty() && window.complete_since > window.begin) {
     pool_gaps.push_back({window.begin, window.complete_since});
   }
+  std::erase_if(pool_gaps, [&](const events::Interval& gap) { return gap.end <= window.recording_since; });
+  for (events::Interval& gap : pool_gaps) gap.begin = std::max(gap.begin, window.recording_since);
+  AddGaps({{0, window.recording_since}}, kNotRecordingGap, manifest);
   AddGaps(std::move(pool_gaps), kPoolGap, manifest);
   AddGaps(std::move(losses.kernel_gaps), kKernelGap, manifest);
   // Nothing tells when the unreadable part of a block was written.

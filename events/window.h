@@ -94,6 +94,7 @@ struct Window {
 
   Nanos begin = 0;
   Nanos end = 0;
+  Nanos recording_since = 0;  // When this pool started.
   // The pool lost nothing from here to the end. KernelLoss records and damage can only make that later.
   Nanos complete_since = 0;
   std::vector<Interval> gaps;  // Where the pool may have lost records. None ends after complete_since.
@@ -118,7 +119,7 @@ struct Window {
 
   JB_WIRE_FIELDS(id, machine_id, boot_id, build, model, fleet_key, agent_pid, begin, end, complete_since,
                  gaps, lost, glitches, kernel_events, missing, mono_to_real_offset, mono_to_boot_offset,
-                 clock_pairs, texts, apps, tasks, summaries, totals, system)
+                 clock_pairs, texts, apps, tasks, summaries, totals, system, recording_since)
 };
 
 }  // namespace jankbox::events

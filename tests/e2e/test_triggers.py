@@ -160,6 +160,14 @@ def test_an_app_can_report(start_agent):
         "report", "from a menu", "player", app.pid)
 
 
+def test_time_before_the_agent_started_is_a_gap_of_its_own_kind(start_agent):
+    agent = start_agent("--trigger.jank=100ms", "--capture.before=2m", "--capture.max_length=1h")
+    agent.app().do("jank()")
+    window = agent.await_staged()[0].window
+    assert window["gaps"] == [{"begin_mono_ns": window["begin_mono_ns"], "reason": "not_recording",
+                               "end_mono_ns": window["complete_since_mono_ns"]}]
+
+
 @pytest.mark.parametrize("limit, reason", [("--capture.cooldown=1h", "cooldown"),
                                            ("--capture.max_per_day=1", "daily_cap")])
 def test_limits_hold_across_restarts_and_count_what_they_suppress(start_agent, limit, reason):

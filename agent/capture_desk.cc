@@ -25,12 +25,14 @@ std::string Explain(std::string_view reason) {
 
 }  // namespace
 
-uint64_t CaptureDesk::Room(bool for_report) const {
-  const uint64_t pool = parts_.pool.pool().bytes();
+uint64_t CaptureDesk::Room(bool for_report) {
+  const uint64_t held = parts_.delivery.held_bytes() + (open_ ? open_->bytes() : 0);
+  // What is held may have come from a larger pool, and must not lose its room when that shrinks.
+  largest_pool_ = std::max(held == 0 ? 0 : largest_pool_, parts_.pool.pool().bytes());
+  const uint64_t pool = largest_pool_;
   const uint64_t all = parts_.limits.max_memory != 0 ? parts_.limits.max_memory : 3 * pool;
   // One pool's worth is kept for a person's report, where there is more than one.
   const uint64_t limit = for_report ? all : std::max(all - std::min(all, pool), std::min(all, pool));
-  const uint64_t held = parts_.delivery.held_bytes() + (open_ ? open_->bytes() : 0);
   return limit - std::min(limit, held);
 }
 
@@ -113,7 +115,8 @@ Nanos CaptureDesk::NextStep(Nanos now) const {
 void CaptureDesk::Step(Nanos now) {
   if (!open_) return;
   const bool awaits_samples = parts_.system.is_sampling() && now < open_->plan().end() + kSamplePatience;
-  if (is_due(now) && !awaits_samples) {
+  // Under fast writers, waiting on for samples would fill the room with blocks from after the window.
+  if (is_due(now) && (!awaits_samples || open_->IsAtRisk())) {
     Close(true);
   } else if (open_->IsAtRisk() && !open_->Secure(open_->plan(), Room(open_->plan().has_report()))) {
     Close(false);

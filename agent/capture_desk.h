@@ -50,12 +50,13 @@ class CaptureDesk {
   // The reason why not, or empty.
   std::string_view Admit(const events::Glitch& glitch);
   bool AddToOpen(const events::Glitch& glitch);
-  uint64_t Room(bool for_report) const;
+  uint64_t Room(bool for_report);
   void Suppress(const events::Glitch& glitch, std::string_view reason);
 
   Parts parts_;
   std::optional<Capture> open_;
   std::vector<events::Glitch> deferred_;
+  uint64_t largest_pool_ = 0;
   Nanos sampled_at_ = 0;
 };
 

@@ -11,7 +11,8 @@ Status RunResize(const config::Invocation& call) {
   agent::Connection agent = JB_TRY(agent::Connection::Open(call.settings));
   const uint64_t size =
       JB_TRY(agent.Ask<events::AgentStatus>(events::ResizePool{*bytes}, kMinute)).pool_bytes;
-  if (call.Has("json")) return config::Print(JsonValue::Object({{"size_bytes", size}}).Line());
+  if (call.Has("json"))
+    return config::Print(JsonValue::Object({{"size_bytes", size}, {"requested_bytes", *bytes}}).Line());
   return config::Print(
       Format("the pool is {}{}\n", FormatSize(size),
              size > *bytes ? Format(" while an app holds it there, and then {}", FormatSize(*bytes)) : ""));

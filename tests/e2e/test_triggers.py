@@ -228,3 +228,14 @@ def test_a_window_that_dies_with_the_agent_is_counted(start_agent):
     assert agent.status()["lost"] == {"windows_not_staged": 1}
     agent.restart()
     assert agent.status()["lost"] == {}
+
+
+def test_a_window_keeps_its_room_when_the_pool_shrinks_under_it(start_agent):
+    agent = start_agent("--trigger.jank=100ms", "--pool.size=256KiB", "--capture.after=1s")
+    app = agent.app()
+    app.do("sdk.pool_grow(4 << 20, 60_000 * MS)")
+    wait_until(lambda: agent.status()["pool"]["size_bytes"] == 4 << 20)
+    app.do("for i in range(50_000): sdk.counter(0, i)\njank(); sdk.pool_release()")
+    bundle, = agent.await_staged()
+    assert "window_cut_short" not in bundle.lost
+    assert len(bundle.rows("app", event="counter")) == 50_000

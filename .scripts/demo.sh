@@ -39,7 +39,6 @@ order_disk() {
 clean_up() {
   trap '' INT TERM HUP PIPE
   set +eu
-
   for pid in "${started[@]}"; do kill "$pid" 2>/dev/null; done
   # An app that is stuck in a write can only end once the disk has resumed.
   if [[ -n $disk_pid && -n ${DISK[1]:-} ]]; then echo quit >&"${DISK[1]}"; fi

@@ -67,8 +67,8 @@ def test_the_demo_cleans_up_after_ctrl_c_in_the_middle_of_the_stall(root):
         assert line
     own = demo_leftovers() - before
     subprocess.run(["kill", "-INT", "--", f"-{process.pid}"], check=True)
-    process.communicate(timeout=PATIENCE)
-    assert process.returncode == 130
+    _, errors = process.communicate(timeout=PATIENCE)
+    assert process.returncode == 130, errors
     assert own and not own <= demo_leftovers()
     assert subprocess.run(["kill", "-0", "--", f"-{process.pid}"], capture_output=True).returncode != 0
 

@@ -219,7 +219,8 @@ def test_a_forked_child_killed_in_an_atomic_write_holds_no_block(start_agent):
 def test_resize_keeps_the_newest_events_and_gives_memory_back(agent):
     app = start_app(agent)
     app.do("count(1000); repeat(lambda: count(1))")
-    assert json.loads(agent.output("resize", "--json", "4MiB")) == {"size_bytes": 4 * MIB}
+    assert json.loads(agent.output("resize", "--json", "4MiB")) == {
+        "size_bytes": 4 * MIB, "requested_bytes": 4 * MIB}
     assert allocated(agent) >= 4 * MIB
     app.do(f"stop(); count({COUNTERS_PER_MIB})")
     assert_keeps_the_newest(agent, app, app.do("written"))

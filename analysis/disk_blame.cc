@@ -125,7 +125,8 @@ void ChargeDiskWaits(Inquiry& inquiry, uint32_t pid, uint32_t device, const Disk
   double known = 0;
   for (const auto& [charge, weight] : weights) known += weight;
   if (const double least = unstalled / 4; known < least) {
-    weights[pid != 0 ? charge_of(pid) : Charge::Doubted(Doubt::kKernelWork)] += least - known;
+    const bool has_own_io = pid != 0 && inquiry.disks.Uses(pid, device);
+    weights[has_own_io ? charge_of(pid) : Charge::Doubted(Doubt::kKernelWork)] += least - known;
     known = least;
   }
   for (const auto& [charge, weight] : weights) {

@@ -91,6 +91,13 @@ bool IsEndedBySignal(Inquiry& inquiry, const Task& task, const StateInterval& wa
          });
 }
 
+// A sample shows one moment. If someone else let the thread go, the lock was passed on after that, and the
+// last holder's own wait leads back to the earlier ones. A file lock's owner is a whole process.
+bool ChangedHands(const Trace& trace, const StateInterval& wait, const ThreadSample& sample) {
+  return IsWokenByProgram(trace, wait) && wait.waker_tid != sample.owner_tid &&
+         trace.TaskAt(wait.waker_tid, wait.span.end).pid != sample.owner_tid;
+}
+
 // For a wait with no wake-up to follow, from the kernel function that a sample found it in.
 Charge ChargeBySample(Inquiry& inquiry, const Task& task, const StateInterval& wait,
                       const ThreadSample* sample) {
@@ -133,12 +140,12 @@ WaitReason ReasonInKernel(Inquiry& inquiry, const Task& task, const StateInterva
 WaitReason FindWaitReason(Inquiry& inquiry, uint32_t tid, const StateInterval& wait) {
   const Task task = inquiry.trace.TaskAt(tid, wait.span.begin);
   const ThreadSample* sample = inquiry.SampleDuring(tid, wait.span);
-  if (sample != nullptr && sample->owner_tid != 0) {
+  const bool woken = wait.waker_tid != kUnknownTid && !IsEndedBySignal(inquiry, task, wait);
+  if (sample != nullptr && sample->owner_tid != 0 && !(woken && ChangedHands(inquiry.trace, wait, *sample))) {
     if (sample->owner_gone) return {{Cause::kDeadlock, Party::kProcess, sample->pid}};
     return {{Cause::kLockWait, Party::kOwner, sample->owner_tid}};
   }
   if (inquiry.trace.switches.empty()) return {Charge::Doubted(Doubt::kNoScheduler)};
-  const bool woken = wait.waker_tid != kUnknownTid && !IsEndedBySignal(inquiry, task, wait);
   if (woken && IsWokenByProgram(inquiry.trace, wait))
     return {{Cause::kLockWait, Party::kWaker, wait.waker_tid}};
 

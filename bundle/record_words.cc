@@ -43,7 +43,8 @@ std::string_view WaitWord(events::WaitKind kind) {
 std::string_view SignalWord(uint8_t number) {
   static constexpr std::pair<int, std::string_view> kWords[] = {
       {SIGSTOP, "STOP"}, {SIGTSTP, "TSTP"}, {SIGTTIN, "TTIN"}, {SIGTTOU, "TTOU"}, {SIGCONT, "CONT"},
-      {SIGKILL, "KILL"}, {SIGTERM, "TERM"}, {SIGINT, "INT"},   {SIGQUIT, "QUIT"}, {SIGABRT, "ABRT"}};
+      {SIGKILL, "KILL"}, {SIGTERM, "TERM"}, {SIGINT, "INT"},   {SIGQUIT, "QUIT"}, {SIGABRT, "ABRT"},
+      {SIGHUP, "HUP"},   {SIGUSR1, "USR1"}, {SIGUSR2, "USR2"}};
   for (const auto& [known, word] : kWords) {
     if (known == number) return word;
   }

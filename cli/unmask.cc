@@ -10,9 +10,14 @@ Status RunUnmask(const config::Invocation& call) {
   std::vector<std::string> files = call.operands;
   if (call.Has("names"))
     files.insert(files.end(), call.options.at("names").begin(), call.options.at("names").end());
+  const std::string output = call.Get("output").value_or("-");
+  for (const std::string& file : files) {
+    if (render::AreOneFile(file, output))
+      return FailUsage("{} is also an input; give -o another name", output);
+  }
   const analysis::Unmasking found = JB_TRY(analysis::Unmask(files, call.settings));
   const std::string text = call.Has("json") ? analysis::UnmaskingJson(found) : analysis::UnmaskingText(found);
-  return render::WriteOutputFile(call.Get("output").value_or("-"), text, 0600);
+  return render::WriteOutputFile(output, text, 0600);
 }
 
 }  // namespace

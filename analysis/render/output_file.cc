@@ -8,6 +8,13 @@
 
 namespace jankbox::render {
 
+bool AreOneFile(const std::string& first_path, const std::string& second_path) {
+  struct stat first {};
+  struct stat second {};
+  return stat(first_path.c_str(), &first) == 0 && stat(second_path.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 Status WriteOutputFile(const std::string& path, std::string_view bytes, mode_t mode) {
   if (path == "-") return config::Print(bytes);
   struct stat status {};

@@ -70,6 +70,16 @@ TEST_F(WaitVerdict, ADeadlockNeedsACycleOfOwners) {
   EXPECT_EQ(Explained(12000).site, "futex_wait");
 }
 
+TEST_F(WaitVerdict, ALockThatChangedHandsIsNotPinnedOnItsSampledOwner) {
+  Run(kUi, 990, 1001);
+  Run(kBystander, 990, 1002);
+  Sample(kUi, "flock_lock_inode", kBystander);
+  Run(kHog, 990, 9001);
+  Wake(9000, kUi, kHog);
+  Run(kUi, 9000.01, 9002);
+  EXPECT_EQ(Explained(9001).culprit.pid, kHog);
+}
+
 TEST_F(WaitVerdict, WithNoSchedulerOnlyADeadlockCanBeTold) {
   Sample(kUi, "futex_wait", kWorker);
   EXPECT_EQ(Brief(12000), "unknown unknown unknown");

@@ -78,3 +78,9 @@ def test_names_takes_either_output_without_the_key_or_candidates_with_it(tmp_pat
         result = run("jankbox", "query", "--csv", "SELECT tid FROM ds WHERE command = 'diary'", bundle,
                      "--names", *names)
         assert result.stdout == "tid\n31\n", result.stderr
+
+
+def test_the_output_never_replaces_an_input(candidates):
+    before = candidates.read_bytes()
+    assert "also an input" in only_error_line(run("jankbox", "unmask", candidates, "-o", candidates), 2)
+    assert candidates.read_bytes() == before

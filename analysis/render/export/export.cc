@@ -1,23 +1,11 @@
 #include "analysis/render/export/export.h"
 
-#include <sys/stat.h>
-
 #include "analysis/render/html/page.h"
 #include "analysis/render/output_file.h"
 #include "analysis/render/perfetto/perfetto.h"
 #include "base/text.h"
 
 namespace jankbox::render {
-namespace {
-
-bool AreOneFile(const std::string& first_path, const std::string& second_path) {
-  struct stat first {};
-  struct stat second {};
-  return stat(first_path.c_str(), &first) == 0 && stat(second_path.c_str(), &second) == 0 &&
-         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-}  // namespace
 
 Result<ExportFormat> ChooseExportFormat(std::string_view name, std::string_view output_path) {
   const std::string word = Lowercase(name.empty() ? output_path.substr(output_path.rfind('.') + 1) : name);

@@ -1,5 +1,6 @@
 """From an app's jank to the server's folder, and what happens when a part of the way fails."""
 
+import os
 import signal
 import subprocess
 import tarfile
@@ -62,15 +63,18 @@ def test_pandas_reads_the_demos_requests(demo, tmp_path):
 
 def test_the_demo_cleans_up_after_ctrl_c_in_the_middle_of_the_stall(root):
     before = demo_leftovers()
-    process = subprocess.Popen([DEMO], stderr=subprocess.PIPE, text=True, start_new_session=True)
+    # A test run in the background inherits an ignored SIGINT, which a shell cannot trap.
+    process = subprocess.Popen(["env", "--default-signal=INT", DEMO], stderr=subprocess.PIPE, text=True,
+                               start_new_session=True)
     while "Stalling" not in (line := process.stderr.readline()):
         assert line
     own = demo_leftovers() - before
-    subprocess.run(["kill", "-INT", "--", f"-{process.pid}"], check=True)
+    os.killpg(process.pid, signal.SIGINT)
     _, errors = process.communicate(timeout=PATIENCE)
     assert process.returncode == 130, errors
     assert own and not own <= demo_leftovers()
-    assert subprocess.run(["kill", "-0", "--", f"-{process.pid}"], capture_output=True).returncode != 0
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)
 
 
 def test_bundles_wait_for_a_server_that_is_down(start_agent, live_server):

@@ -134,7 +134,7 @@ void ChargeDiskWaits(Inquiry& inquiry, uint32_t pid, uint32_t device, const Disk
     Share& share = add(charge, static_cast<Nanos>(unstalled * weight / known));
     const auto dirtier = charge.party == Party::kProcess ? dirtiers.find(charge.id) : dirtiers.end();
     if (dirtier == dirtiers.end()) continue;
-    share.dirtied_bytes = static_cast<uint64_t>(std::min<double>(dirtier->second.bytes, kNever));
+    share.dirtied_bytes = static_cast<uint64_t>(std::min(dirtier->second.bytes, static_cast<double>(kNever)));
     share.dirtier_name = dirtier->second.name;
   }
 }

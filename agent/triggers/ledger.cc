@@ -24,9 +24,10 @@ std::optional<Ledger> Ledger::Restore(std::string_view saved, const ClockReading
   }
   Ledger ledger;
   ledger.state_ = std::move(*state);
-  for (std::vector<Nanos>* times : {&ledger.state_.captures, &ledger.state_.reports}) {
-    std::erase_if(*times,
-                  [&](Nanos time) { return !is_sane(time) || time > ledger.state_.offset + now.boot; });
+  for (std::vector<Minute>* minutes : {&ledger.state_.captures, &ledger.state_.reports}) {
+    std::erase_if(*minutes, [&](const Minute& minute) {
+      return !is_sane(minute.last) || minute.last > ledger.state_.offset + now.boot;
+    });
   }
   return ledger;
 }
@@ -38,9 +39,12 @@ std::string Ledger::Save(const ClockReading& now) const {
   return wire::Encode(saved);
 }
 
-uint32_t Ledger::CountRecent(const std::vector<Nanos>& times, Nanos boot_now) const {
-  return static_cast<uint32_t>(times.end() -
-                               std::upper_bound(times.begin(), times.end(), state_.offset + boot_now - kDay));
+uint32_t Ledger::CountRecent(const std::vector<Minute>& minutes, Nanos boot_now) const {
+  uint32_t count = 0;
+  for (const Minute& minute : minutes) {
+    if (state_.offset + boot_now - minute.last < kDay) count += minute.count;
+  }
+  return count;
 }
 
 std::string_view Ledger::Objection(bool is_report, const config::Settings::Capture& limits,
@@ -49,14 +53,16 @@ std::string_view Ledger::Objection(bool is_report, const config::Settings::Captu
     return CountRecent(state_.reports, boot_now) >= limits.max_reports_per_day ? "report_cap" : "";
   if (CountRecent(state_.captures, boot_now) >= limits.max_per_day) return "daily_cap";
   const bool cooling =
-      !state_.captures.empty() && state_.offset + boot_now - state_.captures.back() < limits.cooldown;
+      !state_.captures.empty() && state_.offset + boot_now - state_.captures.back().last < limits.cooldown;
   return cooling ? "cooldown" : "";
 }
 
 void Ledger::CountCapture(bool is_report, Nanos boot_now, bool new_bundle) {
-  std::vector<Nanos>& times = is_report ? state_.reports : state_.captures;
-  times.erase(times.begin(), times.end() - CountRecent(times, boot_now));
-  times.push_back(state_.offset + boot_now);
+  const Nanos now = state_.offset + boot_now;
+  std::vector<Minute>& minutes = is_report ? state_.reports : state_.captures;
+  std::erase_if(minutes, [&](const Minute& minute) { return now - minute.last >= kDay; });
+  if (minutes.empty() || minutes.back().last / kMinute != now / kMinute) minutes.emplace_back();
+  minutes.back() = {now, minutes.back().count + 1};
   if (new_bundle) ++state_.totals.captures;
 }
 

@@ -45,18 +45,26 @@ class Ledger {
   const events::Totals& totals() const { return state_.totals; }
 
  private:
+  // The captures of one minute, which all count until a day after the last. So a ledger stays small
+  // however high the caps are.
+  struct Minute {
+    Nanos last = 0;
+    uint32_t count = 0;
+    JB_WIRE_FIELDS(last, count)
+  };
+
   struct State {
     uint32_t format = 0;
     ClockReading saved_at;
     Nanos offset = 0;  // Added to CLOCK_BOOTTIME, it gives the ledger's time.
-    std::vector<Nanos> captures;
-    std::vector<Nanos> reports;
+    std::vector<Minute> captures;
+    std::vector<Minute> reports;
     events::Totals totals;
     uint32_t unstaged = 0;
     JB_WIRE_FIELDS(format, saved_at, offset, captures, reports, totals, unstaged)
   };
 
-  uint32_t CountRecent(const std::vector<Nanos>& times, Nanos boot_now) const;
+  uint32_t CountRecent(const std::vector<Minute>& minutes, Nanos boot_now) const;
   events::AppTotals* TotalsOf(const std::string& app);
 
   State state_;

@@ -48,6 +48,13 @@ TEST_F(LedgerRestart, AClockBackIn1970DoesNotHoldTheCapForEver) {
   EXPECT_EQ(ObjectionAt({"next", kDay, kDay}), "");
 }
 
+TEST(Ledger, StaysSmallUnderAHighCap) {
+  Ledger ledger;
+  for (Nanos i = 0; i < 10'000; ++i) ledger.CountCapture(false, kHour + i * 10 * kMillisecond);
+  EXPECT_EQ(ledger.CapturesToday(2 * kHour), 10'000u);
+  EXPECT_LT(ledger.Save({}).size(), 100u);
+}
+
 TEST(Ledger, RefusesDamagedBytes) {
   const std::string saved = Ledger().Save({"boot", kHour, kNoon});
   EXPECT_FALSE(Ledger::Restore(saved.substr(0, saved.size() - 1), {}));

@@ -1,4 +1,4 @@
-// A trace written by hand, which goes through the real bundle writer and reader. Times are in milliseconds
+// A synthetic trace, which goes through the real bundle writer and reader. Times are in milliseconds
 // from the window's begin. Unless told otherwise, each thread runs on a CPU of its own.
 #pragma once
 

@@ -16,7 +16,7 @@ ROUNDS = 3
 
 def measure() -> Iterator[Row]:
     with scratch() as folder:
-        found = json.loads(run(sys.executable, "-B", ROOT / "tests/e2e/dual_race.py", folder, DELAY_SECONDS,
+        found = json.loads(run(sys.executable, "-B", ROOT / "tests/rigs/dual_race.py", folder, DELAY_SECONDS,
                                STEPS, ROWS, ROUNDS))
     outputs = {race["output"] for races in found.values() for race in races}
     require(len(outputs) == 1, "the runs' outputs differ")

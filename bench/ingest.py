@@ -28,7 +28,7 @@ def syncs_per_second(folder: Path, size: int) -> float:
 def measure() -> Iterator[Row]:
     # Not /tmp, which may be memory.
     with scratch(str(ROOT / "build")) as folder:
-        found = json.loads(run(sys.executable, "-B", ROOT / "tests/e2e/fleet_load.py", folder, SLOW_DEVICES,
+        found = json.loads(run(sys.executable, "-B", ROOT / "tests/rigs/fleet_load.py", folder, SLOW_DEVICES,
                                BUNDLES))
         syncs = syncs_per_second(folder, found["bundle_bytes"])
     require(found["slow_open"] >= SLOW_DEVICES, f"only {found['slow_open']} uploads were open at once")

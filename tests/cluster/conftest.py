@@ -1,12 +1,8 @@
 import os
-import sys
-from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
-
-from cluster_rig import Minio, Postgres  # noqa: E402
+from cluster_rig import Minio, Postgres
 
 # The caller's own settings for S3 and PostgreSQL must neither be used nor get in the way.
 for name in [name for name in os.environ if name.startswith(("AWS_", "PG"))]:

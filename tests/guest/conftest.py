@@ -1,17 +1,14 @@
 """One guest and one server for all of these tests."""
 
-import sys
 import tarfile
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
-
-from guest_image import ARCHITECTURES  # noqa: E402
-from guest_rig import Guest, GuestAgent, GuestServer, compile_subject  # noqa: E402
-from server_rig import BUILD  # noqa: E402
+from guest_image import ARCHITECTURES
+from guest_rig import Guest, GuestAgent, GuestServer, compile_subject
+from server_rig import BUILD
 
 
 def pytest_addoption(parser):

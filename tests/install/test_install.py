@@ -8,16 +8,13 @@ import os
 import secrets
 import shutil
 import subprocess
-import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).parents[1] / "e2e"))
-
-from agent_rig import Bundle, Disk  # noqa: E402
-from server_rig import BUILD, ROOT  # noqa: E402
+from agent_rig import Bundle, Disk
+from server_rig import BUILD, ROOT
 
 CLEAN_ROOT = BUILD / "install-test/clean"
 ENTER = """mount -t proc proc "$0/proc"; mount --rbind /dev "$0/dev"; mount -t sysfs sysfs "$0/sys"

@@ -1,6 +1,6 @@
 """Times export, query and the page on a written bundle of a million events. It is not a test.
 
-usage: /usr/bin/python3 tests/e2e/measure_views.py [FOLDER TO KEEP THE FILES IN]
+usage: /usr/bin/python3 tests/rigs/measure_views.py [FOLDER TO KEEP THE FILES IN]
 """
 
 import random

@@ -89,7 +89,7 @@ def write_cpio(path, files):
 def make_image(architecture, programs, folder):
     """The kernel's path, and that of an initramfs with `programs` in /usr/bin."""
     debian = unpack_debian(architecture)
-    files = {"/init": Path(__file__).with_name("init.sh"), "/bin/busybox": debian / "bin/busybox"}
+    files = {"/init": Path(__file__).with_name("guest_init.sh"), "/bin/busybox": debian / "bin/busybox"}
     for number, module in enumerate(modules_in_order(debian)):
         files[f"/modules/{number:02}-{module.name}"] = module
     for program in programs:

@@ -52,7 +52,7 @@ def compile_subject(architecture, folder, with_sdk):
     program = folder / ("sdk-app" if with_sdk else "marker-app")
     sdk = ["-DWITH_SDK", f"-I{ROOT}/sdk/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-ljankbox"]
     output_of(architecture.compiler, "-Wall", "-Wextra", "-Werror", "-o", program,
-              Path(__file__).with_name("subject.c"), *(sdk if with_sdk else ["-static"]))
+              Path(__file__).with_name("guest_subject.c"), *(sdk if with_sdk else ["-static"]))
     return program
 
 
@@ -215,7 +215,7 @@ class GuestAgent:
         return json.loads(self.jankbox("status", "--json"))
 
     def app(self, program, *arguments, before=""):
-        """Starts one of subject.c's programs, and returns its pid once it has begun its work."""
+        """Starts one of guest_subject.c's programs, and returns its pid once it has begun its work."""
         log = f"{self.home}/app-{len(self.apps)}"
         command = shlex.join([program, *map(str, arguments)])
         self.apps.append(self.guest.spawn(f"JANKBOX_SOCKET={self.socket} {before} {command}", log))

@@ -205,7 +205,7 @@ def test_metrics_count_what_happened_under_labels_that_clients_cannot_choose(liv
 
 def test_a_crowd_holds_slow_uploads_open_while_others_finish(tmp_path):
     """The server starts with too few descriptors for them, and must raise its limit."""
-    command = ["prlimit", "--nofile=128:", sys.executable, "-B", ROOT / "tests/e2e/fleet_load.py", tmp_path,
+    command = ["prlimit", "--nofile=128:", sys.executable, "-B", ROOT / "tests/rigs/fleet_load.py", tmp_path,
                "100", "20"]
     found = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     assert found["slow_open"] >= 100

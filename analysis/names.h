@@ -1,4 +1,4 @@
-// Real names for pseudonyms, as a holder of the key knows them. docs/viewing.md describes the files.
+// Real names for pseudonyms, as a holder of the key knows them. docs/guides/viewing.md describes the files.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
-// Why each glitch of a bundle happened, as docs/verdicts.md specifies it. Text comes from the bundle and
-// can be any bytes. Zero ids and empty text are "not captured".
+// Why each glitch of a bundle happened, as docs/reference/verdicts.md specifies it. Text comes from the
+// bundle and can be any bytes. Zero ids and empty text are "not captured".
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-"""What a bundle and a check-in cost a server, and from that the sizing in docs/scaling.md."""
+"""What a bundle and a check-in cost a server, and from that the sizing in docs/reference/sizing.md."""
 
 import configparser
 import http.client

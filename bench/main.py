@@ -1,4 +1,4 @@
-"""Runs benchmarks and prints each result beside its target. docs/performance.md gives the method."""
+"""Runs benchmarks and prints each result beside its target. See docs/reference/performance.md."""
 
 import argparse
 import signal

@@ -1,4 +1,4 @@
-"""Projects a fleet's needs from measured costs. All is linear, on the assumptions in docs/scaling.md."""
+"""Projects a fleet's needs linearly from measured costs, on the assumptions in docs/reference/sizing.md."""
 
 import math
 from dataclasses import dataclass

@@ -1,5 +1,5 @@
 // The pool's shared memory: one ring of equal blocks that every process writes to directly.
-// docs/pool.md gives the rules, and tests/buffer/pool.pml models them.
+// docs/internals/pool.md gives the rules, and tests/buffer/pool.pml models them.
 //
 //   control | rseq lanes | atomic lanes | block headers | links | blocks
 //

@@ -1,4 +1,4 @@
-// Decides what text stays clear, and replaces the rest with keyed pseudonyms, as docs/privacy.md
+// Decides what text stays clear, and replaces the rest with keyed pseudonyms, as docs/reference/privacy.md
 // describes. The same bytes get the same pseudonym wherever they stand, so a holder of the key can
 // match them against candidate names. Every method takes any bytes, and gives empty text for empty text.
 // Not thread-safe: it caches pseudonyms.

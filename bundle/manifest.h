@@ -1,5 +1,5 @@
-// manifest.json, as docs/bundle-format.md specifies it. Text in it is final: whoever fills it in has
-// already anonymized it. Empty text and zero ids are written as null, and null is read as those.
+// manifest.json, as docs/reference/bundle-format.md specifies it. Text in it is final: whoever fills it in
+// has already anonymized it. Empty text and zero ids are written as null, and null is read as those.
 #pragma once
 
 #include <cstdint>

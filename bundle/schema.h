@@ -1,6 +1,6 @@
-// The streams of a bundle and their columns, as docs/bundle-format.md specifies them. `ds`, `process`, `fs`
-// and `filesystem_snapshot` are io-tracer's and may not change. Readers find columns by name, so ours may
-// gain some.
+// The streams of a bundle and their columns, as docs/reference/bundle-format.md specifies them. `ds`,
+// `process`, `fs` and `filesystem_snapshot` are io-tracer's and may not change. Readers find columns by name,
+// so ours may gain some.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// Checks every byte of a bundle against docs/bundle-format.md, in bounded memory. The bytes may be
+// Checks every byte of a bundle against docs/reference/bundle-format.md, in bounded memory. The bytes may be
 // hostile. An error with a system_code came from the source or this machine, and says nothing about the
 // bundle; an error without one means that the bundle is bad.
 #pragma once

@@ -15,7 +15,7 @@ struct ReplayAttachment {
   std::string problem;
 };
 
-// Writes a frozen window to `out_fd` as a bundle (docs/bundle-format.md), anonymized under `key` as
+// Writes a frozen window to `out_fd` as a bundle (docs/reference/bundle-format.md), anonymized under `key` as
 // settings.privacy says. `blocks` is the file of events/window_blocks.h, 8-byte aligned. It may hold any
 // bits: what cannot be used is counted in the manifest, and is no error. The same input gives the same
 // bytes. An error has a system_code if trying again may help, and may leave part of a tar in `out_fd`.

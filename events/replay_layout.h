@@ -1,6 +1,6 @@
 // The two shapes of a replay log: live, in a memory file that the shim writes, and finished, as a file.
-// docs/replay-log.md specifies both. Numbers are little-endian. The shim includes this, so it needs no
-// library.
+// docs/reference/replay-log.md specifies both. Numbers are little-endian. The shim includes this, so it needs
+// no library.
 #pragma once
 
 #include <atomic>

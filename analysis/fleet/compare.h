@@ -1,4 +1,5 @@
-// Which groups and apps got worse from one cohort of devices to another. docs/fleet.md gives the rules.
+// Which groups and apps got worse from one cohort of devices to another. docs/reference/fleet-analysis.md
+// gives the rules.
 #pragma once
 
 #include <cstdint>

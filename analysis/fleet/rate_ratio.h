@@ -1,5 +1,5 @@
-// How much more often something happens in one cohort of devices than in another. docs/fleet.md gives the
-// method.
+// How much more often something happens in one cohort of devices than in another.
+// docs/reference/fleet-analysis.md gives the method.
 #pragma once
 
 #include <cstddef>

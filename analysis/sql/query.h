@@ -1,4 +1,4 @@
-// One read-only SQL statement over some bundles, as docs/viewing.md describes it.
+// One read-only SQL statement over some bundles, as docs/guides/viewing.md describes it.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// A server's data folder. docs/server.md lists what it holds.
+// A server's data folder. docs/reference/server.md lists what it holds.
 #pragma once
 
 #include <sys/types.h>

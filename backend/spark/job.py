@@ -1,6 +1,6 @@
 """Analyzes bundles on Spark's executors, and writes their verdicts and streams as Parquet.
 
-Run it with spark-submit. docs/spark.md describes the tables.
+Run it with spark-submit. docs/guides/spark.md describes the tables.
 """
 
 import argparse

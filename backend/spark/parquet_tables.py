@@ -1,4 +1,4 @@
-"""The tables under the output folder, as docs/spark.md lists them."""
+"""The tables under the output folder, as docs/guides/spark.md lists them."""
 
 import json
 import os

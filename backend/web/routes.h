@@ -1,4 +1,4 @@
-// The dashboard, and the part of the API that it reads. docs/api.md describes every route.
+// The dashboard, and the part of the API that it reads. docs/reference/api.md describes every route.
 #pragma once
 
 #include "backend/fleet/analyzer_process.h"

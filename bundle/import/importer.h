@@ -1,5 +1,5 @@
-// Turns what another tracer wrote into a bundle, as docs/importing.md describes. The input may be hostile,
-// and of any size: it is read once, and memory stays bounded.
+// Turns what another tracer wrote into a bundle, as docs/guides/importing.md describes. The input may be
+// hostile, and of any size: it is read once, and memory stays bounded.
 #pragma once
 
 #include <memory>

@@ -1,5 +1,5 @@
-// A check-in and its reply as they cross the network; docs/steering.md has the format. The parsers take any
-// bytes. They skip members that they do not know, and leave missing ones at their defaults.
+// A check-in and its reply as they cross the network; docs/reference/check-ins.md has the format. The parsers
+// take any bytes. They skip members that they do not know, and leave missing ones at their defaults.
 #pragma once
 
 #include <string>

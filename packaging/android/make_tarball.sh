@@ -17,7 +17,7 @@ folder=$stage/jankbox
 install -d "$folder"/{bin,licences}
 install -s --strip-program=aarch64-linux-gnu-strip "$programs"/{jankboxd,jankbox} "$folder/bin"
 install "$here/start.sh" "$folder"
-install -m 644 "$here/jankbox.rc" "$top/docs/android.md" "$folder"
+install -m 644 "$here/jankbox.rc" "$top/docs/guides/android.md" "$folder"
 
 # The commented settings. Helpers run as Android's nobody, in the group that may use the network.
 sed -e 's|^#helper_user =$|helper_user = 9999:3003|' \

@@ -1,4 +1,5 @@
-// What the two sides of a dual run say to each other; docs/dual.md specifies it. Neither trusts the other.
+// What the two sides of a dual run say to each other; docs/internals/replay.md specifies it. Neither trusts
+// the other.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// What the two shims of a dual run share with the processes that started them. See docs/dual.md.
+// What the two shims of a dual run share with the processes that started them. See docs/guides/dual.md.
 //
 // Events are numbered as in the log, whose description of the program is event 0.
 #pragma once

@@ -1,5 +1,5 @@
-// The encoding of one record, shared by the shim and the reader; see docs/replay-log.md. Decoding is safe on
-// hostile bytes, and nothing here allocates.
+// The encoding of one record, shared by the shim and the reader; see docs/reference/replay-log.md. Decoding
+// is safe on hostile bytes, and nothing here allocates.
 #pragma once
 
 #include <cstddef>

@@ -16,7 +16,7 @@ Result<std::string> FindLibrary(const std::string& machine, const std::string& f
     std::string path = Format("{}/{}/{}", prefix, folder, name);
     if (access(path.c_str(), R_OK) == 0) return path;
   }
-  return Fail("{}/lib/{} is missing; docs/replay.md says how to build it", prefix, name);
+  return Fail("{}/lib/{} is missing; docs/guides/replay.md says how to build it", prefix, name);
 }
 
 }  // namespace

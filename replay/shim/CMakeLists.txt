@@ -1,5 +1,5 @@
 # The shim needs only libc, and is always optimized and never instrumented: it runs inside other people's programs.
-# This folder also builds by itself, for another architecture; see docs/replay.md.
+# This folder also builds by itself, for another architecture; see docs/guides/replay.md.
 cmake_minimum_required(VERSION 3.25)
 project(jankbox_shim LANGUAGES CXX)
 

@@ -1,5 +1,5 @@
-// What a patch does to a folder; docs/patch-format.md specifies it. Decoding is safe on hostile bytes, and
-// gives only a manifest whose paths stay inside the folder and whose references hold.
+// What a patch does to a folder; docs/reference/patch-format.md specifies it. Decoding is safe on hostile
+// bytes, and gives only a manifest whose paths stay inside the folder and whose references hold.
 #pragma once
 
 #include <cstdint>

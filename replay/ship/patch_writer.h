@@ -1,4 +1,4 @@
-// Writes a patch file; see docs/patch-format.md.
+// Writes a patch file; see docs/reference/patch-format.md.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
-/* A Spin model of buffer/: both write paths, the reader and the splices. docs/pool.md gives the rules,
- * and tests/model/test_pool_model.py the scenarios and the mutants.
+/* A Spin model of buffer/: both write paths, the reader and the splices. docs/internals/pool.md gives the
+ * rules, and tests/model/test_pool_model.py the scenarios and the mutants.
  *
  * Each statement or atomic block is one access to shared memory in the C++, in the same order, and any other
  * process may run between two of them. A process that is never chosen again has been stopped. Memory is

@@ -199,10 +199,10 @@ class Minio(Daemon):
 
 
 class Nginx(Daemon):
-    """Runs the configuration in docs/scaling.md, with this test's addresses and files."""
+    """Runs the configuration in docs/guides/scaling.md, with this test's addresses and files."""
 
     def balance(self, data, servers):
-        text = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/scaling.md").read_text(), re.DOTALL)[1]
+        text = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/guides/scaling.md").read_text(), re.DOTALL)[1]
         changes = {"listen 8443": f"listen 127.0.0.1:{self.port}",
                    "fleet.example.com": '"jankbox server"', "/etc/nginx/jankbox": str(data)}
         changes.update({f"10.0.0.{11 + number}:8443": f"127.0.0.1:{server.port}"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs as a unit in a booted container that has the packages: the steps of docs/installing.md, with both
-# daemons under their own units. It leaves the server's copies of the bundles in /job/bundles.
+# Runs as a unit in a booted container that has the packages: the steps of docs/getting-started/installing.md,
+# with both daemons under their own units. It leaves the server's copies of the bundles in /job/bundles.
 set -euxo pipefail
 trap 'journalctl --no-pager -u jankbox-agent -u jankbox-server' EXIT
 data=/var/lib/jankbox-server

@@ -1,5 +1,5 @@
-// The JSON of docs/fleet.md, for commands and for the API. Each is one object on one line. Empty text is
-// null.
+// The JSON of docs/reference/fleet-analysis.md, for commands and for the API. Each is one object on one line.
+// Empty text is null.
 #pragma once
 
 #include <string>

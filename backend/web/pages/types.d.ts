@@ -1,4 +1,4 @@
-// What the routes of docs/api.md answer, as far as the pages read it.
+// What the routes of docs/reference/api.md answer, as far as the pages read it.
 
 type Child = Node | string | null | false;
 type Query = Record<string, string | number | null>;

@@ -1,4 +1,4 @@
-// Runs a program here and on the server at once; see docs/dual.md.
+// Runs a program here and on the server at once; see docs/guides/dual.md.
 #pragma once
 
 #include <string>

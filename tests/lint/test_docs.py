@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+INDEX = ROOT / "docs/README.md"
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), *MANUAL]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -32,8 +34,8 @@ def test_links_lead_to_a_file_and_its_heading(page):
             if not target.exists() or (anchor and anchor not in anchors(target))] == []
 
 
-def test_the_readme_links_every_page():
-    assert set(PAGES[1:]) - {target for target, _ in links(PAGES[0])} == set()
+def test_the_index_links_every_page():
+    assert set(MANUAL) - {target for target, _ in links(INDEX)} == {INDEX}
 
 
 @each_page

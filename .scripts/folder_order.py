@@ -11,9 +11,10 @@ from typing import Iterator
 ROWS = [
     ["base"],
     ["buffer", "config", "events"],
+    ["protocol", "net"],
     ["sdk", "bundle"],
-    ["agent", "uploader", "analysis"],
-    ["replay"],
+    ["agent", "import", "uploader", "analysis"],
+    ["client", "record", "report", "replay"],
     ["backend", "cli"],
     ["tests"],
     ["bench"],

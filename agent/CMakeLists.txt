@@ -1,9 +1,4 @@
-add_subdirectory(atrace)
-add_subdirectory(client)
-add_subdirectory(record)
-add_subdirectory(sources)
-add_subdirectory(triggers)
-jankbox_library(agent jankbox_atrace jankbox_sources jankbox_triggers jankbox_buffer jankbox_config)
+jankbox_library(agent LINKS jankbox_buffer jankbox_config jankbox_protocol PkgConfig::traceevent UNITS sources)
 
 add_executable(jankboxd main.cc)
 target_link_libraries(jankboxd PRIVATE jankbox_agent)

@@ -7,7 +7,7 @@
 
 #include <csignal>
 
-#include "agent/residency.h"
+#include "agent/runtime/residency.h"
 #include "base/files.h"
 #include "base/log.h"
 
@@ -71,7 +71,7 @@ Agent::Agent(const config::Settings& settings, const config::Sources& sources, D
                  [this] { return DescribeHealth(); }}),
       steering_({settings, sources, workers.state_files,
                  [this](const config::Settings& next) { return Apply(next); },
-                 [this](const events::CaptureRequest& request) { CaptureForServer(request); }}) {}
+                 [this](const protocol::CaptureRequest& request) { CaptureForServer(request); }}) {}
 
 Status Agent::Run(int signal_fd, ServiceManager& manager) {
   const EventLoop::Watch signals = loop_.OnReadable(signal_fd, [&] {
@@ -131,7 +131,8 @@ Result<Nanos> Agent::Turn(Nanos due) {
   ready_ |= !recording_ || recording_->ready();
   // Consent has changed once recording is under way, or once no helper is left to stage or send anything.
   if (device_.consent ? !recording_ || recording_->ready() : !delivery_.has_helpers()) {
-    for (const PeerId peer : std::exchange(awaiting_consent_change_, {})) socket_->Send(peer, events::Done{});
+    for (const PeerId peer : std::exchange(awaiting_consent_change_, {}))
+      socket_->Send(peer, protocol::Done{});
   }
   if (const auto reply = delivery_.TakeCheckin()) {
     OnCheckin(*reply);
@@ -193,8 +194,8 @@ void Agent::DisconnectApps() {
 void Agent::OnSettled(const std::string& bundle_id, const Status& staged) {
   const auto [first, end] = awaiting_bundle_.equal_range(bundle_id);
   for (auto waiter = first; waiter != end; ++waiter) {
-    socket_->Send(waiter->second, staged ? events::FromAgent(events::ReportProgress{bundle_id, true})
-                                         : events::Refusal{staged.error().message});
+    socket_->Send(waiter->second, staged ? protocol::FromAgent(protocol::ReportProgress{bundle_id, true})
+                                         : protocol::Refusal{staged.error().message});
   }
   awaiting_bundle_.erase(first, end);
 }

@@ -5,10 +5,10 @@
 #include <memory>
 #include <vector>
 
-#include "agent/control_socket.h"
-#include "agent/ledger_file.h"
+#include "agent/control/control_socket.h"
+#include "agent/control/steering.h"
 #include "agent/recording.h"
-#include "agent/steering.h"
+#include "agent/state/ledger_file.h"
 #include "agent/triggers/stall_trigger.h"
 #include "base/service_manager.h"
 
@@ -30,21 +30,21 @@ class Agent : private ControlSocket::Listener {
   Result<Nanos> Turn(Nanos due);
 
  private:
-  void OnMessage(const Peer& peer, const events::ToAgent& message, int passed_fd) override;
+  void OnMessage(const Peer& peer, const protocol::ToAgent& message, int passed_fd) override;
   void OnGone(PeerId peer) override;
   void OnTurnedAway() override;
 
   // A failure goes back to the peer as a Refusal.
-  Status Handle(const Peer& peer, const events::Hello& hello, int watch_page_fd);
-  Status Handle(const Peer& peer, const events::Recorded& recorded, int log_fd);
-  Status Handle(const Peer& peer, const events::Names& names);
-  Status Handle(const Peer& peer, const events::Overdue& overdue);
-  Status Handle(const Peer& peer, const events::GrowPool& request);
-  Status Handle(const Peer& peer, const events::Report& report);
-  Status Handle(const Peer& peer, const events::AskStatus& request);
-  Status Handle(const Peer& peer, const events::SetConsent& consent);
-  Status Handle(const Peer& peer, const events::ResizePool& request);
-  Status Handle(const Peer& peer, const events::AskSettings& request);
+  Status Handle(const Peer& peer, const protocol::Hello& hello, int watch_page_fd);
+  Status Handle(const Peer& peer, const protocol::Recorded& recorded, int log_fd);
+  Status Handle(const Peer& peer, const protocol::Names& names);
+  Status Handle(const Peer& peer, const protocol::Overdue& overdue);
+  Status Handle(const Peer& peer, const protocol::GrowPool& request);
+  Status Handle(const Peer& peer, const protocol::Report& report);
+  Status Handle(const Peer& peer, const protocol::AskStatus& request);
+  Status Handle(const Peer& peer, const protocol::SetConsent& consent);
+  Status Handle(const Peer& peer, const protocol::ResizePool& request);
+  Status Handle(const Peer& peer, const protocol::AskSettings& request);
 
   Error NotRecording() const;
 
@@ -52,9 +52,9 @@ class Agent : private ControlSocket::Listener {
   Status FollowSettings(const config::Settings& before);
   void Pause();
   void KeepPeriodCurrent();
-  events::Health DescribeHealth();
-  void OnCheckin(const events::CheckinReply& reply);
-  void CaptureForServer(const events::CaptureRequest& request);
+  protocol::Health DescribeHealth();
+  void OnCheckin(const protocol::CheckinReply& reply);
+  void CaptureForServer(const protocol::CaptureRequest& request);
 
   void OnSignal(uint32_t number);
   Status StartRecording();

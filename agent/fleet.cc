@@ -7,7 +7,7 @@
 namespace jankbox::agent {
 namespace {
 
-events::Thresholds ThresholdsOf(const config::Settings::Trigger& trigger) {
+protocol::Thresholds ThresholdsOf(const config::Settings::Trigger& trigger) {
   return {{"jank", trigger.jank},
           {"freeze", trigger.freeze},
           {"slow_io", trigger.slow_io},
@@ -54,12 +54,12 @@ void Agent::Pause() {
 }
 
 void Agent::KeepPeriodCurrent() {
-  events::UsagePeriod period{.day = WallNow() / kDay,
-                             .build = device_.Build(settings_.device),
-                             .model = device_.Model(settings_.device),
-                             .thresholds = ThresholdsOf(settings_.trigger)};
+  protocol::UsagePeriod period{.day = WallNow() / kDay,
+                               .build = device_.Build(settings_.device),
+                               .model = device_.Model(settings_.device),
+                               .thresholds = ThresholdsOf(settings_.trigger)};
   UsageLog& usage = ledger_file_.ledger().usage();
-  const auto terms = [](const events::UsagePeriod& of) {
+  const auto terms = [](const protocol::UsagePeriod& of) {
     return std::tie(of.day, of.build, of.model, of.thresholds);
   };
   if (!usage.open().id.empty() && terms(period) == terms(usage.open())) return;
@@ -67,36 +67,36 @@ void Agent::KeepPeriodCurrent() {
   history_.CountLoss("usage_periods_dropped", usage.Begin(std::move(period)), MonoNow());
 }
 
-events::Health Agent::DescribeHealth() {
-  events::AgentStatus recording;
+protocol::Health Agent::DescribeHealth() {
+  protocol::AgentStatus recording;
   if (recording_) recording_->Describe(recording);
   Ledger& ledger = ledger_file_.ledger();
-  const events::SettingsStatus& remote = steering_.status();
-  events::Health health{.version = Version(),
-                        .build = device_.Build(settings_.device),
-                        .model = device_.Model(settings_.device),
-                        .wall = WallNow(),
-                        .uptime = MonoNow() - started_at_,
-                        .paused = settings_.agent.paused,
-                        .kernel = recording.kernel,
-                        .anonymized = settings_.privacy.anonymize,
-                        .fleet_key = !settings_.privacy.key_file.empty(),
-                        .pool_bytes = recording.pool_bytes,
-                        .thresholds = ThresholdsOf(settings_.trigger),
-                        .settings_version = remote.version,
-                        .refused_version = remote.refused_version,
-                        .refusal = remote.refusal,
-                        .unclean_boots = ledger.runs().unclean_boots,
-                        .crashes = ledger.runs().crashes,
-                        .suppressed = ledger.totals().suppressed,
-                        .lost = history_.total_losses(),
-                        .periods = ledger.usage().ToSend()};
+  const protocol::SettingsStatus& remote = steering_.status();
+  protocol::Health health{.version = Version(),
+                          .build = device_.Build(settings_.device),
+                          .model = device_.Model(settings_.device),
+                          .wall = WallNow(),
+                          .uptime = MonoNow() - started_at_,
+                          .paused = settings_.agent.paused,
+                          .kernel = recording.kernel,
+                          .anonymized = settings_.privacy.anonymize,
+                          .fleet_key = !settings_.privacy.key_file.empty(),
+                          .pool_bytes = recording.pool_bytes,
+                          .thresholds = ThresholdsOf(settings_.trigger),
+                          .settings_version = remote.version,
+                          .refused_version = remote.refused_version,
+                          .refusal = remote.refusal,
+                          .unclean_boots = ledger.runs().unclean_boots,
+                          .crashes = ledger.runs().crashes,
+                          .suppressed = ledger.totals().suppressed,
+                          .lost = history_.total_losses(),
+                          .periods = ledger.usage().ToSend()};
   if (recording.kernel_lost_events > 0) health.lost["kernel_events"] = recording.kernel_lost_events;
   if (ledger_file_.has_saved()) health.lineage = ledger.runs().lineage;
   return health;
 }
 
-void Agent::OnCheckin(const events::CheckinReply& reply) {
+void Agent::OnCheckin(const protocol::CheckinReply& reply) {
   ledger_file_.ledger().usage().Forget(reply.counted_periods);
   const bool has_news = steering_.Hear(reply);
   // Never twice in a row, so that no server can keep the device checking in.
@@ -106,7 +106,7 @@ void Agent::OnCheckin(const events::CheckinReply& reply) {
   if (recording_) steering_.Capture(reply.captures);
 }
 
-void Agent::CaptureForServer(const events::CaptureRequest& request) {
+void Agent::CaptureForServer(const protocol::CaptureRequest& request) {
   const Nanos now = MonoNow();
   events::Glitch glitch{.kind = events::GlitchKind::kReport, .at = now, .start = now, .end = now};
   glitch.note = "Requested from the server" + (request.note.empty() ? "" : ": " + request.note);

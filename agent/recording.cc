@@ -163,7 +163,7 @@ void Recording::DescribeDevice(events::Window& window) const {
   parts_.apps.Describe(window);
 }
 
-void Recording::Describe(events::AgentStatus& status) {
+void Recording::Describe(protocol::AgentStatus& status) {
   status.recording = true;
   status.pool_bytes = pool_.pool().bytes();
   status.history = std::max<Nanos>(0, MonoNow() - pool_.CompleteSince());

@@ -6,11 +6,11 @@
 #include <memory>
 #include <optional>
 
-#include "agent/app_registry.h"
-#include "agent/capture_desk.h"
-#include "agent/device_state.h"
-#include "agent/marker_recorder.h"
-#include "agent/report_keys.h"
+#include "agent/capture/capture_desk.h"
+#include "agent/control/app_registry.h"
+#include "agent/sources/atrace/marker_recorder.h"
+#include "agent/sources/input/report_keys.h"
+#include "agent/state/device_state.h"
 #include "agent/triggers/slow_io_trigger.h"
 
 namespace jankbox::agent {
@@ -47,7 +47,7 @@ class Recording {
   bool ready() const;
   bool is_capturing() const { return desk_->is_open(); }
   PoolKeeper& pool() { return pool_; }
-  void Describe(events::AgentStatus& status);
+  void Describe(protocol::AgentStatus& status);
 
  private:
   explicit Recording(Parts parts);

@@ -24,19 +24,20 @@ Error Agent::NotRecording() const {
               steering_.status().remote.contains("agent.paused") ? "at the server" : "in its settings");
 }
 
-void Agent::OnMessage(const Peer& peer, const events::ToAgent& message, int passed_fd) {
+void Agent::OnMessage(const Peer& peer, const protocol::ToAgent& message, int passed_fd) {
   const auto handle = [&]<class Message>(const Message& content) -> Status {
-    if (stopping_ && !std::is_same_v<Message, events::Names> && !std::is_same_v<Message, events::Overdue>) {
+    if (stopping_ && !std::is_same_v<Message, protocol::Names> &&
+        !std::is_same_v<Message, protocol::Overdue>) {
       return Fail("the agent is stopping; start it again");
     }
-    if constexpr (std::is_same_v<Message, events::Hello> || std::is_same_v<Message, events::Recorded>) {
+    if constexpr (std::is_same_v<Message, protocol::Hello> || std::is_same_v<Message, protocol::Recorded>) {
       return Handle(peer, content, passed_fd);
     } else {
       return Handle(peer, content);
     }
   };
   if (const Status handled = std::visit(handle, message); !handled)
-    socket_->Send(peer.id, events::Refusal{handled.error().message});
+    socket_->Send(peer.id, protocol::Refusal{handled.error().message});
 }
 
 void Agent::OnGone(PeerId peer) {
@@ -46,7 +47,7 @@ void Agent::OnGone(PeerId peer) {
 
 void Agent::OnTurnedAway() { history_.CountLoss("connections_refused", 1, MonoNow()); }
 
-Status Agent::Handle(const Peer& peer, const events::Hello& hello, int watch_page_fd) {
+Status Agent::Handle(const Peer& peer, const protocol::Hello& hello, int watch_page_fd) {
   if (const Status added = apps_.Add(peer.id, peer.pid, hello, watch_page_fd); !added) {
     // The connection stays, so that the app does not come back twice a second with the same fault.
     Log("not recording process {}: {}", peer.pid, added.error().message);
@@ -56,29 +57,29 @@ Status Agent::Handle(const Peer& peer, const events::Hello& hello, int watch_pag
   if (recording_) {
     WelcomeApp(peer.id);
   } else {
-    socket_->Send(peer.id, events::Done{});
+    socket_->Send(peer.id, protocol::Done{});
   }
   return {};
 }
 
-Status Agent::Handle(const Peer& peer, const events::Recorded& recorded, int log_fd) {
+Status Agent::Handle(const Peer& peer, const protocol::Recorded& recorded, int log_fd) {
   apps_.OnRecorded(peer.id, recorded, log_fd, settings_.replay);
   return {};
 }
 
-Status Agent::Handle(const Peer& peer, const events::Names& names) {
+Status Agent::Handle(const Peer& peer, const protocol::Names& names) {
   apps_.AddNames(peer.id, names);
-  socket_->Send(peer.id, events::Done{});
+  socket_->Send(peer.id, protocol::Done{});
   return {};
 }
 
-Status Agent::Handle(const Peer& peer, const events::Overdue& overdue) {
+Status Agent::Handle(const Peer& peer, const protocol::Overdue& overdue) {
   apps_.OnOverdue(peer.id, overdue, MonoNow(), news_);
-  socket_->Send(peer.id, events::Done{});
+  socket_->Send(peer.id, protocol::Done{});
   return {};
 }
 
-Status Agent::Handle(const Peer& peer, const events::GrowPool& request) {
+Status Agent::Handle(const Peer& peer, const protocol::GrowPool& request) {
   if (!recording_) return NotRecording();
   const Nanos now = MonoNow();
   apps_.OnGrowPool(peer.id, request, now);
@@ -89,7 +90,7 @@ Status Agent::Handle(const Peer& peer, const events::GrowPool& request) {
   return {};
 }
 
-Status Agent::Handle(const Peer& peer, const events::Report& report) {
+Status Agent::Handle(const Peer& peer, const protocol::Report& report) {
   if (!recording_) return NotRecording();
   const Nanos now = MonoNow();
   events::Glitch glitch = apps_.Identify(peer.id);
@@ -97,30 +98,30 @@ Status Agent::Handle(const Peer& peer, const events::Report& report) {
   glitch.kind = events::GlitchKind::kReport;
   glitch.at = glitch.start = glitch.end = now - std::clamp<Nanos>(report.ago, 0, now);
   glitch.tid = from_app ? report.tid : 0;
-  glitch.note = Truncated(report.note, events::kMaxNoteBytes);
+  glitch.note = Truncated(report.note, protocol::kMaxNoteBytes);
   const std::string id = JB_TRY(recording_->Report(glitch));
   if (from_app) return {};
-  socket_->Send(peer.id, events::ReportProgress{id, false});
+  socket_->Send(peer.id, protocol::ReportProgress{id, false});
   awaiting_bundle_.emplace(id, peer.id);
   return {};
 }
 
-Status Agent::Handle(const Peer& peer, const events::AskStatus& /*request*/) {
+Status Agent::Handle(const Peer& peer, const protocol::AskStatus& /*request*/) {
   JB_TRY(RequirePrivilege(peer));
   const Ledger& ledger = ledger_file_.ledger();
-  events::AgentStatus status{.version = Version(),
-                             .pid = static_cast<uint32_t>(getpid()),
-                             .state_dir = settings_.agent.state_dir,
-                             .ready = ready_,
-                             .anonymize = settings_.privacy.anonymize,
-                             .fleet_key = !settings_.privacy.key_file.empty(),
-                             .captures_today = ledger.CapturesToday(BootNow()),
-                             .captures = ledger.totals().captures,
-                             .suppressed = ledger.totals().suppressed,
-                             .lost = history_.total_losses(),
-                             .consent = device_.consent,
-                             .paused = settings_.agent.paused,
-                             .settings = steering_.status()};
+  protocol::AgentStatus status{.version = Version(),
+                               .pid = static_cast<uint32_t>(getpid()),
+                               .state_dir = settings_.agent.state_dir,
+                               .ready = ready_,
+                               .anonymize = settings_.privacy.anonymize,
+                               .fleet_key = !settings_.privacy.key_file.empty(),
+                               .captures_today = ledger.CapturesToday(BootNow()),
+                               .captures = ledger.totals().captures,
+                               .suppressed = ledger.totals().suppressed,
+                               .lost = history_.total_losses(),
+                               .consent = device_.consent,
+                               .paused = settings_.agent.paused,
+                               .settings = steering_.status()};
   if (recording_) recording_->Describe(status);
   apps_.Describe(status);
   delivery_.Describe(status);
@@ -128,7 +129,7 @@ Status Agent::Handle(const Peer& peer, const events::AskStatus& /*request*/) {
   return {};
 }
 
-Status Agent::Handle(const Peer& peer, const events::SetConsent& consent) {
+Status Agent::Handle(const Peer& peer, const protocol::SetConsent& consent) {
   JB_TRY(RequirePrivilege(peer));
   if (consent.given && !device_.consent) JB_TRY(GiveConsent());
   if (!consent.given && device_.consent) RevokeConsent();
@@ -136,16 +137,16 @@ Status Agent::Handle(const Peer& peer, const events::SetConsent& consent) {
   return {};
 }
 
-Status Agent::Handle(const Peer& peer, const events::ResizePool& request) {
+Status Agent::Handle(const Peer& peer, const protocol::ResizePool& request) {
   JB_TRY(RequirePrivilege(peer));
   if (!recording_) return NotRecording();
   JB_TRY(recording_->pool().Resize(request.bytes));
-  return Handle(peer, events::AskStatus{});
+  return Handle(peer, protocol::AskStatus{});
 }
 
-Status Agent::Handle(const Peer& peer, const events::AskSettings& /*request*/) {
+Status Agent::Handle(const Peer& peer, const protocol::AskSettings& /*request*/) {
   JB_TRY(RequirePrivilege(peer));
-  socket_->Send(peer.id, events::SettingsInForce{config::EncodeSettings(settings_)});
+  socket_->Send(peer.id, protocol::SettingsInForce{config::EncodeSettings(settings_)});
   return {};
 }
 

@@ -1,5 +1,2 @@
-jankbox_library(analysis jankbox_bundle)
-target_link_libraries(jankbox_analysis PRIVATE jankbox_json nlohmann_json::nlohmann_json)
-add_subdirectory(render)
-add_subdirectory(sql)
-add_subdirectory(fleet)
+# Boost.Math is slow to compile, and only rate_ratio.cc needs it.
+jankbox_library(analysis LINKS jankbox_bundle jankbox_protocol Boost::boost UNITS fleet fleet/rate_ratio)

@@ -1,1 +1,1 @@
-jankbox_library(buffer jankbox_base)
+jankbox_library(buffer LINKS jankbox_base)

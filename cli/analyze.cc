@@ -1,11 +1,11 @@
 #include <malloc.h>
 
-#include "analysis/fleet/render/json.h"
-#include "analysis/fleet/render/progress_bar.h"
-#include "analysis/fleet/render/text.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/names_option.h"
+#include "report/fleet/json.h"
+#include "report/fleet/progress_bar.h"
+#include "report/fleet/text.h"
 
 namespace jankbox::cli {
 namespace {

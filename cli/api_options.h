@@ -1,8 +1,8 @@
 // For every subcommand that calls the server's API.
 #pragma once
 
-#include "analysis/fleet/render/options.h"
-#include "uploader/operator_client.h"
+#include "net/operator_client.h"
+#include "report/fleet/options.h"
 
 namespace jankbox::cli {
 
@@ -17,11 +17,11 @@ inline std::vector<config::Option> WithApiOptions(std::vector<config::Option> op
   return options;
 }
 
-inline Result<uploader::OperatorClient> OpenApi(const config::Invocation& call) {
+inline Result<net::OperatorClient> OpenApi(const config::Invocation& call) {
   config::Settings::Upload server = call.settings.upload;
   server.url = call.Get("url").value_or(server.url);
   server.ca_file = call.Get("ca").value_or(server.ca_file);
-  return uploader::OperatorClient::Open(server, call.Get("token-file").value_or(""));
+  return net::OperatorClient::Open(server, call.Get("token-file").value_or(""));
 }
 
 // The filters that were given, and any of `others`.

@@ -1,11 +1,11 @@
 #include <set>
 
-#include "analysis/fleet/render/json.h"
-#include "analysis/fleet/render/text.h"
 #include "base/files.h"
 #include "base/json/json.h"
 #include "cli/api_options.h"
 #include "cli/commands.h"
+#include "report/fleet/json.h"
+#include "report/fleet/text.h"
 
 namespace jankbox::cli {
 namespace {
@@ -24,7 +24,7 @@ Status ListBundles(const config::Invocation& call) {
 }
 
 Result<std::vector<fleet::ListedBundle>> ChosenBundles(const config::Invocation& call,
-                                                       uploader::OperatorClient& api) {
+                                                       net::OperatorClient& api) {
   auto parameters = ApiParameters(call, ListingOptions());
   const auto list = [&]() -> Result<std::vector<fleet::ListedBundle>> {
     return JB_TRY(fleet::ParseBundles(JB_TRY(api.Get("/bundles", parameters)))).items;
@@ -42,7 +42,7 @@ Result<std::vector<fleet::ListedBundle>> ChosenBundles(const config::Invocation&
 }
 
 Status FetchBundles(const config::Invocation& call) {
-  uploader::OperatorClient api = JB_TRY(OpenApi(call));
+  net::OperatorClient api = JB_TRY(OpenApi(call));
   const std::vector<fleet::ListedBundle> bundles = JB_TRY(ChosenBundles(call, api));
   const std::string folder = call.Get("output").value_or(".");
   JB_TRY(MakeFolders(folder));

@@ -1,8 +1,8 @@
-#include "analysis/fleet/render/json.h"
-#include "analysis/fleet/render/text.h"
 #include "cli/api_options.h"
 #include "cli/commands.h"
 #include "cli/names_option.h"
+#include "report/fleet/json.h"
+#include "report/fleet/text.h"
 
 namespace jankbox::cli {
 namespace {

@@ -1,8 +1,8 @@
-#include "agent/client/connection.h"
 #include "base/json/json.h"
 #include "cli/commands.h"
+#include "client/connection.h"
 #include "config/state_dir.h"
-#include "uploader/spool.h"
+#include "uploader/spool/spool.h"
 
 namespace jankbox::cli {
 namespace {
@@ -11,9 +11,9 @@ using config::Consent;
 
 // With no agent, the answer in the state folder is all that there is to change.
 Status TellAgent(const config::Settings& settings, bool given) {
-  auto agent = agent::Connection::Open(settings);
+  auto agent = client::Connection::Open(settings);
   if (!agent) return agent.error().system_code == ENOENT ? Status() : agent.error();
-  JB_TRY(agent->Ask<events::Done>(events::SetConsent{given}, kMinute));
+  JB_TRY(agent->Ask<protocol::Done>(protocol::SetConsent{given}, kMinute));
   return {};
 }
 
@@ -37,7 +37,7 @@ Status RunConsent(const config::Invocation& call) {
   const bool give = call.operands[0] == "give";
   if (!give && call.operands[0] != "revoke")
     return FailUsage("usage: jankbox consent give, or jankbox consent revoke");
-  const std::string state_dir = JB_TRY(agent::StateDirInUse(call.settings));
+  const std::string state_dir = JB_TRY(client::StateDirInUse(call.settings));
   const bool was_used = access(config::UploaderDir(state_dir).c_str(), F_OK) == 0;
   JB_TRY(give ? GiveConsent(call.settings, state_dir) : RevokeConsent(call.settings, state_dir));
   if (call.Has("json"))

@@ -1,18 +1,18 @@
-#include "agent/client/agent_checks.h"
 #include "cli/commands.h"
-#include "uploader/upload_checks.h"
+#include "client/doctor/agent_checks.h"
+#include "client/doctor/upload_checks.h"
 
 namespace jankbox::cli {
 namespace {
 
 Status RunDoctor(const config::Invocation& call) {
-  agent::Checkup checkup = agent::CheckAgent(call.settings);
-  config::Findings& findings = checkup.findings;
-  for (config::Finding& finding : uploader::CheckUploads(checkup.settings, checkup.status))
+  client::Checkup checkup = client::CheckAgent(call.settings);
+  client::Findings& findings = checkup.findings;
+  for (client::Finding& finding : client::CheckUploads(checkup.settings, checkup.status))
     findings.push_back(std::move(finding));
   JB_TRY(
-      config::Print(call.Has("json") ? config::FindingsAsJson(findings) : config::FindingsAsText(findings)));
-  return config::Conclude(findings);
+      config::Print(call.Has("json") ? client::FindingsAsJson(findings) : client::FindingsAsText(findings)));
+  return client::Conclude(findings);
 }
 
 }  // namespace

@@ -1,14 +1,14 @@
-#include "uploader/enrol.h"
-#include "agent/client/connection.h"
+#include "uploader/sync/enrol.h"
 #include "base/json/json.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "client/connection.h"
 
 namespace jankbox::cli {
 namespace {
 
 Status RunEnrol(const config::Invocation& call) {
-  config::Settings settings = JB_TRY(agent::SettingsInUse(call.settings));
+  config::Settings settings = JB_TRY(client::SettingsInUse(call.settings));
   // The agent's own may be the one that has expired.
   if (!call.settings.upload.enrol_token.empty() && call.settings.upload.url == settings.upload.url)
     settings.upload.enrol_token = call.settings.upload.enrol_token;

@@ -1,4 +1,4 @@
-#include "analysis/render/export/export.h"
+#include "report/export.h"
 
 #include "base/json/json.h"
 #include "cli/commands.h"
@@ -9,9 +9,9 @@ namespace {
 
 Status Export(const config::Invocation& call) {
   const std::string path = call.Get("output").value_or("");
-  const render::ExportFormat format =
-      JB_TRY(render::ChooseExportFormat(call.Get("format").value_or(""), path));
-  JB_TRY(render::ExportBundle(call.operands.front(), JB_TRY(GivenNames(call)), format, path));
+  const report::ExportFormat format =
+      JB_TRY(report::ChooseExportFormat(call.Get("format").value_or(""), path));
+  JB_TRY(report::ExportBundle(call.operands.front(), JB_TRY(GivenNames(call)), format, path));
   return call.Has("json") ? config::Print(JsonValue::Object({{"path", path}}).Line()) : Status();
 }
 

@@ -1,8 +1,8 @@
 #include "base/log.h"
-#include "bundle/import/import_file.h"
-#include "bundle/import/summary.h"
 #include "cli/commands.h"
 #include "config/limit_option.h"
+#include "import/import_file.h"
+#include "import/summary.h"
 
 namespace jankbox::cli {
 namespace {

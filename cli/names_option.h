@@ -1,7 +1,7 @@
 // --names, for every subcommand that shows a bundle's text.
 #pragma once
 
-#include "analysis/names.h"
+#include "analysis/names/names.h"
 #include "config/command_line.h"
 
 namespace jankbox::cli {

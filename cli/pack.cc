@@ -1,4 +1,4 @@
-#include "uploader/pack.h"
+#include "uploader/helpers/pack.h"
 
 #include "cli/commands.h"
 

@@ -1,4 +1,4 @@
-#include "uploader/push.h"
+#include "uploader/sync/push.h"
 
 #include "cli/commands.h"
 

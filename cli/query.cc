@@ -1,4 +1,4 @@
-#include "analysis/sql/query.h"
+#include "report/sql/query.h"
 
 #include <unistd.h>
 

@@ -1,12 +1,12 @@
-#include "agent/record/record.h"
+#include "record/record.h"
 
 #include <algorithm>
 
-#include "agent/device_state.h"
-#include "agent/record/summary_view.h"
+#include "agent/state/device_state.h"
 #include "base/json/json.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "record/summary_view.h"
 
 namespace jankbox::cli {
 namespace {
@@ -38,14 +38,14 @@ Status RecordIo(const config::Invocation& call) {
   settings.kernel.enabled &= !call.Has("snapshot-only");
   settings.kernel.trace_fs |= call.Has("trace-fs");
   settings.kernel.tracefs = call.Get("tracefs").value_or(settings.kernel.tracefs);
-  agent::RecordOptions options{
+  record::RecordOptions options{
       .folder = call.Get("output").value_or(""),
       .anonymize = WantsPseudonyms(call),
       .process_interval = JB_TRY(ProcessInterval(call.Get("process-interval").value_or("300"))),
       .file_snapshot = call.Has("fs-snapshot") || call.Has("fs-snapshot-root")};
   if (call.Has("fs-snapshot-root")) options.snapshot_roots = call.options.at("fs-snapshot-root");
-  const agent::RecordSummary summary = JB_TRY(agent::RecordSession(settings, options));
-  return config::Print(call.Has("json") ? agent::SummaryJson(summary) : agent::SummaryText(summary));
+  const record::RecordSummary summary = JB_TRY(record::RecordSession(settings, options));
+  return config::Print(call.Has("json") ? record::SummaryJson(summary) : record::SummaryText(summary));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
-#include "agent/client/connection.h"
 #include "base/json/json.h"
 #include "cli/commands.h"
+#include "client/connection.h"
 
 namespace jankbox::cli {
 namespace {
@@ -9,12 +9,12 @@ Status RunReport(const config::Invocation& call) {
   const auto ago = ParseDuration(call.Get("ago").value_or("0"));
   if (!ago) return FailUsage("--ago: {}", ago.error().message);
   const std::string note = call.operands.empty() ? "" : call.operands[0];
-  if (note.size() > events::kMaxNoteBytes) {
-    return FailUsage("the note has {} bytes; shorten it to {}", note.size(), events::kMaxNoteBytes);
+  if (note.size() > protocol::kMaxNoteBytes) {
+    return FailUsage("the note has {} bytes; shorten it to {}", note.size(), protocol::kMaxNoteBytes);
   }
-  agent::Connection agent = JB_TRY(agent::Connection::Open(call.settings));
-  auto progress = JB_TRY(agent.Ask<events::ReportProgress>(events::Report{note, *ago}));
-  if (call.Has("wait")) progress = JB_TRY(agent.Await<events::ReportProgress>(kDay));
+  client::Connection agent = JB_TRY(client::Connection::Open(call.settings));
+  auto progress = JB_TRY(agent.Ask<protocol::ReportProgress>(protocol::Report{note, *ago}));
+  if (call.Has("wait")) progress = JB_TRY(agent.Await<protocol::ReportProgress>(kDay));
   if (!call.Has("json")) return config::Print(progress.bundle_id + "\n");
   return config::Print(JsonValue::Object({{"id", progress.bundle_id}, {"staged", progress.staged}}).Line());
 }

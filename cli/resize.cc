@@ -1,6 +1,6 @@
-#include "agent/client/connection.h"
 #include "base/json/json.h"
 #include "cli/commands.h"
+#include "client/connection.h"
 
 namespace jankbox::cli {
 namespace {
@@ -8,9 +8,9 @@ namespace {
 Status RunResize(const config::Invocation& call) {
   const auto bytes = ParseSize(call.operands[0]);
   if (!bytes) return FailUsage("{}", bytes.error().message);
-  agent::Connection agent = JB_TRY(agent::Connection::Open(call.settings));
+  client::Connection agent = JB_TRY(client::Connection::Open(call.settings));
   const uint64_t size =
-      JB_TRY(agent.Ask<events::AgentStatus>(events::ResizePool{*bytes}, kMinute)).pool_bytes;
+      JB_TRY(agent.Ask<protocol::AgentStatus>(protocol::ResizePool{*bytes}, kMinute)).pool_bytes;
   if (call.Has("json"))
     return config::Print(JsonValue::Object({{"size_bytes", size}, {"requested_bytes", *bytes}}).Line());
   return config::Print(

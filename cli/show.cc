@@ -1,8 +1,8 @@
-#include "analysis/render/json.h"
-#include "analysis/render/text.h"
-#include "analysis/verdict.h"
+#include "analysis/diagnosis/verdict.h"
 #include "cli/commands.h"
 #include "cli/names_option.h"
+#include "report/json.h"
+#include "report/text.h"
 
 namespace jankbox::cli {
 namespace {
@@ -11,7 +11,7 @@ Status Show(const config::Invocation& call) {
   const analysis::Names names = JB_TRY(GivenNames(call));
   const analysis::Verdict verdict =
       analysis::Analyze(JB_TRY(analysis::LoadTrace(call.operands.front(), names)));
-  return config::Print(call.Has("json") ? render::VerdictJson(verdict) : render::VerdictText(verdict));
+  return config::Print(call.Has("json") ? report::VerdictJson(verdict) : report::VerdictText(verdict));
 }
 
 }  // namespace

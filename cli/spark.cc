@@ -1,8 +1,8 @@
 #include <iostream>
 
-#include "analysis/fleet/render/json.h"
-#include "analysis/fleet/render/spark_steps.h"
 #include "cli/commands.h"
+#include "report/fleet/json.h"
+#include "report/fleet/spark_steps.h"
 
 namespace jankbox::cli {
 namespace {

@@ -1,6 +1,6 @@
-#include "agent/client/connection.h"
 #include "cli/commands.h"
-#include "uploader/spool_commands.h"
+#include "client/connection.h"
+#include "uploader/spool/spool_commands.h"
 
 namespace jankbox::cli {
 namespace {
@@ -8,13 +8,13 @@ namespace {
 Status RunSpool(const config::Invocation& call) {
   const std::vector<std::string>& words = call.operands;
   if (words.size() == 1 && words[0] == "list") {
-    return uploader::PrintSpool(JB_TRY(agent::StateDirInUse(call.settings)), call.Has("json"));
+    return uploader::PrintSpool(JB_TRY(client::StateDirInUse(call.settings)), call.Has("json"));
   }
   if (words.size() == 1 && words[0] == "retry") {
-    return uploader::RetrySpool(JB_TRY(agent::StateDirInUse(call.settings)), call.Has("json"));
+    return uploader::RetrySpool(JB_TRY(client::StateDirInUse(call.settings)), call.Has("json"));
   }
   if (words.size() == 2 && words[0] == "export") {
-    return uploader::ExportSpool(JB_TRY(agent::StateDirInUse(call.settings)), words[1], call.Has("json"));
+    return uploader::ExportSpool(JB_TRY(client::StateDirInUse(call.settings)), words[1], call.Has("json"));
   }
   return FailUsage("usage: jankbox spool list | retry | export DIR");
 }

@@ -1,20 +1,20 @@
-#include "agent/client/connection.h"
-#include "agent/client/status_view.h"
 #include "cli/commands.h"
-#include "uploader/spool.h"
+#include "client/connection.h"
+#include "client/status_view.h"
+#include "uploader/spool/spool.h"
 
 namespace jankbox::cli {
 namespace {
 
 Status RunStatus(const config::Invocation& call) {
-  auto status =
-      JB_TRY(JB_TRY(agent::Connection::Open(call.settings)).Ask<events::AgentStatus>(events::AskStatus{}));
+  auto status = JB_TRY(
+      JB_TRY(client::Connection::Open(call.settings)).Ask<protocol::AgentStatus>(protocol::AskStatus{}));
   if (!status.ready) return Fail("the agent is still starting; try again in a moment");
   // The agent's own counts come first, since reading the spool hangs when its disk does.
   if (!status.spool) {
     if (const auto counts = uploader::ReadSpoolCounts(status.state_dir)) status.spool = *counts;
   }
-  return config::Print(call.Has("json") ? agent::StatusAsJson(status) : agent::StatusAsText(status));
+  return config::Print(call.Has("json") ? client::StatusAsJson(status) : client::StatusAsText(status));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "uploader/sync.h"
+#include "uploader/helpers/sync.h"
 
 #include "cli/commands.h"
 

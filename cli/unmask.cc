@@ -1,7 +1,7 @@
-#include "analysis/unmask.h"
+#include "analysis/names/unmask.h"
 
-#include "analysis/render/output_file.h"
 #include "cli/commands.h"
+#include "report/output_file.h"
 
 namespace jankbox::cli {
 namespace {
@@ -12,12 +12,12 @@ Status RunUnmask(const config::Invocation& call) {
     files.insert(files.end(), call.options.at("names").begin(), call.options.at("names").end());
   const std::string output = call.Get("output").value_or("-");
   for (const std::string& file : files) {
-    if (render::AreOneFile(file, output))
+    if (report::AreOneFile(file, output))
       return FailUsage("{} is also an input; give -o another name", output);
   }
   const analysis::Unmasking found = JB_TRY(analysis::Unmask(files, call.settings));
   const std::string text = call.Has("json") ? analysis::UnmaskingJson(found) : analysis::UnmaskingText(found);
-  return render::WriteOutputFile(output, text, 0600);
+  return report::WriteOutputFile(output, text, 0600);
 }
 
 }  // namespace

@@ -1,2 +1,1 @@
-add_subdirectory(checkup)
-jankbox_library(config jankbox_base Boost::program_options)
+jankbox_library(config LINKS jankbox_base Boost::program_options)

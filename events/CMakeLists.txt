@@ -1,2 +1,1 @@
-add_subdirectory(checkin)
-jankbox_library(events jankbox_base)
+jankbox_library(events LINKS jankbox_base)

@@ -43,7 +43,7 @@ void AgentSocket::Shutdown() const {
   if (const int socket = fd(); socket >= 0) shutdown(socket, SHUT_RDWR);
 }
 
-int AgentSocket::Send(const events::ToAgent& message, int passed) {
+int AgentSocket::Send(const protocol::ToAgent& message, int passed) {
   struct Sending {
     std::atomic<int>& count;
     ~Sending() { --count; }

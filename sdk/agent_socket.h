@@ -6,7 +6,7 @@
 #include <atomic>
 #include <string>
 
-#include "events/agent_protocol.h"
+#include "protocol/agent_messages.h"
 
 namespace jankbox::sdk {
 
@@ -21,7 +21,7 @@ class AgentSocket {
   void Shutdown() const;
 
   // Never blocks. Returns 0 or -errno.
-  int Send(const events::ToAgent& message, int passed = -1);
+  int Send(const protocol::ToAgent& message, int passed = -1);
 
   // -1 unless it is connected, and still ours: some apps close every descriptor that they did not open.
   int fd() const;

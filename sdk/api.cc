@@ -82,7 +82,7 @@ template <class Record>
 
 Nanos Bounded(uint64_t nanoseconds) { return static_cast<Nanos>(std::min<uint64_t>(nanoseconds, kNever)); }
 
-void SendOverdue(const Attachment& attachment, const events::Overdue& overdue) {
+void SendOverdue(const Attachment& attachment, const protocol::Overdue& overdue) {
   if (Guarded([&] { return Link::Get().Send(overdue); }) != 0) ++attachment.watch->dropped_messages;
 }
 
@@ -198,18 +198,19 @@ void jankbox_heartbeat(uint64_t timeout_ns) {
 
 int jankbox_report(const char* note) {
   const auto report = [&] {
-    return events::Report{.note = std::string(Truncated(note == nullptr ? "" : note, events::kMaxNoteBytes)),
-                          .tid = ThreadId()};
+    return protocol::Report{
+        .note = std::string(Truncated(note == nullptr ? "" : note, protocol::kMaxNoteBytes)),
+        .tid = ThreadId()};
   };
   return Logged(SdkCall::kReport, [&] { return SendIfAttached(report); });
 }
 
 int jankbox_pool_grow(uint64_t bytes, uint64_t timeout_ns) {
   if (bytes == 0 || timeout_ns == 0) return -EINVAL;
-  const auto request = [&] { return events::GrowPool{bytes, Bounded(timeout_ns)}; };
+  const auto request = [&] { return protocol::GrowPool{bytes, Bounded(timeout_ns)}; };
   return Logged(SdkCall::kPoolGrow, [&] { return SendIfAttached(request); });
 }
 
 void jankbox_pool_release(void) {
-  SendIfAttached([] { return events::GrowPool{}; });
+  SendIfAttached([] { return protocol::GrowPool{}; });
 }

@@ -6,15 +6,15 @@
 #include <cstddef>
 
 #include "buffer/writer.h"
-#include "events/agent_protocol.h"
-#include "events/watch_page.h"
+#include "protocol/agent_messages.h"
+#include "protocol/watch_page.h"
 
 namespace jankbox::sdk {
 
 struct Attachment {
   buffer::Writer writer;
-  events::WatchPage* watch = nullptr;
-  events::Welcome terms;
+  protocol::WatchPage* watch = nullptr;
+  protocol::Welcome terms;
 };
 
 // Null while detached. Callers hold no reference on it, since a count would cost more than the write.

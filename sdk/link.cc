@@ -46,7 +46,7 @@ bool CanWriteTo(const buffer::Geometry& geometry) {
   return geometry.lanes != 0 && size_t{geometry.capacity} <= kMostBlocks;
 }
 
-buffer::WritePath PathOf(const events::Welcome& terms) {
+buffer::WritePath PathOf(const protocol::Welcome& terms) {
   return terms.atomic_writes ? buffer::WritePath::kAtomic : buffer::WritePath::kBest;
 }
 
@@ -82,8 +82,8 @@ int Link::Open(std::string_view app, std::string_view version) {
   const std::lock_guard lifecycle(lifecycle_mutex_);
   StopThread();
   std::unique_lock state(state_mutex_);
-  hello_ = {.app = std::string(Truncated(app, events::kMaxNameBytes)),
-            .version = std::string(Truncated(version, events::kMaxNameBytes))};
+  hello_ = {.app = std::string(Truncated(app, protocol::kMaxNameBytes)),
+            .version = std::string(Truncated(version, protocol::kMaxNameBytes))};
   socket_paths_ = CandidateSockets();
   if (Connect(hello_)) {
     state.unlock();
@@ -99,7 +99,7 @@ int Link::Open(std::string_view app, std::string_view version) {
   return -error;
 }
 
-int Link::OpenRecorded(events::Recorded recorded, int log_memfd) {
+int Link::OpenRecorded(protocol::Recorded recorded, int log_memfd) {
   {
     const std::scoped_lock both(lifecycle_mutex_, state_mutex_);
     recorded_ = std::move(recorded);
@@ -143,13 +143,13 @@ void Link::ResetInChild() {
 void Link::Rejoin() {
   const std::scoped_lock both(lifecycle_mutex_, state_mutex_);
   if (!awaits_rejoin_) return;
-  events::Hello hello = hello_;
+  protocol::Hello hello = hello_;
   if (inherited_ != nullptr) {
-    hello.drawn_id = events::ClientIdFrom(inherited_->writer.pool().control->writer_ids++);
+    hello.drawn_id = protocol::ClientIdFrom(inherited_->writer.pool().control->writer_ids++);
     hello.drawn_from_pool = inherited_->terms.pool_id;
   }
   if (Connect(hello) && inherited_ != nullptr) {
-    events::Welcome terms = inherited_->terms;
+    protocol::Welcome terms = inherited_->terms;
     terms.client = hello.drawn_id;
     Publish({buffer::Writer(inherited_->writer.pool(), terms.client, PathOf(terms)), watch_, terms});
   } else {
@@ -226,17 +226,17 @@ void Link::Serve() {
   }
 }
 
-bool Link::Connect(const events::Hello& hello) {
+bool Link::Connect(const protocol::Hello& hello) {
   const auto connects = [&](const std::string& path) { return socket_.Connect(path); };
   if (std::none_of(socket_paths_.begin(), socket_paths_.end(), connects)) return false;
   // A new page each time: heartbeats and frames were not kept up while detached.
-  const auto page = MakeFixedMemoryFile("jankbox-watch", sizeof(events::WatchPage));
-  char* memory = page ? watch_pages_.Map(page->get(), sizeof(events::WatchPage)) : nullptr;
+  const auto page = MakeFixedMemoryFile("jankbox-watch", sizeof(protocol::WatchPage));
+  char* memory = page ? watch_pages_.Map(page->get(), sizeof(protocol::WatchPage)) : nullptr;
   if (memory == nullptr || socket_.Send(hello, page->get()) != 0) {
     socket_.Close();
     return false;
   }
-  watch_ = reinterpret_cast<events::WatchPage*>(memory);
+  watch_ = reinterpret_cast<protocol::WatchPage*>(memory);
   OfferLog();
   names_.ForgetSent();
   names_.SendNew(socket_);
@@ -248,15 +248,15 @@ bool Link::ReadMessages() {
     const auto packet = ReceivePacket(socket_.fd());
     if (!packet) return false;
     if (!*packet) break;
-    const auto message = wire::Decode<events::FromAgent>((*packet)->bytes);
-    const auto* welcome = message ? std::get_if<events::Welcome>(&*message) : nullptr;
+    const auto message = wire::Decode<protocol::FromAgent>((*packet)->bytes);
+    const auto* welcome = message ? std::get_if<protocol::Welcome>(&*message) : nullptr;
     if (welcome != nullptr && !Attach(*welcome, (*packet)->passed.get())) return false;
   }
   names_.SendNew(socket_);
   return true;
 }
 
-bool Link::Attach(const events::Welcome& terms, int pool_fd) {
+bool Link::Attach(const protocol::Welcome& terms, int pool_fd) {
   const Attachment* current = current_attachment;
   if (current != nullptr && current->terms.pool_id == terms.pool_id &&
       current->terms.client == terms.client) {

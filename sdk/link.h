@@ -26,10 +26,10 @@ class Link {
 
   int Open(std::string_view app, std::string_view version);
   // For the replay shim. Opens unless the app has.
-  int OpenRecorded(events::Recorded recorded, int log_memfd);
+  int OpenRecorded(protocol::Recorded recorded, int log_memfd);
   void Close();
   uint32_t Intern(std::string_view text);
-  int Send(const events::ToAgent& message) { return socket_.Send(message); }
+  int Send(const protocol::ToAgent& message) { return socket_.Send(message); }
 
   // A forked child connects at its first call, not at the fork: most children only exec, and some must
   // stay single-threaded. It goes on writing to its parent's pool without waiting for the agent.
@@ -45,10 +45,10 @@ class Link {
   void ResetInChild();
 
   // These need state_mutex_.
-  bool Connect(const events::Hello& hello);
+  bool Connect(const protocol::Hello& hello);
   void OfferLog();
   bool ReadMessages();
-  bool Attach(const events::Welcome& terms, int pool_fd);
+  bool Attach(const protocol::Welcome& terms, int pool_fd);
   void Publish(const Attachment& attachment);
   void Disconnect();
 
@@ -60,15 +60,15 @@ class Link {
   std::atomic<bool> stopping_{false};
 
   std::mutex state_mutex_;  // Never held across a wait.
-  events::Hello hello_;
-  std::optional<events::Recorded> recorded_;
+  protocol::Hello hello_;
+  std::optional<protocol::Recorded> recorded_;
   OwnDescriptor log_;
   std::vector<std::string> socket_paths_;
   AgentSocket socket_;
   NameTable names_;
   MappingSlots pools_;
   MappingSlots watch_pages_;
-  events::WatchPage* watch_ = nullptr;
+  protocol::WatchPage* watch_ = nullptr;
   std::array<Attachment, 2> attachments_;
   size_t published_ = 0;
   const Attachment* inherited_ = nullptr;

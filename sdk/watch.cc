@@ -3,9 +3,9 @@
 namespace jankbox::sdk {
 namespace {
 
-using events::WatchedFrame;
-using events::WatchedThread;
-using events::WatchPage;
+using protocol::WatchedFrame;
+using protocol::WatchedThread;
+using protocol::WatchPage;
 
 // A 32-bit app shares the page with a 64-bit agent.
 static_assert(sizeof(WatchedFrame) == 40 && sizeof(WatchedThread) == 24 &&
@@ -64,7 +64,7 @@ void CountFrame(WatchPage& page, Nanos duration, Nanos budget) {
   }
 }
 
-std::optional<events::Overdue> Beat(WatchPage& page, uint32_t tid, Nanos now, Nanos timeout) {
+std::optional<protocol::Overdue> Beat(WatchPage& page, uint32_t tid, Nanos now, Nanos timeout) {
   WatchedThread* slot =
       Probe(page.threads, tid, [&](const WatchedThread& armed) { return armed.tid == tid; });
   if (slot == nullptr) {
@@ -85,7 +85,7 @@ std::optional<events::Overdue> Beat(WatchPage& page, uint32_t tid, Nanos now, Na
     slot->deadline.store(now + timeout, std::memory_order_release);
   }
   if (deadline == 0 || now <= deadline) return std::nullopt;
-  return events::Overdue{.tid = tid, .start = last_beat, .end = now, .budget = deadline - last_beat};
+  return protocol::Overdue{.tid = tid, .start = last_beat, .end = now, .budget = deadline - last_beat};
 }
 
 }  // namespace jankbox::sdk

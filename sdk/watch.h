@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "events/agent_protocol.h"
-#include "events/watch_page.h"
+#include "protocol/agent_messages.h"
+#include "protocol/watch_page.h"
 
 namespace jankbox::sdk {
 
@@ -18,12 +18,12 @@ struct OpenFrame {
 };
 
 // With every slot taken, as in an app that leaks frames, it displaces an earlier frame and counts that.
-void WatchFrame(events::WatchPage& page, const OpenFrame& frame);
+void WatchFrame(protocol::WatchPage& page, const OpenFrame& frame);
 // Nothing, if the frame is not open. Of two threads that race, one gets it.
-std::optional<OpenFrame> UnwatchFrame(events::WatchPage& page, uint64_t frame);
-void CountFrame(events::WatchPage& page, Nanos duration, Nanos budget);
+std::optional<OpenFrame> UnwatchFrame(protocol::WatchPage& page, uint64_t frame);
+void CountFrame(protocol::WatchPage& page, Nanos duration, Nanos budget);
 
 // Arms the thread for `timeout` more, or disarms it with zero. Returns the silence if this beat is late.
-std::optional<events::Overdue> Beat(events::WatchPage& page, uint32_t tid, Nanos now, Nanos timeout);
+std::optional<protocol::Overdue> Beat(protocol::WatchPage& page, uint32_t tid, Nanos now, Nanos timeout);
 
 }  // namespace jankbox::sdk

@@ -11,7 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "agent/sources/process_sampler.h"
+#include "agent/sources/proc/process_sampler.h"
 #include "agent/sources/record_sink.h"
 #include "agent/sources/text_table.h"
 #include "events/window.h"

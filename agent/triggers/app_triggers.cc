@@ -10,7 +10,7 @@ Nanos Sane(Nanos untrusted) { return std::clamp<Nanos>(untrusted, 0, kNever); }
 
 }  // namespace
 
-events::Glitch AppTriggers::Describe(events::GlitchKind kind, const events::Overdue& overdue) const {
+events::Glitch AppTriggers::Describe(events::GlitchKind kind, const protocol::Overdue& overdue) const {
   events::Glitch glitch = app_;
   glitch.kind = kind;
   glitch.at = glitch.end = overdue.end;
@@ -21,7 +21,7 @@ events::Glitch AppTriggers::Describe(events::GlitchKind kind, const events::Over
   return glitch;
 }
 
-AppTriggers::Freeze* AppTriggers::Find(const events::Overdue& identity) {
+AppTriggers::Freeze* AppTriggers::Find(const protocol::Overdue& identity) {
   const auto found = std::find_if(freezes_.begin(), freezes_.end(), [&](const Freeze& freeze) {
     const events::Glitch& glitch = freeze.glitch;
     return glitch.frame == identity.frame &&
@@ -51,7 +51,7 @@ Nanos AppTriggers::Judge(const Watched& watched, Nanos now, NewsQueue& news) {
   return kNever;
 }
 
-Nanos AppTriggers::Poll(const events::WatchPage& page, Nanos now, NewsQueue& news) {
+Nanos AppTriggers::Poll(const protocol::WatchPage& page, Nanos now, NewsQueue& news) {
   if (!thresholds_.freeze) {
     // If the trigger was just turned off, nothing will tell when these end.
     OnDeparture(now, news);
@@ -59,18 +59,18 @@ Nanos AppTriggers::Poll(const events::WatchPage& page, Nanos now, NewsQueue& new
   }
   for (Freeze& freeze : freezes_) ++freeze.polls_unseen;
   Nanos next = kNever;
-  for (const events::WatchedFrame& slot : page.open_frames) {
+  for (const protocol::WatchedFrame& slot : page.open_frames) {
     const uint64_t frame = slot.frame;
-    if (frame == events::WatchedFrame::kFree || frame == events::WatchedFrame::kFilling) continue;
-    const events::Overdue identity{frame, slot.tid, Sane(slot.intended_start), now, Sane(slot.budget)};
+    if (frame == protocol::WatchedFrame::kFree || frame == protocol::WatchedFrame::kFilling) continue;
+    const protocol::Overdue identity{frame, slot.tid, Sane(slot.intended_start), now, Sane(slot.budget)};
     const Nanos since = std::max(identity.start, Sane(slot.begun));
     if (slot.frame == frame) next = std::min(next, Judge({identity, since, *thresholds_.freeze}, now, news));
   }
-  for (const events::WatchedThread& slot : page.threads) {
+  for (const protocol::WatchedThread& slot : page.threads) {
     const Nanos deadline = slot.deadline;
     if (deadline == 0) continue;
     const Nanos last_beat = Sane(slot.last_beat);
-    const events::Overdue identity{0, slot.tid, last_beat, now, Sane(Sane(deadline) - last_beat)};
+    const protocol::Overdue identity{0, slot.tid, last_beat, now, Sane(Sane(deadline) - last_beat)};
     if (slot.deadline == deadline)
       next = std::min(next, Judge({identity, last_beat, identity.budget}, now, news));
   }
@@ -78,10 +78,10 @@ Nanos AppTriggers::Poll(const events::WatchPage& page, Nanos now, NewsQueue& new
   return next;
 }
 
-void AppTriggers::Poll(std::span<const events::Overdue> open_frames, Nanos now, NewsQueue& news) {
+void AppTriggers::Poll(std::span<const protocol::Overdue> open_frames, Nanos now, NewsQueue& news) {
   if (!thresholds_.freeze) return OnDeparture(now, news);
   for (Freeze& freeze : freezes_) ++freeze.polls_unseen;
-  for (events::Overdue frame : open_frames) {
+  for (protocol::Overdue frame : open_frames) {
     frame.end = now;
     Judge({frame, frame.start, *thresholds_.freeze}, now, news);
   }
@@ -97,7 +97,7 @@ void AppTriggers::EndUnseen(NewsQueue& news) {
   });
 }
 
-void AppTriggers::OnOverdue(events::Overdue overdue, Nanos now, NewsQueue& news) {
+void AppTriggers::OnOverdue(protocol::Overdue overdue, Nanos now, NewsQueue& news) {
   overdue.start = Sane(overdue.start);
   overdue.end = std::min(Sane(overdue.end), now);
   overdue.budget = Sane(overdue.budget);

@@ -8,8 +8,8 @@
 #include "agent/triggers/glitch_news.h"
 #include "agent/triggers/suspend_tracker.h"
 #include "config/settings.h"
-#include "events/agent_protocol.h"
-#include "events/watch_page.h"
+#include "protocol/agent_messages.h"
+#include "protocol/watch_page.h"
 
 namespace jankbox::agent {
 
@@ -20,10 +20,10 @@ class AppTriggers {
       : app_(std::move(app)), thresholds_(thresholds), suspends_(suspends) {}
 
   // Returns the next moment at which a frame or heartbeat, as they stand, would become a freeze.
-  Nanos Poll(const events::WatchPage& page, Nanos now, NewsQueue& news);
+  Nanos Poll(const protocol::WatchPage& page, Nanos now, NewsQueue& news);
   // For an app with no watch page, whose open frames the agent knows by itself.
-  void Poll(std::span<const events::Overdue> open_frames, Nanos now, NewsQueue& news);
-  void OnOverdue(events::Overdue overdue, Nanos now, NewsQueue& news);
+  void Poll(std::span<const protocol::Overdue> open_frames, Nanos now, NewsQueue& news);
+  void OnOverdue(protocol::Overdue overdue, Nanos now, NewsQueue& news);
   void OnDeparture(Nanos now, NewsQueue& news);
 
  private:
@@ -34,15 +34,15 @@ class AppTriggers {
 
   // Something that is a freeze once it has stood for `allowed` since `since`.
   struct Watched {
-    events::Overdue identity;
+    protocol::Overdue identity;
     Nanos since;
     Nanos allowed;
   };
 
   Nanos Judge(const Watched& watched, Nanos now, NewsQueue& news);
   void EndUnseen(NewsQueue& news);
-  events::Glitch Describe(events::GlitchKind kind, const events::Overdue& overdue) const;
-  Freeze* Find(const events::Overdue& identity);
+  events::Glitch Describe(events::GlitchKind kind, const protocol::Overdue& overdue) const;
+  Freeze* Find(const protocol::Overdue& identity);
   static void End(Freeze& freeze, Nanos end, NewsQueue& news);
 
   events::Glitch app_;

@@ -6,7 +6,7 @@
 #include "agent/triggers/glitch_news.h"
 #include "agent/triggers/suspend_tracker.h"
 #include "config/settings.h"
-#include "events/request_pairing.h"
+#include "events/pairing/request_pairing.h"
 
 namespace jankbox::agent {
 

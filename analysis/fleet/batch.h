@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/diagnosis/verdict.h"
 #include "analysis/fleet/groups.h"
-#include "analysis/verdict.h"
 
 namespace jankbox::fleet {
 

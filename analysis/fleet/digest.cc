@@ -5,8 +5,8 @@
 
 #include "analysis/fleet/histogram.h"
 #include "base/text.h"
-#include "bundle/record_words.h"
-#include "events/health.h"
+#include "bundle/streams/record_words.h"
+#include "protocol/health.h"
 
 namespace jankbox::fleet {
 namespace {
@@ -70,7 +70,7 @@ Digest DigestOf(const analysis::Trace& trace, const analysis::Verdict& verdict) 
                 .machine_id = manifest.machine_id,
                 .build = Clipped(manifest.build),
                 .model = Clipped(manifest.model),
-                .thresholds = Clipped(events::ThresholdsText(manifest.thresholds)),
+                .thresholds = Clipped(protocol::ThresholdsText(manifest.thresholds)),
                 .time = WallTimeOf(kept > 0 ? manifest.triggers[0].at : manifest.begin, manifest),
                 .own_key = manifest.anonymized && !manifest.fleet_key,
                 .left_out = verdict.glitches.size() - kept,

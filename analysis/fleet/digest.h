@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/group_name.h"
+#include "analysis/diagnosis/group_name.h"
 #include "base/clock.h"
 #include "base/wire.h"
 

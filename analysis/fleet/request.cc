@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "bundle/wall_time.h"
+#include "bundle/streams/wall_time.h"
 
 namespace jankbox::fleet {
 namespace {

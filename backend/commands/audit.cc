@@ -1,7 +1,7 @@
+#include "backend/api/administration.h"
 #include "backend/commands/commands.h"
 #include "backend/commands/output.h"
 #include "backend/commands/server_command.h"
-#include "backend/server/administration.h"
 #include "base/text.h"
 
 namespace jankbox::backend {

@@ -1,9 +1,9 @@
 #include "backend/commands/backends.h"
 
-#include "backend/store/postgres/connection.h"
-#include "backend/store/postgres/postgres_catalog.h"
-#include "backend/store/s3/location.h"
-#include "backend/store/s3/s3_store.h"
+#include "backend/catalog/postgres/connection.h"
+#include "backend/catalog/postgres/postgres_catalog.h"
+#include "backend/objects/s3/location.h"
+#include "backend/objects/s3/s3_store.h"
 #include "base/files.h"
 #include "base/random.h"
 #include "base/text.h"

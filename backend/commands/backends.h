@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
+#include "backend/catalog/owner.h"
 #include "backend/commands/installation.h"
-#include "backend/store/owner.h"
 #include "config/command_line.h"
 
 namespace jankbox::backend {

@@ -1,12 +1,12 @@
 #include <map>
 #include <set>
 
+#include "backend/catalog/catalog_copy.h"
+#include "backend/catalog/tables/retention.h"
 #include "backend/commands/backup_folder.h"
 #include "backend/commands/commands.h"
 #include "backend/commands/output.h"
 #include "backend/commands/server_command.h"
-#include "backend/store/catalog_copy.h"
-#include "backend/store/retention.h"
 #include "base/crypto/digest.h"
 #include "base/files.h"
 #include "base/log.h"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "backend/store/objects.h"
-#include "bundle/byte_source.h"
+#include "backend/objects/objects.h"
+#include "bundle/read/byte_source.h"
 
 namespace jankbox::backend {
 

@@ -1,6 +1,6 @@
 #include "backend/commands/device_conf.h"
 
-#include "backend/server/certificate_checks.h"
+#include "backend/pki/certificate_checks.h"
 #include "base/crypto/digest.h"
 #include "base/files.h"
 #include "base/text.h"

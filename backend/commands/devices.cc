@@ -1,9 +1,9 @@
+#include "backend/api/administration.h"
+#include "backend/catalog/tables/health.h"
 #include "backend/commands/commands.h"
 #include "backend/commands/output.h"
 #include "backend/commands/server_command.h"
-#include "backend/server/administration.h"
-#include "backend/server/removal.h"
-#include "backend/store/health.h"
+#include "backend/retention/removal.h"
 #include "base/text.h"
 
 namespace jankbox::backend {

@@ -1,12 +1,12 @@
 #include <thread>
 
-#include "analysis/fleet/render/json.h"
-#include "analysis/fleet/render/options.h"
-#include "analysis/fleet/render/text.h"
 #include "backend/commands/commands.h"
 #include "backend/commands/server_command.h"
 #include "backend/fleet/queries.h"
 #include "base/log.h"
+#include "report/fleet/json.h"
+#include "report/fleet/options.h"
+#include "report/fleet/text.h"
 
 namespace jankbox::backend {
 namespace {

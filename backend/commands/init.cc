@@ -1,9 +1,9 @@
+#include "backend/api/administration.h"
 #include "backend/commands/backends.h"
 #include "backend/commands/commands.h"
 #include "backend/commands/device_conf.h"
 #include "backend/commands/server_command.h"
-#include "backend/server/administration.h"
-#include "backend/server/certificates.h"
+#include "backend/pki/certificates.h"
 #include "base/files.h"
 
 namespace jankbox::backend {

@@ -6,9 +6,9 @@
 #include <memory>
 #include <string>
 
-#include "backend/server/address.h"
-#include "backend/store/catalog.h"
-#include "backend/store/store.h"
+#include "backend/catalog/catalog.h"
+#include "backend/http/address.h"
+#include "backend/objects/store.h"
 #include "base/fd.h"
 #include "base/result.h"
 

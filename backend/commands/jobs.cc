@@ -1,8 +1,8 @@
-#include "backend/store/jobs.h"
+#include "backend/catalog/tables/jobs.h"
 
+#include "backend/catalog/tables/bundles.h"
 #include "backend/commands/commands.h"
 #include "backend/commands/server_command.h"
-#include "backend/store/bundles.h"
 #include "base/json/json.h"
 #include "base/text.h"
 

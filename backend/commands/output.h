@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/render/layout.h"
 #include "base/json/json.h"
 #include "config/command_line.h"
+#include "report/layout.h"
 
 namespace jankbox::backend {
 
@@ -17,13 +17,13 @@ inline Status PrintResult(const config::Invocation& call, const JsonValue& json,
 
 // No cell is shortened, since people copy ids from it. With no rows, it is the line `none`.
 template <class T, class Cells>
-std::string TableOf(std::initializer_list<render::TableColumn> columns, const std::vector<T>& items,
+std::string TableOf(std::initializer_list<report::TableColumn> columns, const std::vector<T>& items,
                     Cells cells, const std::string& none) {
   if (items.empty()) return none + "\n";
   std::vector<std::vector<std::string>> rows;
   rows.reserve(items.size());
   for (const T& item : items) rows.push_back(cells(item));
-  return render::TextTable({columns.begin(), columns.size()}, std::move(rows), render::kAnyWidth);
+  return report::TextTable({columns.begin(), columns.size()}, std::move(rows), report::kAnyWidth);
 }
 
 }  // namespace jankbox::backend

@@ -1,12 +1,12 @@
 #include <algorithm>
 
+#include "backend/catalog/catalog_copy.h"
+#include "backend/catalog/tables/retention.h"
 #include "backend/commands/backends.h"
 #include "backend/commands/backup_folder.h"
 #include "backend/commands/commands.h"
 #include "backend/commands/output.h"
 #include "backend/commands/server_command.h"
-#include "backend/store/catalog_copy.h"
-#include "backend/store/retention.h"
 #include "base/draft_file.h"
 #include "base/files.h"
 #include "base/text.h"

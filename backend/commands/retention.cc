@@ -1,8 +1,8 @@
+#include "backend/api/administration.h"
 #include "backend/commands/commands.h"
 #include "backend/commands/output.h"
 #include "backend/commands/server_command.h"
-#include "backend/server/administration.h"
-#include "backend/server/removal.h"
+#include "backend/retention/removal.h"
 #include "base/log.h"
 #include "base/text.h"
 

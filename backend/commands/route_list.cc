@@ -1,11 +1,11 @@
 #include "backend/commands/route_list.h"
 
-#include "backend/server/checkin_routes.h"
-#include "backend/server/device_routes.h"
-#include "backend/server/metrics_routes.h"
-#include "backend/server/operator_routes.h"
-#include "backend/server/tus_routes.h"
-#include "backend/web/routes.h"
+#include "backend/api/checkin_routes.h"
+#include "backend/api/device_routes.h"
+#include "backend/api/metrics_routes.h"
+#include "backend/api/operator_routes.h"
+#include "backend/api/routes.h"
+#include "backend/ingest/tus_routes.h"
 
 namespace jankbox::backend {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "backend/api/router.h"
 #include "backend/fleet/analyzer_process.h"
 #include "backend/replay/dual_routes.h"
-#include "backend/server/router.h"
 
 namespace jankbox::backend {
 

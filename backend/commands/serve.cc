@@ -1,3 +1,4 @@
+#include "backend/api/metrics_routes.h"
 #include "backend/commands/commands.h"
 #include "backend/commands/fleet_options.h"
 #include "backend/commands/job_list.h"
@@ -6,11 +7,10 @@
 #include "backend/commands/serve_limits.h"
 #include "backend/commands/server_command.h"
 #include "backend/fleet/watcher.h"
-#include "backend/server/https_server.h"
-#include "backend/server/ingest.h"
-#include "backend/server/metrics_routes.h"
-#include "backend/server/removal.h"
-#include "backend/store/s3/s3_store.h"
+#include "backend/http/https_server.h"
+#include "backend/ingest/ingest.h"
+#include "backend/objects/s3/s3_store.h"
+#include "backend/retention/removal.h"
 #include "base/log.h"
 
 namespace jankbox::backend {

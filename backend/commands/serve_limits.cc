@@ -1,7 +1,7 @@
 #include "backend/commands/serve_limits.h"
 
 #include "base/text.h"
-#include "bundle/read_budget.h"
+#include "bundle/read/read_budget.h"
 #include "config/limit_option.h"
 
 namespace jankbox::backend {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "backend/server/https_server.h"
-#include "backend/server/services.h"
+#include "backend/api/services.h"
+#include "backend/http/https_server.h"
 #include "config/command_line.h"
 
 namespace jankbox::backend {

@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "backend/catalog/tables/audit.h"
 #include "backend/commands/installation.h"
-#include "backend/store/audit.h"
 #include "config/command_line.h"
 
 namespace jankbox::backend {

@@ -1,10 +1,10 @@
-#include "backend/store/settings.h"
+#include "backend/catalog/tables/settings.h"
 
+#include "backend/api/administration.h"
+#include "backend/catalog/tables/health.h"
 #include "backend/commands/commands.h"
 #include "backend/commands/output.h"
 #include "backend/commands/server_command.h"
-#include "backend/server/administration.h"
-#include "backend/store/health.h"
 #include "base/text.h"
 
 namespace jankbox::backend {
@@ -76,7 +76,7 @@ Result<std::string> DescribeProgress(Catalog& catalog, const SettingsScope& scop
   const auto device = JB_TRY(FindHealth(catalog, scope.device));
   json.emplace_back("health", device ? DeviceHealthAsJson(*device) : JsonValue::Null());
   if (!device) return std::string("The device has never checked in.");
-  const events::Health& health = device->health;
+  const protocol::Health& health = device->health;
   return Format("At {} the device had applied {}{}.", UtcTime(device->checked_in), health.settings_version,
                 health.refusal.empty()
                     ? ""

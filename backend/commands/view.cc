@@ -1,5 +1,5 @@
+#include "backend/api/bundle_views.h"
 #include "backend/commands/commands.h"
-#include "backend/web/bundle_views.h"
 
 namespace jankbox::backend {
 

@@ -1,8 +1,8 @@
 #include "backend/fleet/analysis_jobs.h"
 
+#include "backend/catalog/tables/analyses.h"
+#include "backend/catalog/tables/bundles.h"
 #include "backend/fleet/announcements.h"
-#include "backend/store/analyses.h"
-#include "backend/store/bundles.h"
 
 namespace jankbox::backend {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "backend/fleet/analyzer_process.h"
 #include "backend/jobs/worker_pool.h"
-#include "backend/store/store.h"
+#include "backend/objects/store.h"
 
 namespace jankbox::backend {
 

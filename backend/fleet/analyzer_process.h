@@ -9,7 +9,7 @@
 
 #include "analysis/fleet/digest.h"
 #include "base/units.h"
-#include "bundle/byte_source.h"
+#include "bundle/read/byte_source.h"
 
 namespace jankbox::backend {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "analysis/fleet/render/json.h"
-#include "analysis/fleet/render/text.h"
-#include "backend/store/analyses.h"
-#include "backend/store/jobs.h"
+#include "backend/catalog/tables/analyses.h"
+#include "backend/catalog/tables/jobs.h"
 #include "base/crypto/digest.h"
+#include "report/fleet/json.h"
+#include "report/fleet/text.h"
 
 namespace jankbox::backend {
 namespace {

@@ -1,8 +1,8 @@
 // What the webhook is told. Each finding is queued once, in the transaction that records it.
 #pragma once
 
+#include "backend/catalog/tables/bundles.h"
 #include "backend/fleet/queries.h"
-#include "backend/store/bundles.h"
 
 namespace jankbox::backend {
 

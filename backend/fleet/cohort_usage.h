@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/fleet/index.h"
-#include "backend/store/catalog.h"
+#include "backend/catalog/catalog.h"
 
 namespace jankbox::backend {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "analysis/fleet/index.h"
-#include "backend/store/catalog.h"
+#include "backend/catalog/catalog.h"
 
 namespace jankbox::backend {
 

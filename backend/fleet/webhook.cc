@@ -5,7 +5,7 @@
 #include "backend/fleet/announcements.h"
 #include "base/files.h"
 #include "base/version.h"
-#include "uploader/url.h"
+#include "net/url.h"
 
 namespace jankbox::backend {
 namespace {
@@ -34,7 +34,7 @@ Status Post(const Webhook& webhook, RunningJob& running) {
       set(CURLOPT_XFERINFOFUNCTION, StopWithServer) && set(CURLOPT_XFERINFODATA, &running) &&
       set(CURLOPT_NOPROGRESS, 0L) &&
       (webhook.ca_file.empty() || set(CURLOPT_CAINFO, webhook.ca_file.c_str())) &&
-      (!uploader::IsLoopbackUrl(webhook.url) || set(CURLOPT_PROXY, ""));
+      (!net::IsLoopbackUrl(webhook.url) || set(CURLOPT_PROXY, ""));
   if (!ready) return Fail("libcurl lacks an option that the webhook needs; install version 7.85 or later");
   if (const CURLcode code = curl_easy_perform(curl.get()); code != CURLE_OK)
     return Fail("cannot reach the webhook ({}); check its URL", curl_easy_strerror(code));
@@ -51,8 +51,7 @@ Status Post(const Webhook& webhook, RunningJob& running) {
 Status CheckWebhook(const Webhook& webhook) {
   const std::unique_ptr<CURLU, void (*)(CURLU*)> parsed(curl_url(), curl_url_cleanup);
   const std::string url = Lowercase(webhook.url);
-  const bool allowed =
-      url.starts_with("https://") || (url.starts_with("http://") && uploader::IsLoopbackUrl(url));
+  const bool allowed = url.starts_with("https://") || (url.starts_with("http://") && net::IsLoopbackUrl(url));
   if (!allowed || curl_url_set(parsed.get(), CURLUPART_URL, webhook.url.c_str(), 0) != CURLUE_OK)
     return FailUsage("cannot use the webhook's URL; give https://HOST/PATH, or http:// for this machine");
   if (!webhook.ca_file.empty()) JB_TRY(OpenFile(webhook.ca_file, O_RDONLY));

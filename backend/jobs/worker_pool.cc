@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "backend/store/owner.h"
+#include "backend/catalog/owner.h"
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/random.h"

@@ -13,7 +13,7 @@
 #include <thread>
 #include <vector>
 
-#include "backend/store/jobs.h"
+#include "backend/catalog/tables/jobs.h"
 
 namespace jankbox::backend {
 

@@ -6,7 +6,7 @@
 
 #include "backend/replay/fetched_build.h"
 #include "base/text.h"
-#include "replay/dual/messages.h"
+#include "protocol/dual_messages.h"
 #include "replay/dual/server/server_run.h"
 
 namespace jankbox::backend {
@@ -55,13 +55,13 @@ Response UpgradeRequired() {
   Response response =
       Refusal(426, Format("this route needs Upgrade: {}; use the server's version of jankbox, and "
                           "have any proxy pass on the headers Upgrade and Connection",
-                          replay::kDualProtocol));
-  response.headers["Upgrade"] = replay::kDualProtocol;
+                          protocol::kDualProtocol));
+  response.headers["Upgrade"] = protocol::kDualProtocol;
   return response;
 }
 
 Result<Answer> BeginDualRun(const Call& call, const DualRules& rules, DualPlaces& places) {
-  if (Lowercase(call.request.Header("upgrade")) != replay::kDualProtocol) return UpgradeRequired();
+  if (Lowercase(call.request.Header("upgrade")) != protocol::kDualProtocol) return UpgradeRequired();
   const bool verify = JB_TRY(call.QueryNumber("verify", 0, 1)) == 1;
   const std::string& build_id = call.path.at("build");
   const std::vector<RegisteredFile> files = JB_TRY(FilesOfBuild(call.services.catalog, build_id));
@@ -77,7 +77,7 @@ Result<Answer> BeginDualRun(const Call& call, const DualRules& rules, DualPlaces
   // The server holds a log three times over while it judges the run, outside the sandbox's limit.
   const uint64_t max_log_bytes = rules.replay.limits.memory_bytes / 8;
   Response response{.status = 101,
-                    .headers = {{"Connection", "Upgrade"}, {"Upgrade", replay::kDualProtocol}}};
+                    .headers = {{"Connection", "Upgrade"}, {"Upgrade", protocol::kDualProtocol}}};
   response.converse = [build, verify, max_log_bytes, place = std::get<DualPlaces::Place>(place),
                        metrics = call.services.metrics](ByteLink& link) mutable {
     const char* outcome = replay::ServeDualRun(link, {build->options, verify, max_log_bytes});

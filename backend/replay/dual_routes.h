@@ -1,8 +1,8 @@
 // The route on which a device asks for a dual run, and the limits on those.
 #pragma once
 
+#include "backend/api/router.h"
 #include "backend/replay/replay_job.h"
-#include "backend/server/router.h"
 
 namespace jankbox::backend {
 

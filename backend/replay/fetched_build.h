@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "backend/catalog/tables/executables.h"
 #include "backend/replay/replay_job.h"
-#include "backend/store/executables.h"
 #include "base/fd.h"
 #include "replay/runner/replay.h"
 

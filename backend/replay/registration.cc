@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/store/replays.h"
+#include "backend/catalog/tables/replays.h"
 #include "base/crypto/digest.h"
 #include "base/files.h"
 #include "base/log.h"

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "backend/store/audit.h"
-#include "backend/store/executables.h"
-#include "backend/store/store.h"
+#include "backend/catalog/tables/audit.h"
+#include "backend/catalog/tables/executables.h"
+#include "backend/objects/store.h"
 
 namespace jankbox::backend {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "backend/catalog/tables/executables.h"
+#include "backend/catalog/tables/replays.h"
 #include "backend/replay/fetched_build.h"
-#include "backend/store/executables.h"
-#include "backend/store/replays.h"
 #include "base/text.h"
-#include "bundle/reader.h"
+#include "bundle/read/reader.h"
 #include "replay/runner/replay.h"
 
 namespace jankbox::backend {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "backend/jobs/worker_pool.h"
-#include "backend/store/store.h"
+#include "backend/objects/store.h"
 #include "replay/sandbox/sandbox.h"
 
 namespace jankbox::backend {

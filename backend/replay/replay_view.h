@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "backend/store/replays.h"
+#include "backend/catalog/tables/replays.h"
 #include "base/json/json.h"
 
 namespace jankbox::backend {

@@ -1,1 +1,1 @@
-jankbox_library(crypto jankbox_base OpenSSL::Crypto)
+jankbox_library(crypto LINKS jankbox_base OpenSSL::Crypto)

@@ -1,1 +1,1 @@
-jankbox_library(sqlite jankbox_base SQLite::SQLite3)
+jankbox_library(sqlite LINKS jankbox_base SQLite::SQLite3)

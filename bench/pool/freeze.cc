@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <thread>
 
-#include "agent/copy_priority.h"
+#include "agent/capture/copy_priority.h"
 #include "bench/pool/survival.h"
 #include "bench/pool/trials.h"
 #include "buffer/freezer.h"

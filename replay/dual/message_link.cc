@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/units.h"
-#include "replay/dual/messages.h"
+#include "protocol/dual_messages.h"
 
 namespace jankbox::replay {
 
@@ -37,7 +37,7 @@ Status MessageLink::Tend(Nanos now, bool listening) {
     return Fail("the other side has said nothing for {}", FormatDuration(patience_));
   if (now - last_heartbeat_ >= kHeartbeatInterval && is_flushed()) {
     last_heartbeat_ = now;
-    Send(ToServer(Heartbeat{}));  // It is the same in both directions.
+    Send(protocol::ToServer(protocol::Heartbeat{}));  // It is the same in both directions.
   }
   while (!is_flushed()) {
     if (unsent_.empty()) unsent_ = sending_ = std::exchange(queued_, {});

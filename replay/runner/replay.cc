@@ -4,7 +4,7 @@
 #include "base/json/json.h"
 #include "base/memory_file.h"
 #include "base/text.h"
-#include "bundle/reader.h"
+#include "bundle/read/reader.h"
 #include "replay/checks/checked_run.h"
 #include "replay/log/describe.h"
 #include "replay/runner/divergence.h"

@@ -9,7 +9,7 @@
 #include "base/fd.h"
 #include "base/result.h"
 #include "base/temporary_file.h"
-#include "bundle/byte_source.h"
+#include "bundle/read/byte_source.h"
 
 namespace jankbox::ship {
 

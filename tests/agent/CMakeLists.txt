@@ -1,2 +1,1 @@
-jankbox_test(agent jankbox_agent)
-add_subdirectory(record)
+jankbox_test(agent LINKS jankbox_agent)

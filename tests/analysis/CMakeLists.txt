@@ -1,1 +1,1 @@
-jankbox_test(analysis jankbox_render jankbox_test_windows)
+jankbox_test(analysis LINKS jankbox_synthetic_fleet)

@@ -1,2 +1,1 @@
-jankbox_test(backend jankbox_server jankbox_fleet_server jankbox_jobs jankbox_postgres jankbox_s3 jankbox_test_windows)
-add_subdirectory(operator)
+jankbox_test(backend LINKS jankbox_synthetic_fleet UNITS fleet)

@@ -4,9 +4,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "backend/server/device_routes.h"
-#include "backend/server/tus_routes.h"
-#include "backend/store/bundles.h"
+#include "backend/api/device_routes.h"
+#include "backend/catalog/tables/bundles.h"
+#include "backend/ingest/tus_routes.h"
 #include "base/crypto/digest.h"
 #include "base/text.h"
 #include "tests/backend/test_backends.h"

@@ -4,10 +4,10 @@
 
 #include <cstdlib>
 
-#include "backend/store/postgres/connection.h"
-#include "backend/store/postgres/postgres_catalog.h"
-#include "backend/store/s3/location.h"
-#include "backend/store/s3/s3_store.h"
+#include "backend/catalog/postgres/connection.h"
+#include "backend/catalog/postgres/postgres_catalog.h"
+#include "backend/objects/s3/location.h"
+#include "backend/objects/s3/s3_store.h"
 #include "base/random.h"
 #include "tests/support/results.h"
 #include "tests/support/temp_dir.h"

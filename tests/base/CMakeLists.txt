@@ -1,1 +1,1 @@
-jankbox_test(base jankbox_crypto)
+jankbox_test(base LINKS jankbox_crypto)

@@ -1,7 +1,7 @@
 add_library(jankbox_test_pool STATIC audit.cc cpus.cc tripwire.cc)
 target_link_libraries(jankbox_test_pool PUBLIC jankbox_buffer)
 
-jankbox_test(buffer jankbox_test_pool)
+jankbox_test(buffer LINKS jankbox_test_pool)
 
 # Apart from buffer_test, because its writers must be optimized to spend their time inside the pool.
 add_executable(pool_stress pool_stress.cc)

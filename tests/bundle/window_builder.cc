@@ -4,7 +4,7 @@
 
 #include "base/memory_file.h"
 #include "base/random.h"
-#include "bundle/writer.h"
+#include "bundle/pack/writer.h"
 #include "events/window_blocks.h"
 #include "tests/support/results.h"
 

@@ -1,1 +1,1 @@
-jankbox_test(events jankbox_events)
+jankbox_test(events LINKS jankbox_events)

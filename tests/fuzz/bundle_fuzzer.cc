@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "bundle/reader.h"
+#include "bundle/read/reader.h"
 #include "tests/bundle/bundle_parts.h"
 #include "tests/bundle/window_builder.h"
 

@@ -44,12 +44,12 @@ class RunningAgent {
   void Turn() { OrAbort(agent_.Turn(0)); }
 
   template <class Answer>
-  void Expect(const events::ToAgent& question) {
+  void Expect(const protocol::ToAgent& question) {
     const Fd socket = Connect();
     OrAbort(SendPacket(socket.get(), wire::Encode(question)));
     std::optional<Packet> packet;
     while (!(packet = OrAbort(ReceivePacket(socket.get())))) Turn();
-    const auto answer = wire::Decode<events::FromAgent>(packet->bytes);
+    const auto answer = wire::Decode<protocol::FromAgent>(packet->bytes);
     if (!answer || !std::holds_alternative<Answer>(*answer)) abort();
   }
 
@@ -91,20 +91,21 @@ std::string NextPacket(Input& input) {
   const auto text = [&] { return input.Text(); };
   const auto time = [&] { return input.Number<Nanos>(); };
   const auto number = [&] { return input.Number<uint32_t>(); };
-  const auto encode = [](const events::ToAgent& message) { return wire::Encode(message); };
+  const auto encode = [](const protocol::ToAgent& message) { return wire::Encode(message); };
   switch (input.Below(12)) {
     case 0:
-      return encode(events::Hello{events::kProtocolVersion, text(), text(), number()});
+      return encode(protocol::Hello{protocol::kProtocolVersion, text(), text(), number()});
     case 1:
-      return encode(events::Names{{text(), text()}});
+      return encode(protocol::Names{{text(), text()}});
     case 2:
-      return encode(events::Overdue{number(), number(), time(), time(), time(), input.Below(2) == 0, time()});
+      return encode(
+          protocol::Overdue{number(), number(), time(), time(), time(), input.Below(2) == 0, time()});
     case 3:
-      return encode(events::GrowPool{number(), time()});
+      return encode(protocol::GrowPool{number(), time()});
     case 4:
-      return encode(events::Report{text(), time(), number()});
+      return encode(protocol::Report{text(), time(), number()});
     case 5:
-      return encode(events::ResizePool{number()});
+      return encode(protocol::ResizePool{number()});
     default:
       return text();
   }
@@ -112,8 +113,8 @@ std::string NextPacket(Input& input) {
 
 void Exercise(Input& input) {
   static RunningAgent running;
-  const Fd page = OrAbort(MakeFixedMemoryFile("page", sizeof(events::WatchPage)));
-  const Mapping mapped = OrAbort(Mapping::ReadWrite(page.get(), sizeof(events::WatchPage)));
+  const Fd page = OrAbort(MakeFixedMemoryFile("page", sizeof(protocol::WatchPage)));
+  const Mapping mapped = OrAbort(Mapping::ReadWrite(page.get(), sizeof(protocol::WatchPage)));
   const size_t offset = input.Number<uint16_t>() % mapped.size();
   input.Text().copy(mapped.data() + offset, mapped.size() - offset);
 
@@ -125,10 +126,10 @@ void Exercise(Input& input) {
     (void)SendPacket(peer, NextPacket(input), passed);
     running.Turn();
   }
-  running.Expect<events::AgentStatus>(events::AskStatus{});
+  running.Expect<protocol::AgentStatus>(protocol::AskStatus{});
   // Revoking forgets the apps and the windows, so that the next input starts much as this one did.
-  running.Expect<events::Done>(events::SetConsent{false});
-  running.Expect<events::Done>(events::SetConsent{true});
+  running.Expect<protocol::Done>(protocol::SetConsent{false});
+  running.Expect<protocol::Done>(protocol::SetConsent{true});
 }
 
 }  // namespace

@@ -27,8 +27,8 @@ void ReceiveAll(const std::string& bytes, Take take) {
 
 void ActAsServer(const std::string& bytes) {
   const std::unique_ptr<LogMirror> mirror = LogMirror::Open(2048, true).Take();
-  ReceiveAll<ToServer>(bytes,
-                       [&](const ToServer& message) { return static_cast<bool>(mirror->Take(message)); });
+  ReceiveAll<protocol::ToServer>(
+      bytes, [&](const protocol::ToServer& message) { return static_cast<bool>(mirror->Take(message)); });
   (void)mirror->Snapshot({});
 }
 
@@ -37,17 +37,17 @@ void ActAsDevice(const std::string& bytes) {
   InputRelay input = InputRelay::Open(zeros).Take();
   EarlyPerformer performer = EarlyPerformer::Open(true).Take();
   OutputMerger merger(false);
-  ReceiveAll<ToDevice>(bytes, [&](const ToDevice& message) {
-    if (const auto* output = std::get_if<ServerOutput>(&message))
+  ReceiveAll<protocol::ToDevice>(bytes, [&](const protocol::ToDevice& message) {
+    if (const auto* output = std::get_if<protocol::ServerOutput>(&message))
       merger.Add(output->is_error_stream ? OutputMerger::Side::kDevice : OutputMerger::Side::kServer,
                  output->bytes);
-    const auto* ask = std::get_if<EarlyAsk>(&message);
+    const auto* ask = std::get_if<protocol::EarlyAsk>(&message);
     if (ask == nullptr) return true;
     if (!performer.Take(*ask)) return false;
     std::array<pollfd, 2> ready = input.Watch();
     poll(ready.data(), ready.size(), 0);
     input.Pump(ready.data());
-    const std::optional<EarlyAnswer> answer = performer.Perform(input);
+    const std::optional<protocol::EarlyAnswer> answer = performer.Perform(input);
     if (answer && answer->bytes.size() > kMaxEarlyInput) std::abort();
     return true;
   });

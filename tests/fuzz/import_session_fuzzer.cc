@@ -2,10 +2,10 @@
 // the strict reader accepts.
 #include <string>
 
-#include "bundle/import/cells.h"
-#include "bundle/import/session_facts.h"
-#include "bundle/import/table_layout.h"
-#include "tests/bundle/import/imported_bundle.h"
+#include "import/iotracer/cells.h"
+#include "import/iotracer/session_facts.h"
+#include "import/iotracer/table_layout.h"
+#include "tests/import/imported_bundle.h"
 
 namespace jankbox::importer {
 namespace {

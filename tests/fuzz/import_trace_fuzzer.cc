@@ -3,11 +3,11 @@
 #include <string>
 
 #include "base/text.h"
-#include "bundle/import/systrace_page.h"
-#include "bundle/import/trace_fields.h"
-#include "bundle/import/trace_line.h"
-#include "events/atrace_marker.h"
-#include "tests/bundle/import/imported_bundle.h"
+#include "events/markers/atrace_marker.h"
+#include "import/ftrace/systrace_page.h"
+#include "import/ftrace/trace_fields.h"
+#include "import/ftrace/trace_line.h"
+#include "tests/import/imported_bundle.h"
 
 namespace jankbox::importer {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "agent/sources/kernel_decoder.h"
-#include "agent/sources/proc_stat.h"
-#include "agent/sources/ring_page.h"
+#include "agent/sources/ftrace/kernel_decoder.h"
+#include "agent/sources/ftrace/ring_page.h"
+#include "agent/sources/proc/proc_stat.h"
 #include "base/text.h"
 
 namespace jankbox::agent {

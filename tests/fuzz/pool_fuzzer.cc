@@ -7,8 +7,8 @@
 
 #include "buffer/freezer.h"
 #include "buffer/writer.h"
-#include "bundle/validate.h"
-#include "bundle/writer.h"
+#include "bundle/pack/writer.h"
+#include "bundle/read/validate.h"
 #include "events/window_blocks.h"
 #include "tests/bundle/window_builder.h"
 #include "tests/support/results.h"

@@ -4,13 +4,13 @@
 #include <string>
 
 #include "analysis/fleet/request.h"
-#include "backend/server/address.h"
-#include "backend/server/router.h"
-#include "backend/server/session_cookie.h"
-#include "backend/server/tus_headers.h"
-#include "backend/store/s3/location.h"
+#include "backend/api/router.h"
+#include "backend/api/session_cookie.h"
+#include "backend/http/address.h"
+#include "backend/ingest/tus_headers.h"
+#include "backend/objects/s3/location.h"
 #include "base/text.h"
-#include "events/checkin/checkin_json.h"
+#include "protocol/checkin.h"
 
 namespace jankbox::backend {
 namespace {
@@ -40,8 +40,8 @@ void CheckRewriting(const std::string& text, Parser parse, Writer write) {
 }
 
 void ReadAsCheckin(const std::string& text) {
-  CheckRewriting(text, events::ParseCheckin, events::EncodeCheckin);
-  CheckRewriting(text, events::ParseReply, [](const auto& reply) { return ReplyAsJson(reply).Line(); });
+  CheckRewriting(text, protocol::ParseCheckin, protocol::EncodeCheckin);
+  CheckRewriting(text, protocol::ParseReply, [](const auto& reply) { return ReplyAsJson(reply).Line(); });
 }
 
 void ReadAsRequest(const std::string& bytes) {

@@ -1,5 +1,2 @@
-add_subdirectory(sandbox)
-add_subdirectory(checks)
-add_subdirectory(log)
-add_subdirectory(ship)
-add_subdirectory(dual)
+jankbox_test(replay LINKS jankbox_replay)
+target_compile_definitions(replay_test PRIVATE FORMAT_1_LOG="${CMAKE_CURRENT_SOURCE_DIR}/log/format-1.log")

@@ -3,4 +3,4 @@ target_link_libraries(sdk_c99 PRIVATE jankbox)
 set_target_properties(sdk_c99 PROPERTIES C_EXTENSIONS OFF)
 target_compile_options(sdk_c99 PRIVATE -pedantic-errors)
 
-jankbox_test(sdk jankbox sdk_c99)
+jankbox_test(sdk LINKS jankbox sdk_c99)

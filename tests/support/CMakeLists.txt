@@ -1,2 +1,2 @@
-jankbox_library(test_support jankbox_base GTest::gmock GTest::gtest_main rapidcheck)
+jankbox_library(test_support LINKS jankbox_base GTest::gmock GTest::gtest_main rapidcheck)
 target_compile_definitions(jankbox_test_support PUBLIC JANKBOX_DEFAULT_SHARED="${PROJECT_SOURCE_DIR}/../shared")

@@ -12,13 +12,13 @@
 #include "base/text.h"
 #include "config/command_line.h"
 #include "config/load.h"
-#include "events/helper_protocol.h"
+#include "protocol/helper_messages.h"
 #include "tests/bundle/window_builder.h"
 
 namespace jankbox {
 namespace {
 
-using events::HelperFd;
+using protocol::HelperFd;
 
 WindowBuilder WindowFor(const config::Invocation& call) {
   WindowBuilder builder = WindowBuilder::Jank();
@@ -29,7 +29,7 @@ WindowBuilder WindowFor(const config::Invocation& call) {
   return builder;
 }
 
-JsonValue ReportAsJson(const events::HelperReport& report) {
+JsonValue ReportAsJson(const protocol::HelperReport& report) {
   const std::string outcomes[] = {"working", "done", "retry", "blocked"};
   JsonValue::Members members = {{"outcome", outcomes[static_cast<size_t>(report.outcome)]},
                                 {"problem", report.problem},
@@ -72,7 +72,7 @@ Status Drive(const char* name, const std::vector<std::string>& inputs) {
 
   JB_TRY(config::Print(JsonValue::Object({{"pid", helper}}).Line()));
   while (const auto packet = AwaitPacket(channel[0].get(), kNever)) {
-    const auto report = wire::Decode<events::HelperReport>(packet->bytes);
+    const auto report = wire::Decode<protocol::HelperReport>(packet->bytes);
     if (!report) return Fail("the helper sent something that is not a report");
     JB_TRY(config::Print(ReportAsJson(*report).Line()));
   }

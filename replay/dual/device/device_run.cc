@@ -76,7 +76,8 @@ Status DeviceRun::Converse() {
   if (parts_.output.differs()) return Fail("the server's output differs from this device's");
   if (has_passed_) return {};
   if (messages_->has_room()) {
-    if (auto answer = parts_.early.Perform(parts_.input)) messages_->Send(ToServer(std::move(*answer)));
+    if (auto answer = parts_.early.Perform(parts_.input))
+      messages_->Send(protocol::ToServer(std::move(*answer)));
   }
   JB_TRY(SendLog());
   return messages_->Tend(MonoNow(), IsListening());
@@ -85,7 +86,7 @@ Status DeviceRun::Converse() {
 Status DeviceRun::Listen() {
   for (int count = 0; count < kMessagesAtOnce; ++count) {
     if (!IsListening() || has_passed_) return {};
-    const std::optional<ToDevice> message = JB_TRY(messages_->Receive<ToDevice>());
+    const std::optional<protocol::ToDevice> message = JB_TRY(messages_->Receive<protocol::ToDevice>());
     if (!message) return {};
     JB_TRY(std::visit([this](const auto& content) { return this->Hear(content); }, *message));
   }
@@ -96,27 +97,27 @@ Status DeviceRun::Listen() {
 Status DeviceRun::SendLog() {
   const bool has_ended = has_ended_;  // First, so that the log is whole if it has.
   while (messages_->has_room() && !has_sent_end_) {
-    std::optional<LogPiece> piece = JB_TRY(parts_.log.Next(has_ended));
+    std::optional<protocol::LogPiece> piece = JB_TRY(parts_.log.Next(has_ended));
     if (!piece && !has_ended) break;
     was_busy_ = true;
     has_sent_end_ = !piece;
-    messages_->Send(
-        piece ? ToServer(std::move(*piece))
-              : LogEnd{ending_.kind == events::ReplayEnding::kSignal, static_cast<uint8_t>(ending_.value)});
+    messages_->Send(piece ? protocol::ToServer(std::move(*piece))
+                          : protocol::LogEnd{ending_.kind == events::ReplayEnding::kSignal,
+                                             static_cast<uint8_t>(ending_.value)});
   }
   return {};
 }
 
-Status DeviceRun::Hear(const Heartbeat& /*heartbeat*/) { return {}; }
+Status DeviceRun::Hear(const protocol::Heartbeat& /*heartbeat*/) { return {}; }
 
-Status DeviceRun::Hear(const ServerOutput& output) {
+Status DeviceRun::Hear(const protocol::ServerOutput& output) {
   parts_.output.AddServers(output.is_error_stream ? STDERR_FILENO : STDOUT_FILENO, output.bytes);
   return {};
 }
 
-Status DeviceRun::Hear(const EarlyAsk& ask) { return parts_.early.Take(ask); }
+Status DeviceRun::Hear(const protocol::EarlyAsk& ask) { return parts_.early.Take(ask); }
 
-Status DeviceRun::Hear(const RunVerdict& verdict) {
+Status DeviceRun::Hear(const protocol::RunVerdict& verdict) {
   if (!verdict.passed) {
     for (const std::string_view line : Split(verdict.finding, '\n')) {
       if (!line.empty()) LogLine(Printable(line));

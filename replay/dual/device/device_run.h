@@ -49,10 +49,10 @@ class DeviceRun {
   Status Converse();
   Status Listen();
   Status SendLog();
-  Status Hear(const Heartbeat& heartbeat);
-  Status Hear(const ServerOutput& output);
-  Status Hear(const EarlyAsk& ask);
-  Status Hear(const RunVerdict& verdict);
+  Status Hear(const protocol::Heartbeat& heartbeat);
+  Status Hear(const protocol::ServerOutput& output);
+  Status Hear(const protocol::EarlyAsk& ask);
+  Status Hear(const protocol::RunVerdict& verdict);
   void HangUp();
 
   Parts& parts_;

@@ -10,7 +10,7 @@
 #include "replay/dual/device/admission.h"
 #include "replay/dual/device/device_run.h"
 #include "replay/runner/record.h"
-#include "uploader/identity.h"
+#include "uploader/sync/identity.h"
 
 namespace jankbox::replay {
 namespace {
@@ -76,7 +76,7 @@ ReplayEnding Conclude(const DeviceRun::Parts& parts, const DualOptions& options,
 Result<ReplayEnding> RunDual(const config::Settings& settings, const DualOptions& options) {
   FillStandardDescriptors();
   const AdmittedProgram program = JB_TRY(AdmitProgram(settings, options.command.front()));
-  const uploader::Trust trust = JB_TRY(uploader::LoadTrust(settings.upload));
+  const net::Trust trust = JB_TRY(net::LoadTrust(settings.upload));
   DeviceRun::Parts parts = JB_TRY(OpenParts(settings, options, program.path));
 
   // The program starts while the server is being reached, so that a slow one delays nothing. But a run that

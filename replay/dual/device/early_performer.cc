@@ -34,7 +34,7 @@ Result<EarlyPerformer> EarlyPerformer::Open(bool enabled) {
   return performer;
 }
 
-Status EarlyPerformer::Take(const EarlyAsk& ask) {
+Status EarlyPerformer::Take(const protocol::EarlyAsk& ask) {
   const uint32_t most = ask.kind == EarlyCall::kRandom ? kMaxEarlyRandom : kMaxEarlyInput;
   const bool is_sized = ask.kind == EarlyCall::kRandom || ask.kind == EarlyCall::kInput;
   if (ask.event >= EarlyResults::kClosed - 1 ||
@@ -52,7 +52,7 @@ std::optional<std::string> EarlyPerformer::ResultOf(const EarlyCall& call, Input
   return bytes ? std::optional<std::string>(*bytes) : std::nullopt;
 }
 
-std::optional<EarlyAnswer> EarlyPerformer::Perform(InputRelay& input) {
+std::optional<protocol::EarlyAnswer> EarlyPerformer::Perform(InputRelay& input) {
   while (waiting_ && performed_ - shared().taken < EarlyResults::kCapacity) {
     const EarlyCall call = *waiting_;
     uint64_t frontier = shared().frontier;
@@ -68,7 +68,7 @@ std::optional<EarlyAnswer> EarlyPerformer::Perform(InputRelay& input) {
     if (call.kind == EarlyCall::kInput) input.Promise();
     ++performed_;
     waiting_.reset();
-    return EarlyAnswer{call.event, std::move(*bytes)};
+    return protocol::EarlyAnswer{call.event, std::move(*bytes)};
   }
   if (waiting_ && shared().frontier > waiting_->event) waiting_.reset();
   return std::nullopt;

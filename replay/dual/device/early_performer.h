@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "base/memory_file.h"
+#include "protocol/dual_messages.h"
 #include "replay/dual/device/input_relay.h"
-#include "replay/dual/messages.h"
 #include "replay/log/dual_handover.h"
 
 namespace jankbox::replay {
@@ -22,9 +22,9 @@ class EarlyPerformer {
   void SetProgram(pid_t pid) { program_ = pid; }
 
   // It takes the place of any that still waits. Fails on what no honest server would ask.
-  Status Take(const EarlyAsk& ask);
+  Status Take(const protocol::EarlyAsk& ask);
   // Performs the waiting call if it can now. It drops one that the program has reached by itself.
-  std::optional<EarlyAnswer> Perform(InputRelay& input);
+  std::optional<protocol::EarlyAnswer> Perform(InputRelay& input);
 
   uint64_t reused() const { return shared().taken; }
 

@@ -21,28 +21,28 @@ Result<LogTail> LogTail::Open(const std::string& program, uint64_t max_bytes, bo
   return tail;
 }
 
-Result<std::optional<LogPiece>> LogTail::Next(bool program_has_ended) {
+Result<std::optional<protocol::LogPiece>> LogTail::Next(bool program_has_ended) {
   const auto& header = *reinterpret_cast<const LiveReplayLog*>(mapping_.data());
   const std::string_view space = mapping_.bytes().substr(sizeof header);
   const auto too_long = [&] {
     return Fail("the log outgrew replay.max_log ({})", FormatSize(mapping_.size()));
   };
   const uint32_t state = header.state;
-  if (state == LiveReplayLog::kWaiting && !program_has_ended) return std::optional<LogPiece>();
+  if (state == LiveReplayLog::kWaiting && !program_has_ended) return std::optional<protocol::LogPiece>();
   if (state == LiveReplayLog::kFull) return too_long();
   if (state != LiveReplayLog::kRecording) return Error{events::WhyNotReplayable(mapping_.bytes())};
   if (header.program_hash != program_hash_) return Fail("another executable ran than the one that is listed");
 
   if (read_ == goal_) goal_ = std::max<uint64_t>(header.commit, read_);
-  if (read_ == goal_) return std::optional<LogPiece>();
+  if (read_ == goal_) return std::optional<protocol::LogPiece>();
   if (goal_ > space.size()) return too_long();
   const std::string_view names(
       header.names, static_cast<size_t>(std::min<uint64_t>(header.names_size, sizeof header.names)));
-  LogPiece piece{
-      .serial = (header.flags & events::kReplaySerial) != 0,
-      .names = std::string(names.substr(std::min(names_read_, names.size()))),
-      .records = std::string(space.substr(
-          static_cast<size_t>(read_), static_cast<size_t>(std::min<uint64_t>(goal_ - read_, kMaxLogPiece))))};
+  protocol::LogPiece piece{.serial = (header.flags & events::kReplaySerial) != 0,
+                           .names = std::string(names.substr(std::min(names_read_, names.size()))),
+                           .records = std::string(space.substr(static_cast<size_t>(read_),
+                                                               static_cast<size_t>(std::min<uint64_t>(
+                                                                   goal_ - read_, protocol::kMaxLogPiece))))};
   // With checkpoints, a full log goes round and overwrites what was just copied.
   std::atomic_thread_fence(std::memory_order_acquire);
   if (header.begin > header.ring_start && header.ring_start != 0) return too_long();

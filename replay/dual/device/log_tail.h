@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/memory_file.h"
-#include "replay/dual/messages.h"
+#include "protocol/dual_messages.h"
 
 namespace jankbox::replay {
 
@@ -19,7 +19,7 @@ class LogTail {
   uint64_t bytes_read() const { return read_; }
 
   // Nothing, if there is no more for now. Fails when no server can follow the run any further.
-  Result<std::optional<LogPiece>> Next(bool program_has_ended);
+  Result<std::optional<protocol::LogPiece>> Next(bool program_has_ended);
 
  private:
   Fd file_;

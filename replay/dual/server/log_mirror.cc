@@ -26,8 +26,8 @@ Result<std::unique_ptr<LogMirror>> LogMirror::Open(uint64_t max_bytes, bool may_
   return mirror;
 }
 
-Status LogMirror::Take(const ToServer& message) {
-  if (has_ended_ && !std::holds_alternative<Heartbeat>(message))
+Status LogMirror::Take(const protocol::ToServer& message) {
+  if (has_ended_ && !std::holds_alternative<protocol::Heartbeat>(message))
     return Fail("the device went on after its log's end");
   JB_TRY(std::visit([this](const auto& content) { return this->Apply(content); }, message));
   ++mailbox().changes;
@@ -35,9 +35,9 @@ Status LogMirror::Take(const ToServer& message) {
   return {};
 }
 
-Status LogMirror::Apply(const Heartbeat& /*heartbeat*/) { return {}; }
+Status LogMirror::Apply(const protocol::Heartbeat& /*heartbeat*/) { return {}; }
 
-Status LogMirror::Apply(const LogPiece& piece) {
+Status LogMirror::Apply(const protocol::LogPiece& piece) {
   LiveReplayLog& log = header();
   if (piece.names.size() >= sizeof log.names - names_size_ ||
       (!piece.names.empty() && piece.names.back() != '\0'))
@@ -54,7 +54,7 @@ Status LogMirror::Apply(const LogPiece& piece) {
   return {};
 }
 
-Status LogMirror::Apply(const LogEnd& end) {
+Status LogMirror::Apply(const protocol::LogEnd& end) {
   if (!has_records_) return Fail("the log is damaged: it has no events");
   header().ending = ending_ = {end.by_signal ? ReplayEnding::kSignal : ReplayEnding::kExit, end.value};
   header().has_ended = 1;
@@ -62,7 +62,7 @@ Status LogMirror::Apply(const LogEnd& end) {
   return {};
 }
 
-Status LogMirror::Apply(const EarlyAnswer& answer) {
+Status LogMirror::Apply(const protocol::EarlyAnswer& answer) {
   if (answer.bytes.size() > kMaxEarlyInput) return Fail("the device answered with more than was asked for");
   mailbox().size = static_cast<uint32_t>(answer.bytes.copy(mailbox().bytes, answer.bytes.size()));
   mailbox().answered = answer.event;

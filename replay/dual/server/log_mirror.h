@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "base/memory_file.h"
-#include "replay/dual/messages.h"
+#include "protocol/dual_messages.h"
 #include "replay/log/dual_handover.h"
 #include "replay/log/log.h"
 
@@ -21,7 +21,7 @@ class LogMirror {
   int mailbox_file() const { return mailbox_file_.get(); }
 
   // Fails on what no honest device would send.
-  Status Take(const ToServer& message);
+  Status Take(const protocol::ToServer& message);
   bool has_records() const { return has_records_; }
 
   // These are safe from another thread.
@@ -33,10 +33,10 @@ class LogMirror {
   LogMirror() = default;
   events::LiveReplayLog& header() const { return *reinterpret_cast<events::LiveReplayLog*>(log_.data()); }
   Mailbox& mailbox() const { return *reinterpret_cast<Mailbox*>(mailbox_.data()); }
-  Status Apply(const Heartbeat& heartbeat);
-  Status Apply(const LogPiece& piece);
-  Status Apply(const LogEnd& end);
-  Status Apply(const EarlyAnswer& answer);
+  Status Apply(const protocol::Heartbeat& heartbeat);
+  Status Apply(const protocol::LogPiece& piece);
+  Status Apply(const protocol::LogEnd& end);
+  Status Apply(const protocol::EarlyAnswer& answer);
 
   Fd log_file_;
   Fd mailbox_file_;

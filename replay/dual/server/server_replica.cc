@@ -70,8 +70,8 @@ void ServerReplica::Run(const Log& start, ReplayOptions options) {
 
 void ServerReplica::SendOutput(int stream, std::string_view bytes) const {
   for (size_t at = 0; at < bytes.size(); at += kMaxOutputPiece) {
-    const std::string message = wire::Encode(
-        ToDevice(ServerOutput{stream == STDERR_FILENO, std::string(bytes.substr(at, kMaxOutputPiece))}));
+    const std::string message = wire::Encode(protocol::ToDevice(
+        protocol::ServerOutput{stream == STDERR_FILENO, std::string(bytes.substr(at, kMaxOutputPiece))}));
     if (TEMP_FAILURE_RETRY(send(output_[1].get(), message.data(), message.size(), MSG_NOSIGNAL)) < 0) return;
   }
 }
@@ -87,10 +87,10 @@ std::optional<std::string> ServerReplica::NextOutput() {
   return std::nullopt;
 }
 
-std::optional<EarlyAsk> ServerReplica::NextAsk() {
+std::optional<protocol::EarlyAsk> ServerReplica::NextAsk() {
   EarlyCall call;
   if (read(ask_fd(), &call, sizeof call) != sizeof call) return std::nullopt;
-  return EarlyAsk{call.event, call.kind, call.parameter};
+  return protocol::EarlyAsk{call.event, call.kind, call.parameter};
 }
 
 }  // namespace jankbox::replay

@@ -15,7 +15,7 @@ namespace jankbox::replay {
 class ServerReplica {
  public:
   struct End {
-    RunVerdict verdict;
+    protocol::RunVerdict verdict;
     const char* outcome = "";  // passed, finding, limit, diverged or failed
   };
 
@@ -30,7 +30,7 @@ class ServerReplica {
 
   // An encoded ToDevice, if one waits. While these are not taken, the program's writes block.
   std::optional<std::string> NextOutput();
-  std::optional<EarlyAsk> NextAsk();
+  std::optional<protocol::EarlyAsk> NextAsk();
   // Once NextOutput has given the last.
   const End* end() const { return has_ended_ ? &end_ : nullptr; }
 

@@ -22,7 +22,7 @@ class ServerRun {
     replica_.reset();
     mirror_.reset();
     if (has_left_) return "left";
-    SayLastWord(end ? end->verdict : RunVerdict{.reason = end.error().message});
+    SayLastWord(end ? end->verdict : protocol::RunVerdict{.reason = end.error().message});
     return end ? end->outcome : "failed";
   }
 
@@ -54,7 +54,8 @@ class ServerRun {
   // Whether more may be waiting.
   Result<bool> Listen() {
     for (int count = 0; count < kMessagesInTurn; ++count) {
-      const std::optional<ToServer> message = JB_TRY(OnLink(messages_.Receive<ToServer>()));
+      const std::optional<protocol::ToServer> message =
+          JB_TRY(OnLink(messages_.Receive<protocol::ToServer>()));
       if (!message) return false;
       JB_TRY(mirror_->Take(*message));
       if (replica_ || !mirror_->has_records()) continue;
@@ -66,18 +67,18 @@ class ServerRun {
   }
 
   void Relay() {
-    for (std::optional<EarlyAsk> ask; messages_.has_room() && (ask = replica_->NextAsk());)
-      messages_.Send(ToDevice(*ask));
+    for (std::optional<protocol::EarlyAsk> ask; messages_.has_room() && (ask = replica_->NextAsk());)
+      messages_.Send(protocol::ToDevice(*ask));
     for (std::optional<std::string> output; messages_.has_room() && (output = replica_->NextOutput());)
       messages_.SendEncoded(*output);
   }
 
   // The device closes first. Closing with its input unread would reset the connection, and lose the verdict.
-  void SayLastWord(const RunVerdict& verdict) {
-    messages_.Send(ToDevice(verdict));
+  void SayLastWord(const protocol::RunVerdict& verdict) {
+    messages_.Send(protocol::ToDevice(verdict));
     for (const Nanos deadline = MonoNow() + kTimeForLastWord; MonoNow() < deadline;) {
-      const Result<std::optional<ToServer>> unwanted =
-          messages_.Tend(MonoNow()) ? messages_.Receive<ToServer>() : Error();
+      const Result<std::optional<protocol::ToServer>> unwanted =
+          messages_.Tend(MonoNow()) ? messages_.Receive<protocol::ToServer>() : Error();
       if (!unwanted) return;
       pollfd watched = messages_.Watch();
       if (!*unwanted) poll(&watched, 1, MillisecondsUntil(deadline));

@@ -93,7 +93,7 @@ def test_every_page_has_a_strict_policy(fleet):
 
 def test_files_are_the_sources_and_are_sent_once(fleet):
     response = fleet.server.request("GET", "/static/main.js")
-    assert response.body == (ROOT / "backend/web/pages/main.js").read_bytes()
+    assert response.body == (ROOT / "backend/dashboard/pages/main.js").read_bytes()
     again = fleet.server.request("GET", "/static/main.js", {"If-None-Match": response.headers["ETag"]})
     assert (again.status, again.body) == (304, b"")
     for name in "absent.js", "index.html":

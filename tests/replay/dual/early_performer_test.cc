@@ -14,7 +14,7 @@ namespace {
 
 class EarlyPerformerTest : public ::testing::Test {
  protected:
-  std::optional<EarlyAnswer> Ask(uint64_t event, uint32_t kind, uint32_t parameter) {
+  std::optional<protocol::EarlyAnswer> Ask(uint64_t event, uint32_t kind, uint32_t parameter) {
     Must(performer_.Take({event, kind, parameter}));
     return performer_.Perform(input_);
   }
@@ -34,10 +34,11 @@ class EarlyPerformerTest : public ::testing::Test {
 };
 
 TEST_F(EarlyPerformerTest, OnlyClocksRandomnessAndInputCanBeAskedFor) {
-  for (const EarlyAsk& ask :
-       {EarlyAsk{1, 3, 8}, EarlyAsk{1, EarlyCall::kRandom, kMaxEarlyRandom + 1},
-        EarlyAsk{1, EarlyCall::kInput, kMaxEarlyInput + 1}, EarlyAsk{1, EarlyCall::kInput, 0},
-        EarlyAsk{UINT64_MAX, EarlyCall::kClock, CLOCK_REALTIME}}) {
+  for (const protocol::EarlyAsk& ask :
+       {protocol::EarlyAsk{1, 3, 8}, protocol::EarlyAsk{1, EarlyCall::kRandom, kMaxEarlyRandom + 1},
+        protocol::EarlyAsk{1, EarlyCall::kInput, kMaxEarlyInput + 1},
+        protocol::EarlyAsk{1, EarlyCall::kInput, 0},
+        protocol::EarlyAsk{UINT64_MAX, EarlyCall::kClock, CLOCK_REALTIME}}) {
     EXPECT_THAT(ErrorOf(performer_.Take(ask)), ::testing::HasSubstr("something other than"));
   }
   clockid_t of_a_process = 0;
@@ -97,7 +98,7 @@ TEST_F(EarlyPerformerTest, AServerCannotDrainInputThatTheProgramDoesNotRead) {
   input_ = Must(InputRelay::Open(source_.get()));
   size_t taken = 0;
   for (uint64_t event = 1; event < 500; ++event) {
-    taken += Ask(event, EarlyCall::kInput, kMaxEarlyInput).value_or(EarlyAnswer{}).bytes.size();
+    taken += Ask(event, EarlyCall::kInput, kMaxEarlyInput).value_or(protocol::EarlyAnswer{}).bytes.size();
     PumpInput();
   }
   EXPECT_GE(taken, InputRelay::kLongestLead);

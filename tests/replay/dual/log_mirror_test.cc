@@ -45,35 +45,36 @@ RC_GTEST_PROP(LogMirrorTest, ItBecomesTheDevicesLogAndIsWholeAtEveryMoment, ()) 
   TailedLog log;
   const auto mirror = Must(LogMirror::Open(4 << 20, true));
   const auto pass_one = [&] {
-    const std::optional<LogPiece> piece = Must(log.tail.Next(false));
+    const std::optional<protocol::LogPiece> piece = Must(log.tail.Next(false));
     if (piece) Must(mirror->Take(*piece));
     if (mirror->has_records()) Must(mirror->Snapshot({}));
     return piece.has_value();
   };
   for (int count = *rc::gen::inRange(0, 5); count > 0; --count) {
-    const size_t size = *rc::gen::inRange<size_t>(0, 3 * kMaxLogPiece);
+    const size_t size = *rc::gen::inRange<size_t>(0, 3 * protocol::kMaxLogPiece);
     char varint[kMaxVarint];
     log.Add("read", std::string("\1\1\0\0\0", 5) + std::string(varint, PutVarint(varint, size + 1)) +
                         std::string(size, 'x') + '\0');
     if (*rc::gen::arbitrary<bool>()) pass_one();
   }
   while (pass_one()) continue;
-  Must(mirror->Take(LogEnd{false, 3}));
+  Must(mirror->Take(protocol::LogEnd{false, 3}));
   RC_ASSERT(Must(mirror->Snapshot({})).bytes() == log.Sealed());
 }
 
 TEST(LogMirrorTest, ItRefusesWhatDoesNotFit) {
   using ::testing::HasSubstr;
   const auto mirror = Must(LogMirror::Open(1024, true));
-  EXPECT_THAT(ErrorOf(mirror->Take(LogEnd{})), HasSubstr("no events"));
-  EXPECT_THAT(ErrorOf(mirror->Take(LogPiece{.names = "unended"})), HasSubstr("names"));
-  EXPECT_THAT(ErrorOf(mirror->Take(LogPiece{.names = std::string(16384, '\0')})), HasSubstr("names"));
-  EXPECT_THAT(ErrorOf(mirror->Take(EarlyAnswer{1, std::string(kMaxEarlyInput + 1, 'x')})),
+  EXPECT_THAT(ErrorOf(mirror->Take(protocol::LogEnd{})), HasSubstr("no events"));
+  EXPECT_THAT(ErrorOf(mirror->Take(protocol::LogPiece{.names = "unended"})), HasSubstr("names"));
+  EXPECT_THAT(ErrorOf(mirror->Take(protocol::LogPiece{.names = std::string(16384, '\0')})),
+              HasSubstr("names"));
+  EXPECT_THAT(ErrorOf(mirror->Take(protocol::EarlyAnswer{1, std::string(kMaxEarlyInput + 1, 'x')})),
               HasSubstr("more than"));
-  Must(mirror->Take(LogPiece{.records = std::string(1024, 'x'), .ends_at_record = true}));
-  EXPECT_THAT(ErrorOf(mirror->Take(LogPiece{.records = "x"})), HasSubstr("limit of 1 KiB"));
-  Must(mirror->Take(LogEnd{}));
-  EXPECT_THAT(ErrorOf(mirror->Take(LogEnd{})), HasSubstr("after its log's end"));
+  Must(mirror->Take(protocol::LogPiece{.records = std::string(1024, 'x'), .ends_at_record = true}));
+  EXPECT_THAT(ErrorOf(mirror->Take(protocol::LogPiece{.records = "x"})), HasSubstr("limit of 1 KiB"));
+  Must(mirror->Take(protocol::LogEnd{}));
+  EXPECT_THAT(ErrorOf(mirror->Take(protocol::LogEnd{})), HasSubstr("after its log's end"));
 }
 
 TEST(LogTailTest, ItGivesNothingOfAnotherProgramOrOfALogThatHasGoneRound) {

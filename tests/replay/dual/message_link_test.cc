@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "replay/dual/messages.h"
+#include "protocol/dual_messages.h"
 #include "tests/replay/dual/memory_link.h"
 #include "tests/support/results.h"
 
@@ -18,49 +18,52 @@ RC_GTEST_PROP(MessageLinkTest, MessagesArriveWholeHoweverTheBytesAreSplit,
   MemoryLink link;
   link.step = *rc::gen::inRange(1, 40);
   MessageLink messages(link, kMinute, 0);
-  for (const std::string& text : texts) messages.Send(ToServer(EarlyAnswer{event, text}));
+  for (const std::string& text : texts) messages.Send(protocol::ToServer(protocol::EarlyAnswer{event, text}));
   Must(messages.Tend(0));
   for (const std::string& text : texts) {
-    const auto answer = std::get<EarlyAnswer>(Must(messages.Receive<ToServer>()).value());
+    const auto answer = std::get<protocol::EarlyAnswer>(Must(messages.Receive<protocol::ToServer>()).value());
     RC_ASSERT(answer.event == event && answer.bytes == text);
   }
-  RC_ASSERT(!Must(messages.Receive<ToServer>()));
+  RC_ASSERT(!Must(messages.Receive<protocol::ToServer>()));
 }
 
 RC_GTEST_PROP(MessageLinkTest, AMessageThatIsCutShortIsAwaited, (const std::string& text)) {
   MemoryLink link;
   MessageLink messages(link, kMinute, 0);
-  messages.Send(ToDevice(ServerOutput{true, text}));
+  messages.Send(protocol::ToDevice(protocol::ServerOutput{true, text}));
   Must(messages.Tend(0));
   const size_t cut = *rc::gen::inRange<size_t>(0, link.bytes.size());
   const std::string rest = link.bytes.substr(cut);
   link.bytes.resize(cut);
-  RC_ASSERT(!Must(messages.Receive<ToDevice>()));
+  RC_ASSERT(!Must(messages.Receive<protocol::ToDevice>()));
   link.bytes = rest;
-  RC_ASSERT(std::get<ServerOutput>(Must(messages.Receive<ToDevice>()).value()).bytes == text);
+  RC_ASSERT(std::get<protocol::ServerOutput>(Must(messages.Receive<protocol::ToDevice>()).value()).bytes ==
+            text);
 }
 
 RC_GTEST_PROP(MessageLinkTest, ADamagedMessageIsReadOrCalledMalformed, (const std::string& text, char byte)) {
   MemoryLink link;
   MessageLink messages(link, kMinute, 0);
-  messages.Send(ToServer(LogPiece{true, text, text, true}));
+  messages.Send(protocol::ToServer(protocol::LogPiece{true, text, text, true}));
   Must(messages.Tend(0));
   link.bytes[*rc::gen::inRange<size_t>(sizeof(uint32_t), link.bytes.size())] = byte;
-  const Result<std::optional<ToServer>> message = messages.Receive<ToServer>();
+  const Result<std::optional<protocol::ToServer>> message = messages.Receive<protocol::ToServer>();
   RC_ASSERT((message ? message->has_value() : message.error().system_code == EBADMSG));
 }
 
 TEST(MessageLinkTest, AHugeMessageIsRefusedBeforeItArrives) {
   MemoryLink link;
   link.bytes = std::string("\1\0\2\0", 4);
-  EXPECT_THAT(ErrorOf(MessageLink(link, kMinute, 0).Receive<ToDevice>()), HasSubstr("over 128 KiB"));
+  EXPECT_THAT(ErrorOf(MessageLink(link, kMinute, 0).Receive<protocol::ToDevice>()),
+              HasSubstr("over 128 KiB"));
 }
 
 TEST(MessageLinkTest, HeartbeatsKeepAnIdleLinkAliveAndSilenceEndsIt) {
   MemoryLink link;
   MessageLink messages(link, kMinute, 0);
   Must(messages.Tend(50 * kSecond));
-  EXPECT_TRUE(std::holds_alternative<Heartbeat>(Must(messages.Receive<ToDevice>()).value()));
+  EXPECT_TRUE(
+      std::holds_alternative<protocol::Heartbeat>(Must(messages.Receive<protocol::ToDevice>()).value()));
   Must(messages.Tend(100 * kSecond));
   Must(messages.Tend(200 * kSecond, /*listening=*/false));
   EXPECT_THAT(ErrorOf(messages.Tend(261 * kSecond)), HasSubstr("said nothing for 1 min"));

@@ -1,1 +1,0 @@
-jankbox_library(atrace jankbox_sources jankbox_triggers)

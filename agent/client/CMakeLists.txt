@@ -1,1 +1,0 @@
-jankbox_library(agent_client jankbox_events jankbox_config jankbox_checkup jankbox_json jankbox_sources)

@@ -1,0 +1,231 @@
+#include "agent/control/app_registry.h"
+
+#include <algorithm>
+
+#include "agent/runtime/process_exit.h"
+#include "agent/sources/proc/namespace_ids.h"
+#include "base/text.h"
+
+namespace jankbox::agent {
+namespace {
+
+constexpr size_t kDepartedBudget = 256 * kKiB;
+constexpr Nanos kLongestPoolGrowth = 10 * kMinute;
+constexpr size_t kMaxAppsInStatus = 32;
+// Each is a file of /proc, read as a window closes. The packer finds any others as it does those that ended.
+constexpr size_t kMaxNamespacedThreads = 1024;
+
+size_t MemoryOf(const events::App& app) {
+  size_t bytes = 200 + app.name.size() + app.version.size();
+  for (const std::string& name : app.names) bytes += sizeof(std::string) + name.size();
+  for (const std::string& name : app.operations) bytes += sizeof(std::string) + name.size();
+  return bytes;
+}
+
+std::string Bounded(const std::string& untrusted) {
+  return std::string(Truncated(untrusted, protocol::kMaxNameBytes));
+}
+
+// Reading first keeps the agent from dirtying a cache line of the app's for nothing.
+template <class T>
+T Take(std::atomic<T>& counter) {
+  return counter.load(std::memory_order_relaxed) == 0 ? 0 : counter.exchange(0);
+}
+
+}  // namespace
+
+AppRegistry::Connected* AppRegistry::Find(PeerId peer) {
+  const auto found = connected_.find(peer);
+  return found == connected_.end() ? nullptr : &found->second;
+}
+
+Status AppRegistry::Add(PeerId peer, uint32_t pid, const protocol::Hello& hello, int watch_page_fd) {
+  if (hello.protocol != protocol::kProtocolVersion) {
+    return Fail("its libjankbox speaks protocol {}, not {}; install the SDK and the agent together",
+                hello.protocol, protocol::kProtocolVersion);
+  }
+  if (connected_.contains(peer) || !IsFixedMemoryFile(watch_page_fd, sizeof(protocol::WatchPage))) {
+    return Fail("it did not introduce itself as libjankbox does");
+  }
+  Connected client{.app = {pid, Bounded(hello.app), Bounded(hello.version)},
+                   .hello = {.drawn_id = hello.drawn_id, .drawn_from_pool = hello.drawn_from_pool},
+                   .watch_page = JB_TRY(Mapping::ReadWrite(watch_page_fd, sizeof(protocol::WatchPage)))};
+  if (const uint32_t inner = InnerProcessId(pid); inner != 0) client.app.kernel_tids[inner] = pid;
+  connected_.emplace(peer, std::move(client));
+  return {};
+}
+
+bool AppRegistry::IsTaken(events::ClientId id) const {
+  return std::any_of(connected_.begin(), connected_.end(),
+                     [&](const auto& entry) { return entry.second.id == id; }) ||
+         std::any_of(departed_.begin(), departed_.end(), [&](const Departed& gone) { return gone.id == id; });
+}
+
+events::ClientId AppRegistry::Attach(PeerId peer, PoolKeeper& pool) {
+  Connected& client = connected_.at(peer);
+  events::ClientId id = client.hello.drawn_id;
+  if (client.hello.drawn_from_pool != pool.id() || id == 0 || id >> events::kClientBits != 0)
+    id = pool.DrawClientId();
+  // Not by drawing again: a client can hold the pool's counter still.
+  while (IsTaken(id)) id = protocol::ClientIdFrom(id);
+  client.id = id;
+  client.triggers.emplace(Identify(peer), thresholds_, suspends_);
+  return id;
+}
+
+void AppRegistry::Remove(PeerId peer, Nanos now, NewsQueue& news) {
+  auto node = connected_.extract(peer);
+  if (!node) return;
+  // An app that opens the SDK anew may be heard on its new connection before the old one's end is.
+  const uint32_t pid = node.mapped().app.pid;
+  if (std::none_of(connected_.begin(), connected_.end(),
+                   [&](const auto& other) { return other.second.app.pid == pid; }))
+    replay_logs_.OnDeparture(pid, now);
+  if (!node.mapped().triggers) return;
+  Connected& client = node.mapped();
+  TakeCounts(client, now);
+  client.triggers->OnDeparture(now, news);
+  departed_.push_back({client.id, std::move(client.app)});
+  has_new_departures_ = true;
+}
+
+void AppRegistry::ForgetDeparted() {
+  departed_.clear();
+  replay_logs_.Clear();
+}
+
+std::vector<PeerId> AppRegistry::Peers() const {
+  std::vector<PeerId> peers;
+  peers.reserve(connected_.size());
+  for (const auto& entry : connected_) peers.push_back(entry.first);
+  return peers;
+}
+
+void AppRegistry::AddNames(PeerId peer, const protocol::Names& names) {
+  Connected* client = Find(peer);
+  for (const std::string& name : names.names) {
+    if (client != nullptr && client->app.names.size() < protocol::kMaxNames)
+      client->app.names.push_back(Bounded(name));
+  }
+}
+
+void AppRegistry::OnOverdue(PeerId peer, const protocol::Overdue& overdue, Nanos now, NewsQueue& news) {
+  if (Connected* client = Find(peer); client != nullptr && client->triggers)
+    client->triggers->OnOverdue(overdue, now, news);
+}
+
+void AppRegistry::OnGrowPool(PeerId peer, const protocol::GrowPool& request, Nanos now) {
+  if (Connected* client = Find(peer); client != nullptr && client->triggers) {
+    client->wanted_pool_bytes = request.bytes;
+    client->wanted_until = now + std::clamp<Nanos>(request.timeout, 0, kLongestPoolGrowth);
+  }
+}
+
+void AppRegistry::OnRecorded(PeerId peer, const protocol::Recorded& recorded, int log_fd,
+                             const config::Settings::Replay& rules) {
+  Connected* client = Find(peer);
+  if (client == nullptr) return;
+  client->app.operations.clear();
+  for (const std::string& name : recorded.operations) {
+    if (client->app.operations.size() < protocol::kMaxOperations)
+      client->app.operations.emplace_back(Truncated(name, protocol::kMaxOperationBytes));
+  }
+  replay_logs_.Offer(client->app.pid, log_fd, rules.ship_payloads);
+}
+
+uint64_t AppRegistry::WantedPoolBytes(Nanos now) const {
+  uint64_t most = 0;
+  for (const auto& [peer, client] : connected_) {
+    if (now < client.wanted_until) most = std::max(most, client.wanted_pool_bytes);
+  }
+  return most;
+}
+
+events::Glitch AppRegistry::Identify(PeerId peer) const {
+  const auto found = connected_.find(peer);
+  if (found == connected_.end()) return {};
+  const events::App& app = found->second.app;
+  return {.app = app.name, .app_version = app.version, .client = found->second.id, .pid = app.pid};
+}
+
+void AppRegistry::TakeCounts(const Connected& client, Nanos now) {
+  protocol::WatchPage& page = client.page();
+  if (const uint32_t frames = Take(page.frames); frames > 0) {
+    events::SecondSummary& second = history_.At(now);
+    second.frames += frames;
+    second.late_frames += Take(page.late_frames);
+    second.worst_frame = std::max(second.worst_frame, std::min(Take(page.worst_frame), kNever));
+    ledger_.CountFrames(client.app.name, frames);
+  }
+  history_.CountLoss("app_records_dropped", Take(page.dropped_records), now);
+  history_.CountLoss("app_triggers_dropped", Take(page.dropped_messages), now);
+  history_.CountLoss("app_watch_slots_full", Take(page.unwatched), now);
+}
+
+Nanos AppRegistry::Poll(Nanos now, NewsQueue& news) {
+  Nanos next = kNever;
+  for (auto& [peer, client] : connected_) {
+    if (!client.triggers) continue;
+    TakeCounts(client, now);
+    next = std::min(next, client.triggers->Poll(client.page(), now, news));
+  }
+  return next;
+}
+
+// Blocks carry only the low bits of an id, so every app that shares them must be gone.
+bool AppRegistry::IsDead(uint16_t writer) const {
+  const auto is_connected = [&](const auto& entry) {
+    return static_cast<uint16_t>(entry.second.id) == writer;
+  };
+  if (std::any_of(connected_.begin(), connected_.end(), is_connected)) return false;
+  bool known = false;
+  for (const Departed& gone : departed_) {
+    if (static_cast<uint16_t>(gone.id) != writer) continue;
+    // A closed socket proves nothing: the app's threads may still be writing.
+    if (!HasExited(gone.app.pid)) return false;
+    known = true;
+  }
+  return known;
+}
+
+size_t AppRegistry::Reclaim(buffer::Pool& pool) {
+  std::vector<uint16_t> still_writing;
+  const size_t busy = pool.Reclaim([&](uint16_t writer) {
+    const bool dead = IsDead(writer);
+    if (!dead) still_writing.push_back(writer);
+    return dead;
+  });
+  // The newest always stays, and so does one that still holds a block.
+  auto oldest_kept = departed_.end();
+  for (size_t bytes = 0; oldest_kept != departed_.begin() && bytes < kDepartedBudget;)
+    bytes += MemoryOf((--oldest_kept)->app);
+  const auto has_finished = [&](const Departed& gone) {
+    return std::count(still_writing.begin(), still_writing.end(), static_cast<uint16_t>(gone.id)) == 0;
+  };
+  // In place: building the list anew after each departure fragments a heap whose pages are locked.
+  departed_.erase(std::remove_if(departed_.begin(), oldest_kept, has_finished), oldest_kept);
+  has_new_departures_ = false;
+  return busy;
+}
+
+void AppRegistry::Describe(events::Window& window) const {
+  for (const Departed& gone : departed_) window.apps[gone.id] = gone.app;
+  size_t reads_left = kMaxNamespacedThreads;
+  for (const auto& [peer, client] : connected_) {
+    if (!client.triggers) continue;
+    events::App& app = window.apps[client.id] = client.app;
+    if (app.kernel_tids.empty() || reads_left == 0) continue;
+    app.kernel_tids.merge(OuterThreadIds(app.pid, reads_left));
+    reads_left -= std::min(reads_left, app.kernel_tids.size());
+  }
+}
+
+void AppRegistry::Describe(protocol::AgentStatus& status) const {
+  for (const auto& [peer, client] : connected_) {
+    if (!client.triggers) continue;
+    if (++status.app_count <= kMaxAppsInStatus)
+      status.apps.push_back({client.app.pid, client.app.name, client.app.version});
+  }
+}
+
+}  // namespace jankbox::agent

@@ -1,1 +1,0 @@
-jankbox_library(record jankbox_agent jankbox_bundle jankbox_json)

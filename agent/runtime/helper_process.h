@@ -1,0 +1,51 @@
+// One run of `jankbox pack` or `jankbox sync`. Starting it reads the disk, so a worker does that.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/runtime/event_loop.h"
+#include "agent/runtime/worker.h"
+#include "protocol/helper_messages.h"
+
+namespace jankbox::agent {
+
+// The jankbox program beside this one.
+Result<std::string> FindHelperProgram();
+
+class HelperProcess {
+ public:
+  // The helper gets `files` as its descriptors from HelperFd::kSettings on. A failure to make them, or to
+  // start it, becomes its outcome.
+  HelperProcess(EventLoop& loop, Worker& spawner, const std::string& program, const std::string& subcommand,
+                const Result<std::vector<Fd>>& files);
+
+  // Call it after every wake-up. Once the process has gone, this is its last report, with an outcome.
+  std::optional<protocol::HelperReport> Poll();
+  std::optional<protocol::SpoolCounts> TakeSpoolCounts() {
+    return std::exchange(report_.spool, std::nullopt);
+  }
+  std::optional<protocol::CheckinReply> TakeCheckin() { return std::exchange(report_.checkin, std::nullopt); }
+
+  // Also for a helper that has not started yet.
+  void Signal(int number);
+
+ private:
+  Status Start(EventLoop& loop, Worker& spawner, const std::string& program, const std::vector<Fd>& files);
+  void ReadReports();
+  void EndBadly(const std::string& problem);
+
+  std::string subcommand_;
+  Fd channel_;
+  EventLoop::Watch watch_;
+  pid_t pid_ = 0;
+  int pending_signal_ = 0;
+  bool gone_ = false;
+  protocol::HelperReport report_;
+  Lifetime lifetime_;
+};
+
+}  // namespace jankbox::agent

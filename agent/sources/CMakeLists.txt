@@ -1,1 +1,0 @@
-jankbox_library(sources jankbox_events jankbox_buffer PkgConfig::traceevent)

@@ -1,0 +1,143 @@
+#include "agent/sources/atrace/marker_recorder.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "agent/runtime/process_exit.h"
+#include "base/log.h"
+
+namespace jankbox::agent {
+namespace {
+
+constexpr Nanos kBorrowAgainAfter = 5 * kSecond;
+
+std::shared_ptr<TopLevelBuffer> MakeTopLevelBuffer(const config::Settings& settings,
+                                                   const DeviceState& device) {
+  return std::make_shared<TopLevelBuffer>(
+      TopLevelBuffer::Options{settings.kernel.tracefs, settings.agent.state_dir, device.boot_id,
+                              settings.atrace.buffer_size, settings.atrace.tags});
+}
+
+void GiveBackOn(Worker& worker, const std::shared_ptr<TopLevelBuffer>& buffer) {
+  // A failure is worth its line when the recording has gone, too.
+  static const Lifetime always;
+  worker.Run(
+      always.token, [buffer] { return buffer->GiveBack(); },
+      [](const Status& given) {
+        if (!given) Log("the next start will undo what atrace.enabled changed: {}", given.error().message);
+      });
+}
+
+}  // namespace
+
+void GiveBackLeftovers(const config::Settings& settings, const DeviceState& device, Worker& state_files) {
+  GiveBackOn(state_files, MakeTopLevelBuffer(settings, device));
+}
+
+MarkerRecorder::MarkerRecorder(const Parts& parts)
+    : parts_(parts),
+      apps_(parts.settings, parts.tasks, parts.suspends, parts.pool.sink(), parts.news, *this),
+      buffer_(MakeTopLevelBuffer(parts.settings, parts.device)) {
+  Borrow();
+}
+
+MarkerRecorder::~MarkerRecorder() {
+  reader_.reset();
+  GiveBackOn(parts_.state_files, buffer_);
+}
+
+void MarkerRecorder::SetMissing(const std::string& sentence) {
+  if (std::exchange(missing_, sentence) == sentence) return;
+  LogLine(sentence.empty() ? "recording atrace markers again" : sentence);
+}
+
+void MarkerRecorder::Borrow() {
+  const bool queued = parts_.state_files.Run(
+      lifetime_.token, [buffer = buffer_] { return buffer->Borrow(); },
+      [this](const Result<TopLevelBuffer::Loan>& loan) {
+        ready_ = true;
+        const Status started = StartReading(loan);
+        if (started) return;
+        SetMissing(Format("atrace markers are not recorded: {}.", started.error().message));
+        if (started.error().system_code == EBUSY) borrow_at_ = MonoNow() + kBorrowAgainAfter;
+      });
+  borrow_at_ = queued ? kNever : MonoNow() + kBorrowAgainAfter;
+}
+
+Status MarkerRecorder::StartReading(const Result<TopLevelBuffer::Loan>& loan) {
+  if (!loan) return loan.error();
+  reader_ = JB_TRY(RingReader::Open(buffer_->folder(), loan->page));
+  marker_type_ = loan->marker.id;
+  type_ = loan->marker["common_type"];
+  tid_ = loan->marker["common_pid"];
+  text_ = loan->marker["buf"];
+  SetMissing(
+      loan->tags_problem.empty() ? "" : Format("Android's atrace tags are not set: {}.", loan->tags_problem));
+  return {};
+}
+
+void MarkerRecorder::StepAside(Nanos now) {
+  reader_.reset();
+  apps_.OnGap(drained_until_, now);
+  SetMissing("atrace markers are not recorded: something else has changed the top-level trace buffer.");
+  borrow_at_ = now + kBorrowAgainAfter;
+}
+
+void MarkerRecorder::Drain(Nanos until) {
+  if (until >= borrow_at_) Borrow();
+  // Reading takes events away, so it stops as soon as they may be another tracer's.
+  if (reader_ && !buffer_->IsRunningOnOurClock()) StepAside(until);
+  if (reader_) reader_->Drain(until, *this);
+  if (std::exchange(saw_other_event_, false) && buffer_->HasEventsEnabled()) StepAside(until);
+  drained_until_ = until;
+  apps_.Poll(until);
+}
+
+void MarkerRecorder::Follow(const Sweep& sweep, Nanos until) {
+  Drain(until);
+  apps_.Follow(sweep);
+}
+
+void MarkerRecorder::OnEvent(uint16_t /*cpu*/, Nanos time, RawEvent event) {
+  if (type_.Number(event) != marker_type_ || event.size() < text_.offset) {
+    saw_other_event_ = true;
+    return;
+  }
+  // The format gives the text no size: it runs to the event's end.
+  const RawEvent text = event.subspan(text_.offset);
+  apps_.OnMarker(static_cast<uint32_t>(tid_.Number(event)), time,
+                 {text.data(), strnlen(text.data(), text.size())});
+}
+
+void MarkerRecorder::OnLoss(uint16_t /*cpu*/, Nanos since, Nanos until, uint64_t events) {
+  CountLoss("atrace_markers", std::max<uint64_t>(events, 1), until);
+  apps_.OnGap(since, until);
+}
+
+bool MarkerRecorder::HasEnded(uint32_t pid, uint32_t tid) {
+  return HasExited(pid) || (kill(static_cast<pid_t>(tid), 0) != 0 && errno == ESRCH);
+}
+
+void MarkerRecorder::CountFrame(const std::string& app, Nanos duration, Nanos end) {
+  events::SecondSummary& second = parts_.history.At(end);
+  ++second.frames;
+  second.late_frames += duration > parts_.settings.atrace.frame_budget;
+  second.worst_frame = std::max(second.worst_frame, duration);
+  parts_.ledger.CountFrames(app, 1);
+}
+
+void MarkerRecorder::CountLoss(std::string_view reason, uint64_t count, Nanos time) {
+  parts_.history.CountLoss(reason, count, time);
+}
+
+void MarkerRecorder::Describe(events::Window& window) const {
+  apps_.Describe(window);
+  if (!missing_.empty()) window.missing.push_back(missing_);
+}
+
+void MarkerRecorder::Describe(protocol::AgentStatus& status) const {
+  apps_.Describe(status);
+  if (!missing_.empty()) status.missing.push_back(missing_);
+}
+
+}  // namespace jankbox::agent

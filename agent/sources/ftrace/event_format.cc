@@ -1,0 +1,83 @@
+#include "agent/sources/ftrace/event_format.h"
+
+#include <event-parse.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/text.h"
+
+namespace jankbox::agent {
+
+Result<EventFormat> EventFormat::Parse(std::string_view text) {
+  // The library is given the fields alone, since it complains of print formats from newer kernels.
+  const size_t print_at = std::min(text.find("print fmt:"), text.size());
+  const std::string fields_only = std::string(text.substr(0, print_at)) + "print fmt: \"\"\n";
+  const std::unique_ptr<tep_handle, void (*)(tep_handle*)> parser(tep_alloc(), tep_free);
+  tep_event* event = nullptr;
+  if (!parser ||
+      tep_parse_format(parser.get(), &event, fields_only.data(), fields_only.size(), "kernel") != 0) {
+    return Fail("its format file is not understood");
+  }
+  EventFormat format{.id = static_cast<uint16_t>(event->id),
+                     .print_format = std::string(text.substr(print_at))};
+  for (const tep_format_field* field : {event->format.common_fields, event->format.fields}) {
+    for (; field != nullptr; field = field->next) {
+      format.fields[field->name] = {static_cast<uint16_t>(field->offset), static_cast<uint16_t>(field->size),
+                                    (field->flags & TEP_FIELD_IS_DYNAMIC) != 0};
+    }
+  }
+  return format;
+}
+
+Result<PageFormat> PageFormat::Parse(std::string_view header_page) {
+  // The library keeps the data's place to itself. Lines read "field: char data; offset:16; size:4080;".
+  const auto number_after = [&](std::string_view field, std::string_view key) -> size_t {
+    const size_t at = header_page.find(key, std::min(header_page.find(field), header_page.size()));
+    if (at == std::string_view::npos) return 0;
+    const std::string_view rest = header_page.substr(at + key.size());
+    return ParseNumber<size_t>(rest.substr(0, rest.find(';'))).value_or(0);
+  };
+  const PageFormat format{.long_bytes = number_after(" commit;", "size:"),
+                          .page_bytes = number_after(" data;", "offset:") + number_after(" data;", "size:")};
+  if ((format.long_bytes != 4 && format.long_bytes != 8) || format.page_bytes < 1024) {
+    return Fail("ftrace's events/header_page is not understood");
+  }
+  return format;
+}
+
+TaskStateDecoder::TaskStateDecoder(std::string_view sched_switch_print_format) {
+  // Entries read { 0x10, "X" }. The flag for "preempted" is the bit above them all.
+  for (const std::string_view entry : Split(sched_switch_print_format, '{')) {
+    const std::vector<std::string_view> parts = Split(entry.substr(0, entry.find('}')), ',');
+    if (parts.size() != 2) continue;
+    const std::string_view number = Trim(parts[0]);
+    const std::string_view letter = Trim(parts[1]);
+    const auto bit = number.starts_with("0x") ? ParseNumber<uint64_t>(number.substr(2), 16)
+                                              : ParseNumber<uint64_t>(number);
+    if (!bit || letter.size() != 3) continue;
+    preempted_ = std::max(preempted_, *bit << 1);
+    if (letter[1] == 'X' || letter[1] == 'x' || letter[1] == 'Z') dead_ |= *bit;
+    if (letter[1] == 'I' || letter[1] == 'N' || letter[1] == 'P') idle_ |= *bit;
+    if (letter[1] == 't') traced_ |= *bit;
+  }
+  // Older kernels give that flag as a plain number, and may leave a state below it without a letter.
+  const std::string_view before_plus =
+      sched_switch_print_format.substr(0, sched_switch_print_format.find(" ? \"+\""));
+  preempted_ = ParseNumber<uint64_t>(before_plus.substr(before_plus.rfind(' ') + 1)).value_or(preempted_);
+}
+
+events::TaskState TaskStateDecoder::Decode(uint64_t raw) const {
+  using events::TaskState;
+  constexpr uint64_t kSleeping = 1, kBlocked = 2, kStopped = 4;  // On every kernel.
+  if ((raw & preempted_) != 0) return TaskState::kPreempted;
+  if (raw == kSleeping) return TaskState::kSleeping;
+  if ((raw & dead_) != 0) return TaskState::kDead;
+  if ((raw & idle_) != 0) return TaskState::kIdle;
+  if ((raw & traced_) != 0) return TaskState::kTraced;
+  if ((raw & kStopped) != 0) return TaskState::kStopped;
+  if ((raw & kBlocked) != 0) return TaskState::kBlocked;
+  return (raw & kSleeping) != 0 ? TaskState::kSleeping : TaskState::kRunnable;
+}
+
+}  // namespace jankbox::agent

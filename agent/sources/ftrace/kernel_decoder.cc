@@ -1,0 +1,252 @@
+#include "agent/sources/ftrace/kernel_decoder.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/text.h"
+
+namespace jankbox::agent {
+namespace {
+
+// The kernel delivers a loopback packet in a softirq, on the sender's CPU, before the send returns.
+constexpr Nanos kLoopbackDelivery = 250 * kMicrosecond;
+
+events::Context ContextOf(uint64_t common_flags) {
+  constexpr uint64_t kHardIrq = 0x08, kSoftIrq = 0x10;
+  if ((common_flags & kHardIrq) != 0) return events::Context::kHardIrq;
+  return (common_flags & kSoftIrq) != 0 ? events::Context::kSoftIrq : events::Context::kTask;
+}
+
+std::string DirtyFilter(const std::vector<uint32_t>& devices) {
+  std::vector<std::string> tests;
+  tests.reserve(devices.size());
+  for (const uint32_t device : devices) {
+    tests.push_back(Format("name == \"{}:{}\"", events::DeviceMajor(device), events::DeviceMinor(device)));
+  }
+  const std::string sampled = Format("!(index & {})", DirtyLedger::kSampledEvery - 1);
+  return tests.empty() ? sampled : Format("{} && ({})", sampled, Join(tests, " || "));
+}
+
+std::string SignalFilter(const std::vector<uint32_t>& /*devices*/) {
+  std::vector<std::string> tests;
+  for (const int number : {SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGKILL, SIGTERM, SIGINT, SIGQUIT,
+                           SIGABRT, SIGHUP, SIGUSR1, SIGUSR2}) {
+    tests.push_back(Format("sig == {}", number));
+  }
+  return Join(tests, " || ");
+}
+
+std::string LoopbackFilter(const std::vector<uint32_t>& /*devices*/) { return "name == \"lo\""; }
+
+constexpr KernelDecoder::Wanted IfPresent(std::string_view name,
+                                          decltype(KernelDecoder::Wanted::filter) filter = nullptr,
+                                          std::string_view fallback = {}) {
+  return {name, fallback, true, filter};
+}
+
+}  // namespace
+
+KernelDecoder::KernelDecoder(RecordSink& sink, TaskTable& tasks, RequestObserver observer)
+    : sink_(sink), tasks_(tasks), observer_(std::move(observer)), dirty_pages_(sysconf(_SC_PAGESIZE)) {}
+
+template <bool kBegins, bool kForCgroup>
+void KernelDecoder::OnReclaim(const Event& event) {
+  sink_.Write(events::ReclaimEdge{kBegins, kForCgroup, event.Id(0)}, event.time);
+}
+
+std::span<const KernelDecoder::Type> KernelDecoder::Types() {
+  using D = KernelDecoder;
+  static constexpr Type kTypes[] = {
+      {{"sched/sched_switch"}, &D::OnSwitch, {"prev_state", "prev_pid", "next_pid", "next_prio"}},
+      {{"sched/sched_waking", "sched/sched_wakeup"}, &D::OnWaking, {"common_flags", "common_pid", "pid"}},
+      {{"task/task_newtask"}, &D::OnNewTask, {"common_pid", "pid", "comm", "clone_flags"}},
+      {{"sched/sched_process_exec"}, &D::OnExec, {"pid", "old_pid|pid", "filename"}},
+      {{"task/task_rename"}, &D::OnRename, {"pid|common_pid", "oldcomm", "newcomm"}},
+      {{"sched/sched_process_exit"}, &D::OnExit, {"pid"}},
+      {{"block/block_getrq"}, &D::OnSubmit, {"dev", "sector", "nr_sector", "rwbs", "common_pid"}},
+      {{"block/block_rq_issue"}, &D::OnIssue, {"dev", "sector", "nr_sector", "rwbs"}},
+      {{"block/block_rq_requeue"}, &D::OnRequeue, {"dev", "sector", "nr_sector", "rwbs"}},
+      {{"block/block_rq_complete"}, &D::OnComplete, {"dev", "sector", "nr_sector", "rwbs", "error|errors"}},
+      {IfPresent("writeback/writeback_dirty_folio", DirtyFilter, "writeback/writeback_dirty_page"),
+       &D::OnDirty,
+       {"common_pid", "name", "ino", "index"}},
+      {IfPresent("signal/signal_generate", SignalFilter),
+       &D::OnSignal,
+       {"common_flags", "common_pid", "pid", "sig"}},
+      {IfPresent("vmscan/mm_vmscan_direct_reclaim_begin"), &D::OnReclaim<true, false>, {"common_pid"}},
+      {IfPresent("vmscan/mm_vmscan_direct_reclaim_end"), &D::OnReclaim<false, false>, {"common_pid"}},
+      {IfPresent("vmscan/mm_vmscan_memcg_reclaim_begin"), &D::OnReclaim<true, true>, {"common_pid"}},
+      {IfPresent("vmscan/mm_vmscan_memcg_reclaim_end"), &D::OnReclaim<false, true>, {"common_pid"}},
+      {IfPresent("power/cpu_frequency"), &D::OnFrequency, {"cpu_id", "state"}},
+      {IfPresent("power/cpu_frequency_limits"), &D::OnClockLimit, {"cpu_id", "max_freq"}},
+      {IfPresent("thermal/cdev_update"), &D::OnCooling, {"type", "target"}},
+      {IfPresent("net/netif_rx", LoopbackFilter), &D::OnLoopbackSend, {"common_flags", "common_pid"}},
+  };
+  return kTypes;
+}
+
+std::vector<KernelDecoder::Wanted> KernelDecoder::WantedEvents() {
+  std::vector<Wanted> wanted;
+  for (const Type& type : Types()) wanted.push_back(type.wanted);
+  return wanted;
+}
+
+void KernelDecoder::Learn(std::string_view name, const EventFormat& format) {
+  for (const Type& type : Types()) {
+    if (type.wanted.name != name) continue;
+    Learnt learnt{type.handler};
+    for (size_t i = 0; i < kMaxFields; ++i) {
+      for (const std::string_view alternative : Split(type.fields[i], '|')) {
+        if (!learnt.fields[i]) learnt.fields[i] = format[std::string(alternative)];
+      }
+    }
+    if (type.handler == &KernelDecoder::OnSwitch) task_states_ = TaskStateDecoder(format.print_format);
+    learnt_.push_back(learnt);
+    learnt_by_id_.resize(std::max<size_t>(learnt_by_id_.size(), format.id + 1));
+    learnt_by_id_[format.id] = static_cast<uint8_t>(learnt_.size());
+  }
+}
+
+FileDecoder& KernelDecoder::AddFiles(const FileEventPlan& plan) {
+  files_ = std::make_unique<FileDecoder>(sink_, tasks_, plan.f2fs_tells_all);
+  return *files_;
+}
+
+void KernelDecoder::OnEvent(uint16_t cpu, Nanos time, RawEvent event) {
+  constexpr Field kCommonType{.offset = 0, .size = 2};
+  const uint64_t id = kCommonType.Number(event);
+  if (id >= learnt_by_id_.size() || learnt_by_id_[id] == 0) {
+    if (files_ && files_->OnEvent(static_cast<uint16_t>(id), time, event)) ++event_count_;
+    return;
+  }
+  ++event_count_;
+  const Learnt& learnt = learnt_[learnt_by_id_[id] - 1];
+  (this->*learnt.handler)({cpu, time, event, learnt.fields.data()});
+}
+
+void KernelDecoder::OnLoss(uint16_t cpu, Nanos since, Nanos until, uint64_t events) {
+  lost_count_ += events;
+  requests_.Distrust(until);
+  if (files_) files_->Distrust(since, until);
+  sink_.Write(events::KernelLoss{cpu, events, since}, until);
+}
+
+void KernelDecoder::OnSwitch(const Event& event) {
+  const auto priority = static_cast<uint8_t>(std::max(static_cast<int32_t>(event.Id(3)), 0));
+  sink_.Write(events::SchedSwitch{task_states_.Decode(event.Number(0)), event.Id(1), event.Id(2), event.cpu,
+                                  priority},
+              event.time);
+}
+
+void KernelDecoder::OnWaking(const Event& event) {
+  events::Context context = ContextOf(event.Number(0));
+  if (context == events::Context::kSoftIrq && event.cpu < loopback_sends_.size()) {
+    const LoopbackSend& send = loopback_sends_[event.cpu];
+    if (send.tid == event.Id(1) && event.time - send.time <= kLoopbackDelivery)
+      context = events::Context::kTask;
+  }
+  sink_.Write(events::SchedWaking{context, event.Id(1), event.Id(2), event.cpu}, event.time);
+}
+
+void KernelDecoder::OnNewTask(const Event& event) {
+  tasks_.Fork(event.time, event.Id(0), event.Id(1), event.Text(2), event.Number(3));
+}
+
+void KernelDecoder::OnExec(const Event& event) {
+  tasks_.Exec(event.time, event.Id(0), event.Id(1), event.Text(2));
+}
+
+void KernelDecoder::OnRename(const Event& event) {
+  tasks_.Rename(event.time, event.Id(0), event.Text(1), event.Text(2));
+}
+
+void KernelDecoder::OnExit(const Event& event) { tasks_.Exit(event.time, event.Id(0)); }
+
+events::BlockEvent KernelDecoder::BlockEventOf(const Event& event) {
+  events::BlockEvent block{
+      .time = event.time, .device = event.Id(0), .sector = event.Number(1), .sectors = event.Id(2)};
+  block.SetRwbs(event.Text(3));
+  return block;
+}
+
+void KernelDecoder::OnSubmit(const Event& event) {
+  const events::BlockEvent block = BlockEventOf(event);
+  const uint32_t tid = event.Id(4);
+  requests_.Submit(block, {tid, own_io_.Submitted(block.device, tasks_.RoleOf(tid), event.time)});
+}
+
+void KernelDecoder::OnIssue(const Event& event) { requests_.Issue(BlockEventOf(event)); }
+
+void KernelDecoder::OnRequeue(const Event& event) { requests_.Requeue(BlockEventOf(event)); }
+
+void KernelDecoder::OnComplete(const Event& event) {
+  const int64_t error = static_cast<int32_t>(event.Id(4));
+  auto paired = requests_.Complete(BlockEventOf(event),
+                                   static_cast<uint16_t>(std::min<int64_t>(std::abs(error), 0xFFFF)));
+  if (!paired) return;
+  paired->request.cpu = event.cpu;
+  if (paired->exempt) {
+    own_io_.OwnRequestCompleted(paired->request.device, tasks_.RoleOf(paired->request.submitter_tid),
+                                event.time);
+  }
+  sink_.Write(events::RequestDone{paired->request}, event.time);
+  observer_(*paired, event.time);
+  if (const events::Request& request = paired->request;
+      request.operation == events::Operation::kWrite && !dirty_pages_.entries().empty()) {
+    constexpr uint64_t kSectorBytes = 512;
+    dirty_pages_.Written(event.time, tasks_.UserProcessOf(request.submitter_tid), request.device,
+                         request.sectors * kSectorBytes);
+  }
+}
+
+void KernelDecoder::OnDirty(const Event& event) {
+  const std::string_view device = event.Text(1);
+  const size_t colon = device.find(':');
+  if (colon == std::string_view::npos) return;
+  const auto major_number = ParseNumber<uint32_t>(device.substr(0, colon));
+  const auto minor_number = ParseNumber<uint32_t>(device.substr(colon + 1));
+  const uint32_t pid = tasks_.UserProcessOf(event.Id(0));
+  if (!major_number || !minor_number || pid == 0) return;
+  dirty_pages_.Dirtied(event.time, pid,
+                       {events::DeviceNumber(*major_number, *minor_number), event.Number(2), event.Number(3)},
+                       [&] { return tasks_.NameOf(pid); });
+}
+
+void KernelDecoder::OnSignal(const Event& event) {
+  const uint32_t sender = ContextOf(event.Number(0)) == events::Context::kTask ? event.Id(1) : 0;
+  sink_.Write(events::SignalSent{static_cast<uint8_t>(event.Id(3)), sender, event.Id(2)}, event.time);
+}
+
+void KernelDecoder::OnFrequency(const Event& event) {
+  sink_.Write(
+      events::CpuClock{events::ClockEvent::kFrequency, static_cast<uint16_t>(event.Id(0)), event.Id(1)},
+      event.time);
+}
+
+void KernelDecoder::OnClockLimit(const Event& event) {
+  const auto named = static_cast<uint16_t>(event.Id(0));
+  const auto shared = std::find_if(clocks_.begin(), clocks_.end(), [&](const ClockPolicy& policy) {
+    return std::find(policy.cpus.begin(), policy.cpus.end(), named) != policy.cpus.end();
+  });
+  const ClockPolicy policy = shared != clocks_.end() ? *shared : ClockPolicy{.cpus = {named}};
+  for (const uint16_t cpu : policy.cpus) {
+    sink_.Write(events::CpuClock{events::ClockEvent::kLimit, cpu, event.Id(1), policy.top_khz}, event.time);
+  }
+}
+
+void KernelDecoder::OnCooling(const Event& event) {
+  sink_.Write(events::CpuClock{.event = events::ClockEvent::kCooling,
+                               .value = event.Id(1),
+                               .cooler = tasks_.KernelText(event.Text(0))},
+              event.time);
+}
+
+void KernelDecoder::OnLoopbackSend(const Event& event) {
+  if (ContextOf(event.Number(0)) != events::Context::kTask) return;
+  if (event.cpu >= loopback_sends_.size()) loopback_sends_.resize(event.cpu + 1);
+  loopback_sends_[event.cpu] = {event.time, event.Id(1)};
+}
+
+}  // namespace jankbox::agent

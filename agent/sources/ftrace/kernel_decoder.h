@@ -1,0 +1,122 @@
+// Turns the kernel's raw events into records, task changes and paired requests.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "agent/sources/device/clock_limits.h"
+#include "agent/sources/ftrace/dirty_ledger.h"
+#include "agent/sources/ftrace/event_format.h"
+#include "agent/sources/ftrace/file_decoder.h"
+#include "agent/sources/ftrace/own_io.h"
+#include "agent/sources/ftrace/ring_reader.h"
+#include "agent/sources/record_sink.h"
+#include "agent/sources/task_table.h"
+#include "events/pairing/request_pairing.h"
+
+namespace jankbox::agent {
+
+class KernelDecoder : public RingConsumer {
+ public:
+  struct Wanted {
+    std::string_view name;      // Such as "sched/sched_switch".
+    std::string_view fallback;  // For kernels that lack it.
+    bool optional = false;      // Only some causes need it, and many kernels lack it.
+    std::string (*filter)(const std::vector<uint32_t>& scoped_devices) = nullptr;
+  };
+  using RequestObserver = std::function<void(const events::PairedRequest&, Nanos completed)>;
+
+  static std::vector<Wanted> WantedEvents();
+
+  KernelDecoder(RecordSink& sink, TaskTable& tasks, RequestObserver observer);
+
+  // Learns one of WantedEvents, by its name. Events that it has not learnt are ignored.
+  void Learn(std::string_view name, const EventFormat& format);
+
+  // From now on, the events of files are decoded too, once the result has learnt them.
+  FileDecoder& AddFiles(const FileEventPlan& plan);
+  FileDecoder* files() { return files_.get(); }
+
+  void OnEvent(uint16_t cpu, Nanos time, RawEvent event) override;
+  void OnLoss(uint16_t cpu, Nanos since, Nanos until, uint64_t events) override;
+
+  void SetClockPolicies(std::vector<ClockPolicy> policies) { clocks_ = std::move(policies); }
+
+  DirtyLedger& dirty_pages() { return dirty_pages_; }
+  events::RequestPairer& requests() { return requests_; }
+  uint64_t event_count() const { return event_count_; }
+  uint64_t lost_count() const { return lost_count_; }
+
+ private:
+  static constexpr size_t kMaxFields = 5;
+
+  // One event as a handler sees it. Field `i` is the one that its Type names in that place.
+  struct Event {
+    uint16_t cpu;
+    Nanos time;
+    RawEvent raw;
+    const Field* fields;
+
+    uint64_t Number(size_t i) const { return fields[i].Number(raw); }
+    uint32_t Id(size_t i) const { return static_cast<uint32_t>(Number(i)); }
+    std::string_view Text(size_t i) const { return fields[i].Text(raw); }
+  };
+  using Handler = void (KernelDecoder::*)(const Event&);
+  struct Type {
+    Wanted wanted;
+    Handler handler;
+    // Each may list alternatives, as "error|errors".
+    std::array<std::string_view, kMaxFields> fields;
+  };
+  struct Learnt {
+    Handler handler;
+    std::array<Field, kMaxFields> fields;
+  };
+
+  struct LoopbackSend {
+    Nanos time = 0;
+    uint32_t tid = 0;
+  };
+
+  static std::span<const Type> Types();
+  static events::BlockEvent BlockEventOf(const Event& event);
+
+  void OnSwitch(const Event& event);
+  void OnWaking(const Event& event);
+  void OnNewTask(const Event& event);
+  void OnExec(const Event& event);
+  void OnRename(const Event& event);
+  void OnExit(const Event& event);
+  void OnSubmit(const Event& event);
+  void OnIssue(const Event& event);
+  void OnRequeue(const Event& event);
+  void OnComplete(const Event& event);
+  void OnDirty(const Event& event);
+  void OnSignal(const Event& event);
+  template <bool kBegins, bool kForCgroup>
+  void OnReclaim(const Event& event);
+  void OnFrequency(const Event& event);
+  void OnClockLimit(const Event& event);
+  void OnCooling(const Event& event);
+  void OnLoopbackSend(const Event& event);
+
+  RecordSink& sink_;
+  TaskTable& tasks_;
+  RequestObserver observer_;
+  std::vector<Learnt> learnt_;
+  std::vector<uint8_t> learnt_by_id_;  // One more than the place in learnt_.
+  TaskStateDecoder task_states_;
+  events::RequestPairer requests_;
+  std::unique_ptr<FileDecoder> files_;
+  OwnIo own_io_;
+  DirtyLedger dirty_pages_;
+  std::vector<ClockPolicy> clocks_;
+  std::vector<LoopbackSend> loopback_sends_;  // The last on each CPU.
+  uint64_t event_count_ = 0;
+  uint64_t lost_count_ = 0;
+};
+
+}  // namespace jankbox::agent

@@ -1,0 +1,49 @@
+#include "agent/sources/proc/proc_stat.h"
+
+#include <fcntl.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+
+namespace jankbox::agent {
+
+std::optional<ProcStat> ParseProcStat(std::string_view text) {
+  const size_t open = text.find('(');
+  const size_t close = text.rfind(')');
+  if (open == std::string_view::npos || close == std::string_view::npos || close < open) return std::nullopt;
+  const auto pid = ParseNumber<uint32_t>(Trim(text.substr(0, open)));
+  const std::vector<std::string_view> fields = Words(text.substr(close + 1));
+  if (!pid || fields.size() < 2) return std::nullopt;
+  // Numbered as in proc(5), where the state is the third.
+  const auto field = [&](size_t number) -> uint64_t {
+    return number - 3 < fields.size() ? ParseNumber<uint64_t>(fields[number - 3]).value_or(0) : 0;
+  };
+  constexpr uint64_t kKernelThreadFlag = 0x00200000;  // PF_KTHREAD
+  ProcStat stat{.pid = *pid,
+                .name = std::string(text.substr(open + 1, close - open - 1)),
+                .state = fields[0][0],
+                .ppid = static_cast<uint32_t>(field(4)),
+                .kernel_thread = (field(9) & kKernelThreadFlag) != 0,
+                .minor_faults = field(10),
+                .major_faults = field(12),
+                .cpu_ticks = field(14) + field(15),
+                .threads = static_cast<uint32_t>(field(20)),
+                .start_ticks = field(22),
+                .virtual_bytes = field(23),
+                .resident_pages = field(24)};
+  // /proc adds a worker's latest workqueue to its name. The scheduler's events do not.
+  if (stat.kernel_thread && stat.name.starts_with("kworker/") && !stat.name.starts_with("kworker/R-")) {
+    stat.name.resize(std::min(stat.name.find_first_of("-+"), stat.name.size()));
+  }
+  return stat;
+}
+
+std::optional<ProcStat> ReadProcStat(const std::string& folder) {
+  // One read gives it all, and this runs for every process in each sweep.
+  char text[1024];
+  const Fd file(open((folder + "/stat").c_str(), O_RDONLY | O_CLOEXEC));
+  const ssize_t length = file ? read(file.get(), text, sizeof text) : -1;
+  return length > 0 ? ParseProcStat({text, static_cast<size_t>(length)}) : std::nullopt;
+}
+
+}  // namespace jankbox::agent

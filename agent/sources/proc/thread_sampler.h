@@ -1,0 +1,40 @@
+// Reads what each thread of a frozen app is waiting in, from outside the app. Off the main thread, since
+// these reads can block too. They are separate reads, so they may disagree about a thread that moves.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "agent/sources/proc/lock_owner.h"
+#include "base/clock.h"
+
+namespace jankbox::agent {
+
+struct FrozenThread {
+  Nanos sampled_at = 0;
+  uint32_t tid = 0;
+  char state = 0;
+  std::string name;
+  // These three need the right to inspect the process, and the stack needs root.
+  std::string wait_function;
+  std::string kernel_stack;
+  std::optional<uint16_t> syscall;
+  LockOwner owner;
+};
+
+struct FrozenProcess {
+  uint32_t pid = 0;
+  std::string executable;
+  std::vector<FrozenThread> threads;
+};
+
+FrozenProcess SampleThreads(uint32_t pid);
+
+// The process, and then a few that own what it waits for, and so on. Those must be in `scope`, if one is
+// given.
+std::vector<FrozenProcess> SampleWithOwners(uint32_t pid, const std::optional<std::set<uint32_t>>& scope);
+
+}  // namespace jankbox::agent

@@ -1,1 +1,0 @@
-jankbox_library(triggers jankbox_events jankbox_config)

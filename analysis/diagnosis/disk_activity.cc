@@ -1,0 +1,248 @@
+#include "analysis/diagnosis/disk_activity.h"
+
+#include <algorithm>
+#include <array>
+
+#include "analysis/diagnosis/inquiry.h"
+#include "base/units.h"
+
+namespace jankbox::analysis {
+namespace {
+
+using events::Operation;
+
+// What the slowest working device needs for one request, for each of its bytes (8 MB/s), and for each byte
+// that a flush finds in its cache (50 MB/s).
+constexpr Nanos kSlowestService = 60 * kMillisecond;
+constexpr Nanos kSlowestByte = 125;
+constexpr Nanos kSlowestCachedByte = 20;
+
+// A device that is slower still, such as a throttled one, shows its own pace in enough large requests. Down
+// to 1 MB/s that is how it works, and no stall.
+constexpr uint64_t kLargeRequest = 128 * kKiB;
+constexpr size_t kRequestsForPace = 8;
+constexpr Nanos kSlowestPace = 1000;
+// A device that joins neighbouring requests completes them all within this.
+constexpr Nanos kBatchLength = kMillisecond;
+
+constexpr Nanos kCompletionToWaking = 2 * kMillisecond;
+constexpr size_t kCompletionsSearched = 64;
+
+constexpr uint32_t kLeastBurst = 8;
+constexpr Nanos kBurstPause = 250 * kMicrosecond;
+constexpr Nanos kLongestBurstPause = 5 * kMillisecond;
+
+// The writes that a device has taken and may not have made durable.
+class WriteCache {
+ public:
+  void Add(const Request& write) {
+    const uint64_t bytes = by_pid_[write.pid] += BytesOf(write);
+    newer_.bytes = std::min(newer_.bytes + BytesOf(write), kLargestCache);
+    if (bytes > newer_.heaviest_bytes) newer_ = {newer_.bytes, bytes, &write};
+  }
+  // Writes that completed while this flush was in flight are left for the next, so each counts for two.
+  void Flushed() {
+    older_ = std::exchange(newer_, {});
+    by_pid_.clear();
+  }
+  Nanos SlowestFlush() const { return static_cast<Nanos>(older_.bytes + newer_.bytes) * kSlowestCachedByte; }
+  const Request* HeaviestWriter() const {
+    return older_.heaviest_bytes > 2 * newer_.heaviest_bytes ? older_.heaviest : newer_.heaviest;
+  }
+
+ private:
+  static constexpr uint64_t kLargestCache = kGiB;
+  struct Round {
+    uint64_t bytes = 0;
+    uint64_t heaviest_bytes = 0;
+    const Request* heaviest = nullptr;
+  };
+  Round older_, newer_;
+  std::map<uint32_t, uint64_t> by_pid_;
+};
+
+// A stall takes over the time of any requests that slipped past it.
+void Append(std::vector<Service>& services, Service service) {
+  if (service.span.length() <= 0) return;
+  while (!services.empty() && services.back().span.begin >= service.span.begin) services.pop_back();
+  if (!services.empty()) {
+    Service& last = services.back();
+    last.span.end = std::min(last.span.end, service.span.begin);
+    service.busy_before = last.busy_before + last.span.length();
+    service.stalled_before = last.stalled_before + (last.stalled ? last.span.length() : 0);
+  }
+  services.push_back(service);
+}
+
+// Requests that completed together.
+struct CompletionBatch {
+  size_t size = 0;
+  uint64_t bytes = 0;
+  Nanos served = 0;  // Until the first of them completed.
+  bool has_large_request = false;
+  // A throttle makes a batch wait for the bytes of the one before, and a slow device for its own.
+  Nanos paced_bytes = 0;
+};
+
+// `requests` are one device's, by their end. One that is still in flight is a batch by itself.
+std::vector<CompletionBatch> BatchesOf(const std::vector<const Request*>& requests) {
+  std::vector<CompletionBatch> batches;
+  Nanos last_end = -kNever;
+  Nanos batch_closes = -kNever;
+  for (const Request* request : requests) {
+    const Span span = request->span;
+    if (span.end >= batch_closes || request->in_flight) {
+      batches.push_back({.served = span.end - std::max(span.begin, last_end)});
+      batch_closes = request->in_flight ? -kNever : span.end + kBatchLength;
+    }
+    CompletionBatch& batch = batches.back();
+    ++batch.size;
+    batch.bytes = std::min(batch.bytes + BytesOf(*request), kGiB);
+    batch.has_large_request |= BytesOf(*request) >= kLargeRequest && !request->in_flight;
+    last_end = span.end;
+  }
+  uint64_t bytes_before = 0;
+  for (CompletionBatch& batch : batches)
+    batch.paced_bytes = static_cast<Nanos>(std::max(batch.bytes, std::exchange(bytes_before, batch.bytes)));
+  return batches;
+}
+
+// The time for a byte that most large requests got, or zero.
+Nanos PaceOf(const std::vector<CompletionBatch>& batches) {
+  std::vector<Nanos> paces;
+  for (const CompletionBatch& batch : batches) {
+    if (batch.has_large_request) paces.push_back(batch.served / batch.paced_bytes);
+  }
+  if (paces.size() < kRequestsForPace) return 0;
+  const auto median = paces.begin() + static_cast<ptrdiff_t>(paces.size() / 2);
+  std::nth_element(paces.begin(), median, paces.end());
+  return *median > 0 && *median <= kSlowestPace ? *median : 0;
+}
+
+// For each request, how long the device's own pace lets it take.
+std::vector<Nanos> PacedAllowances(const std::vector<const Request*>& requests) {
+  const std::vector<CompletionBatch> batches = BatchesOf(requests);
+  const Nanos pace = PaceOf(batches);
+  std::vector<Nanos> allowances;
+  for (const CompletionBatch& batch : batches)
+    allowances.insert(allowances.end(), batch.size, 2 * pace * batch.paced_bytes);
+  return allowances;
+}
+
+std::vector<Service> FindServices(const Trace& trace, const std::vector<const Request*>& requests) {
+  std::vector<const Request*> oldest_from(requests);  // Of those that end at this place or later.
+  for (size_t i = requests.size(); i-- > 1;) {
+    if (oldest_from[i]->span.begin < oldest_from[i - 1]->span.begin) oldest_from[i - 1] = oldest_from[i];
+  }
+  std::vector<Service> services;
+  WriteCache cache;
+  const std::vector<Nanos> at_own_pace = PacedAllowances(requests);
+  Nanos last_end = -kNever;
+  Nanos last_oldest_end = -kNever;
+  std::array<Nanos, 2> last_end_of_class = {-kNever, -kNever};  // Reads may pass while all else is stuck.
+  for (size_t i = 0; i < requests.size(); ++i) {
+    const Request& request = *requests[i];
+    const Span span = request.span;
+    const bool flush = request.operation == Operation::kFlush;
+    const Nanos at_slowest =
+        flush ? cache.SlowestFlush() : static_cast<Nanos>(BytesOf(request)) * kSlowestByte;
+    const Nanos allowed = kSlowestService + std::max(at_slowest, at_own_pace[i]);
+    Nanos& class_end = last_end_of_class[request.operation == Operation::kRead];
+
+    const Nanos outstanding_since = std::max(last_end, oldest_from[i]->span.begin);
+    Span served{std::max(last_end, span.begin), span.end};
+    Append(services, {{outstanding_since, served.begin}, oldest_from[i]});
+    if (oldest_from[i] == &request) {
+      const Span overtaken{std::max({span.begin, last_oldest_end, class_end}), span.end};
+      if (overtaken.length() > allowed) served = overtaken;
+      last_oldest_end = span.end;
+    }
+    const bool stalled = served.length() > allowed;
+    const bool drains = flush && !stalled && cache.HeaviestWriter() != nullptr;
+    Append(services, {served, drains ? cache.HeaviestWriter() : &request, stalled});
+
+    last_end = class_end = span.end;
+    if (flush) cache.Flushed();
+    if (WritesData(trace, request)) cache.Add(request);
+  }
+  return services;
+}
+
+}  // namespace
+
+uint64_t BytesOf(const Request& request) {
+  const bool moves_data = request.operation == Operation::kRead || request.operation == Operation::kWrite;
+  return moves_data ? std::min(request.size_bytes.value_or(0), kGiB) : 0;
+}
+
+bool WritesData(const Trace& trace, const Request& request) {
+  return request.operation == Operation::kWrite &&
+         trace.Text(request.flags).find("meta") == std::string::npos;
+}
+
+DiskActivity::DiskActivity(const Trace& trace) : trace_(trace) {
+  std::vector<std::vector<const Request*>> by_device(trace.devices.size());
+  for (const Request& request : trace.requests) {
+    by_device[request.device].push_back(&request);
+    users_.insert({request.pid, request.device});
+  }
+  for (const Dirtying& dirtying : trace.dirtyings) users_.insert({dirtying.pid, dirtying.device});
+  services_.reserve(by_device.size());
+  for (const auto& requests : by_device) services_.push_back(FindServices(trace, requests));
+  FindBursts();
+}
+
+void DiskActivity::FindBursts() {
+  for (const Request& request : trace_.requests) {
+    if (request.tid == 0 || !request.issue_seen) continue;
+    std::vector<Burst>& bursts = bursts_[request.tid];
+    const Nanos submitted = request.span.begin - request.queue_latency.value_or(0);
+    const Nanos pause = std::min(kBurstPause + 2 * request.span.length(), kLongestBurstPause);
+    if (!bursts.empty() && submitted - bursts.back().span.end <= pause) {
+      bursts.back().span.end = request.span.end;
+      ++bursts.back().requests;
+    } else {
+      if (!bursts.empty() && bursts.back().requests < kLeastBurst) bursts.pop_back();
+      bursts.push_back({{submitted, request.span.end}, request.device, 1});
+    }
+  }
+  for (auto& [tid, bursts] : bursts_) {
+    if (bursts.back().requests < kLeastBurst) bursts.pop_back();
+  }
+}
+
+std::span<const Burst> DiskActivity::BurstsOf(uint32_t tid) const {
+  const auto found = bursts_.find(tid);
+  return found != bursts_.end() ? found->second : std::span<const Burst>();
+}
+
+DiskActivity::Load DiskActivity::LoadDuring(uint32_t device, Span span) const {
+  const std::span<const Service> services = ItemsDuring(ServicesOf(device), span);
+  if (services.empty()) return {};
+  const Service& first = services.front();
+  const Service& last = services.back();
+  const Nanos skipped = std::max<Nanos>(span.begin - first.span.begin, 0);
+  const Nanos reached = std::min(span.end, last.span.end) - last.span.begin;
+  return {last.busy_before + reached - first.busy_before - skipped,
+          last.stalled_before + (last.stalled ? reached : 0) - first.stalled_before -
+              (first.stalled ? skipped : 0)};
+}
+
+std::span<const Request> DiskActivity::RequestsEnding(Span span) const {
+  const std::vector<Request>& all = trace_.requests;
+  const auto first = std::partition_point(
+      all.begin(), all.end(), [&](const Request& request) { return request.span.end < span.begin; });
+  return {first, std::partition_point(first, all.end(),
+                                      [&](const Request& request) { return request.span.end <= span.end; })};
+}
+
+const Request* DiskActivity::CompletionBefore(Nanos mono, uint16_t cpu) const {
+  std::span<const Request> recent = RequestsEnding({mono - kCompletionToWaking, mono});
+  recent = recent.last(std::min(recent.size(), kCompletionsSearched));
+  const auto found = std::find_if(recent.rbegin(), recent.rend(), [&](const Request& request) {
+    return request.cpu == cpu && !request.in_flight;
+  });
+  return found != recent.rend() ? &*found : nullptr;
+}
+
+}  // namespace jankbox::analysis

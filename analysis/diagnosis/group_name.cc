@@ -1,0 +1,69 @@
+#include "analysis/diagnosis/group_name.h"
+
+#include <algorithm>
+
+#include "base/crypto/digest.h"
+#include "base/text.h"
+
+namespace jankbox::analysis {
+namespace {
+
+constexpr size_t kGroupKeyBytes = 8;
+constexpr std::string_view kDecimalDigits = "0123456789";
+
+// "worker-3" and "Binder:812_2" become "worker-*" and "Binder:*_*". Digits inside a word stay, since they
+// tell x264 from x265, and are all that a pseudonym has.
+std::string ProcessFamily(std::string_view name) {
+  constexpr std::string_view kSeparators = "-_:/#. ";
+  const auto is_separator = [&](char letter) { return kSeparators.find(letter) != std::string_view::npos; };
+  std::string family;
+  for (size_t at = 0; at < name.size();) {
+    const size_t end = std::min(name.find_first_not_of(kDecimalDigits, at), name.size());
+    const bool follows_separator = at > 0 && is_separator(name[at - 1]);
+    if (end > at && follows_separator && (end == name.size() || is_separator(name[end]))) {
+      family += '*';
+      at = end;
+    } else {
+      family += name[at++];
+    }
+  }
+  return family;
+}
+
+std::string WithoutCompilerSuffix(std::string site) {
+  for (const std::string_view suffix : {".isra.", ".constprop.", ".part.", ".llvm."}) {
+    const size_t at = site.find(suffix);
+    if (at != std::string::npos && site.find_first_of(kDecimalDigits, at) == at + suffix.size())
+      site.resize(at);
+  }
+  return site;
+}
+
+}  // namespace
+
+std::string DiskFamily(const std::string& name) {
+  for (const char* lettered : {"sd", "vd", "xvd", "hd"}) {
+    if (name.starts_with(lettered)) return lettered;
+  }
+  return name.substr(0, name.find_first_of("0123456789_-"));
+}
+
+std::string GroupName::Key() const {
+  Sha256 hash;
+  for (const std::string* part : {&app, &site, &root_cause, &culprit_kind, &culprit})
+    hash.Add(Format("{}:{}", part->size(), *part));
+  return Hex(hash.Finish().substr(0, kGroupKeyBytes));
+}
+
+GroupName NameGroup(const std::string& app, const std::string& site, Cause root_cause,
+                    const Culprit& culprit) {
+  return {.app = app,
+          .site = WithoutCompilerSuffix(site),
+          .root_cause = std::string(NameOf(root_cause)),
+          .culprit_kind = std::string(NameOf(culprit.kind)),
+          .culprit = culprit.kind == CulpritKind::kDevice    ? DiskFamily(culprit.name)
+                     : culprit.kind == CulpritKind::kProcess ? ProcessFamily(culprit.name)
+                                                             : ""};
+}
+
+}  // namespace jankbox::analysis

@@ -1,0 +1,108 @@
+// Why each glitch of a bundle happened, as docs/reference/verdicts.md specifies it. Text comes from the
+// bundle and can be any bytes. Zero ids and empty text are "not captured".
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/diagnosis/overview.h"
+#include "analysis/trace/trace.h"
+
+namespace jankbox::analysis {
+
+// Raise it when the same bundle would get another verdict.
+inline constexpr int kAnalyzerVersion = 1;
+
+enum class Cause : uint8_t {
+  kDiskStalled,
+  kDiskBusy,
+  kOwnIo,
+  kPageFaults,
+  kCpuContention,
+  kOwnCpu,
+  kLockWait,
+  kDeadlock,
+  kSleep,
+  kStopped,
+  kMemoryPressure,
+  kCpuThrottled,
+  kUnknown,
+};
+
+enum class CulpritKind : uint8_t { kSelf, kProcess, kDevice, kSystem, kUnknown };
+
+// As in the JSON, such as "disk_stalled".
+std::string_view NameOf(Cause cause);
+std::string_view NameOf(CulpritKind kind);
+
+struct Culprit {
+  CulpritKind kind = CulpritKind::kUnknown;
+  uint32_t pid = 0;
+  std::string device;  // major:minor
+  std::string name;
+};
+
+struct Breakdown {
+  Nanos running = 0;
+  Nanos runnable = 0;
+  Nanos io = 0;
+  Nanos sleeping = 0;
+  Nanos stopped = 0;
+  Nanos unknown = 0;
+};
+
+// A thread that the one before it in the chain waited for.
+struct ChainLink {
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  std::string name;
+  Cause cause = Cause::kUnknown;  // What this thread, in turn, spent that wait on.
+  Nanos start = 0;
+  Nanos duration = 0;  // Summed, if it was waited for more than once.
+};
+
+struct Evidence {
+  std::string kind;  // interval, request, dirtied, signal, sample, faults, reclaim or call.
+  std::string text;  // One sentence.
+  Span span;
+  uint32_t tid = 0;
+  uint64_t request_id = 0;
+};
+
+struct Glitch {
+  std::string kind;  // A trigger's; or, for one of `stalls`, late_frame, thread_stall or slow_request.
+  std::string app;
+  std::string app_version;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  std::string site;
+  Nanos start = 0;
+  Nanos duration = 0;
+  bool ongoing = false;
+
+  Cause cause = Cause::kUnknown;
+  Cause root_cause = Cause::kUnknown;
+  Culprit culprit;
+  std::string group_key;
+  Breakdown breakdown;  // It adds up to `duration`.
+  std::vector<ChainLink> chain;
+  std::vector<Evidence> evidence;
+  std::vector<SlowRequest> requests;  // The slowest that bear on it.
+  std::vector<std::string> missing;   // Sentences.
+  std::string summary;
+
+  std::vector<Glitch> stalls;  // For a glitch with no app thread: the window's worst, worst first.
+};
+
+struct Verdict {
+  Overview overview;
+  std::vector<Glitch> glitches;  // One for each of overview.manifest.triggers, in their order.
+};
+
+// Pure, and safe to run on many traces at once. Its time is in step with the trace's size, whatever the
+// trace holds.
+Verdict Analyze(const Trace& trace);
+
+}  // namespace jankbox::analysis

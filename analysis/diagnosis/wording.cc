@@ -1,0 +1,249 @@
+#include "analysis/diagnosis/wording.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace jankbox::analysis {
+namespace {
+
+constexpr size_t kLongestQuotedName = 80;
+
+std::string_view Describe(Doubt doubt) {
+  static constexpr std::string_view kTexts[] = {
+      "the kernel's scheduler events were not recorded",
+      "part of it lies outside the recorded window",
+      "events were lost",
+      "some of a CPU's context switches are missing",
+      "a thread's state was not seen",
+      "the wake-up that ended a wait is missing",
+      "a wait had no wake-up to follow, and no sample shows what it was for",
+      "no owner was found for what a thread waited on",
+      "a thread was blocked in the kernel, and no recorded disk request explains that",
+      "nothing shows who dirtied the pages that were being written",
+      "no signal that stopped the process was recorded",
+      "a thread's process is not known",
+      "the wait leads into a kernel thread, and nothing shows whom that worked for",
+      "the wait chain is too long to follow",
+      "the bundle has too many long glitches to explain them all",
+      "the kernel saw no delay, as when the whole machine is paused from outside",
+      "no late frame, long wait or slow request was recorded"};
+  static_assert(std::size(kTexts) == static_cast<size_t>(Doubt::kNoStall) + 1);
+  return kTexts[static_cast<size_t>(doubt)];
+}
+
+std::string Named(std::string_view name, std::string_view kind, uint32_t id) {
+  return name.empty() ? Format("{} {}", kind, id)
+                      : Format("{} ({} {})", Truncated(name, kLongestQuotedName), kind, id);
+}
+
+std::string ThreadLabel(const Trace& trace, uint32_t tid, Nanos mono) {
+  return Named(trace.Text(trace.TaskAt(tid, mono).name), "tid", tid);
+}
+
+std::string DeviceLabel(const Trace& trace, uint32_t device) {
+  if (device == kNoDevice) return "the disk";
+  const Device& known = trace.devices[device];
+  return std::string(Truncated(known.name.empty() ? known.number : known.name, kLongestQuotedName));
+}
+
+std::string CulpritLabel(const Culprit& culprit) {
+  if (culprit.kind == CulpritKind::kSelf) return "its own process";
+  if (culprit.kind == CulpritKind::kProcess) return Named(culprit.name, "pid", culprit.pid);
+  return culprit.kind == CulpritKind::kSystem ? "the system" : "an unknown process";
+}
+
+// What the thread at the chain's end did, to follow "it" or "which".
+std::string RootPhrase(const Glitch& glitch, const Finding& finding, const Trace& trace) {
+  const std::string time = FormatDuration(finding.root_time);
+  const std::string device = DeviceLabel(trace, finding.root.share.device);
+  const std::string culprit = CulpritLabel(glitch.culprit);
+  switch (glitch.root_cause) {
+    case Cause::kDiskStalled:
+      return Format("waited {} for {}, which had stalled", time, device);
+    case Cause::kDiskBusy:
+      return Format("waited {} for {}, which {} kept busy", time, device, culprit);
+    case Cause::kOwnIo:
+      return Format("spent {} on its own process's I/O to {}", time, device);
+    case Cause::kPageFaults:
+      return Format("spent {} on page faults that read from {}", time, device);
+    case Cause::kCpuContention:
+      return Format("waited {} for a CPU that {} held the most", time, culprit);
+    case Cause::kOwnCpu:
+      return Format("computed for {}", time);
+    case Cause::kDeadlock:
+      return glitch.cause == Cause::kDeadlock && glitch.chain.empty()
+                 ? "waits for a lock whose owner has ended"
+                 : "is in a deadlock";
+    case Cause::kSleep:
+      return Format("slept for {}", time);
+    case Cause::kStopped:
+      return Format("was stopped for {} by {}", time, culprit);
+    case Cause::kMemoryPressure:
+      return Format("lost {} to a shortage of memory", time);
+    case Cause::kCpuThrottled:
+      return Format("lost {} to a limit on its CPU's speed or time", time);
+    default:
+      return "";
+  }
+}
+
+std::string Subject(const Glitch& glitch, const Trace& trace) {
+  const std::string length =
+      Format("{}{}", glitch.ongoing ? "at least " : "", FormatDuration(glitch.duration));
+  const std::string who = glitch.app.empty() ? ThreadLabel(trace, glitch.tid, glitch.start)
+                                             : std::string(Truncated(glitch.app, kLongestQuotedName));
+  const std::string where =
+      glitch.site.empty() ? "" : Format(" in {}", Truncated(glitch.site, kLongestQuotedName));
+  if (glitch.kind == "jank" || glitch.kind == "late_frame")
+    return Format("A frame of {} took {}{}", who, length, where);
+  if (glitch.kind == "freeze") return Format("The app {} froze for {}{}", who, length, where);
+  if (glitch.kind == "slow_io" || glitch.kind == "slow_request")
+    return Format("A disk request took {}", length);
+  if (glitch.kind == "system_stall") return Format("The recorder itself could not run for {}", length);
+  if (glitch.kind == "report") return "Someone reported a glitch";
+  return Format("The thread {} stood still for {}{}", who, length, where);
+}
+
+void AddRootEvidence(const Glitch& glitch, const Ending& root, Inquiry& inquiry,
+                     std::vector<Evidence>& evidence) {
+  const Trace& trace = inquiry.trace;
+  const Share& share = root.share;
+  const std::string culprit = CulpritLabel(glitch.culprit);
+  const auto add = [&](const char* kind, std::string text) {
+    evidence.push_back({kind, std::move(text), share.longest, root.tid});
+  };
+  if (root.tid != 0) {
+    add("interval",
+        Format("{} spent {} on {}, in {} {}; the longest was {}.",
+               ThreadLabel(trace, root.tid, share.longest.end), FormatDuration(share.time),
+               NameOf(glitch.root_cause), share.parts, share.parts == 1 ? "interval" : "intervals",
+               FormatDuration(share.longest.length())));
+  }
+  if (glitch.root_cause == Cause::kDiskStalled) {
+    add("interval", Format("{} had requests in flight and made no progress on them for {}.",
+                           DeviceLabel(trace, share.device),
+                           FormatDuration(inquiry.disks.LoadDuring(share.device, share.longest).stalled)));
+  }
+  if (share.dirtied_bytes != 0) {
+    add("dirtied", Format("The kernel was writing back pages, and {} had dirtied about {}.", culprit,
+                          FormatSize(share.dirtied_bytes)));
+  }
+  if (share.major_faults != 0) {
+    add("faults",
+        Format("Its process took {} major faults between the samples on either side.", share.major_faults));
+  }
+  if (share.signal != nullptr) {
+    evidence.push_back({"signal",
+                        Format("The signal to stop came from {}.", culprit),
+                        {share.signal->mono, share.signal->mono},
+                        share.signal->sender_tid});
+  }
+  if (glitch.root_cause == Cause::kMemoryPressure) {
+    const auto reclaims = ItemsDuring(ItemsWith(trace.reclaims, &Reclaim::tid, root.tid), share.longest);
+    if (!reclaims.empty())
+      add("reclaim", Format("It had to reclaim memory because {} was short of it.",
+                            reclaims.front().for_cgroup ? "its cgroup" : "the system"));
+  }
+}
+
+void AddSampleEvidence(uint32_t tid, Span wait, Inquiry& inquiry, std::vector<Evidence>& evidence) {
+  const ThreadSample* sample = inquiry.SampleDuring(tid, wait);
+  if (sample == nullptr) return;
+  const Trace& trace = inquiry.trace;
+  std::string text = Format("{} was sampled", ThreadLabel(trace, tid, sample->mono));
+  if (sample->wait_function != 0)
+    text += Format(" in {}", Truncated(trace.Text(sample->wait_function), kLongestQuotedName));
+  if (sample->owner_tid != 0) {
+    text += Format(", waiting for {}{} ({})", ThreadLabel(trace, sample->owner_tid, sample->mono),
+                   sample->owner_gone ? ", which had ended" : "",
+                   Truncated(trace.Text(sample->waits_on), kLongestQuotedName));
+  }
+  evidence.push_back({"sample", text + ".", {sample->mono, sample->mono}, tid});
+}
+
+}  // namespace
+
+std::string SummaryOf(const Glitch& glitch, const Finding& finding, const Trace& trace) {
+  const std::string subject = Subject(glitch, trace);
+  const std::vector<Step>& path = finding.root.path;
+  if (glitch.cause == Cause::kDeadlock && !path.empty()) {
+    if (path.size() == 1) return Format("{}: it waits for a lock that it holds itself.", subject);
+    return Format("{}: it is in a deadlock with {}.", subject,
+                  ThreadLabel(trace, path.front().tid, path.front().start));
+  }
+  std::string waits;
+  if (!path.empty()) {
+    waits = Format("waited {} for {}", FormatDuration(finding.cause_time),
+                   ThreadLabel(trace, path.front().tid, path.front().longest.end));
+    if (path.size() > 1) {
+      waits += Format(" and, through {}, for {}",
+                      path.size() == 2 ? "that thread" : Format("{} threads", path.size() - 1),
+                      ThreadLabel(trace, path.back().tid, path.back().longest.end));
+    }
+  }
+  if (glitch.root_cause != Cause::kUnknown) {
+    return Format("{}: it {}{}{}.", subject, waits, waits.empty() ? "" : ", which ",
+                  RootPhrase(glitch, finding, trace));
+  }
+  const std::string_view why = Describe(static_cast<Doubt>(finding.root.charge.id));
+  if (glitch.cause == Cause::kUnknown) return Format("{}, and the cause is unknown: {}.", subject, why);
+  return Format("{}: it {}, and the root cause is unknown: {}.", subject,
+                waits.empty() ? "waited for another thread or process" : waits, why);
+}
+
+std::string SummaryByWorstStall(const Glitch& glitch) {
+  std::string worst = glitch.stalls.front().summary;
+  worst.replace(0, 1, Lowercase(worst.substr(0, 1)));
+  return Format("In the worst stall around this report, {}", worst);
+}
+
+std::vector<Evidence> EvidenceFor(const Glitch& glitch, const Finding& finding, Inquiry& inquiry) {
+  const Trace& trace = inquiry.trace;
+  const Ending& root = finding.root;
+  std::vector<Evidence> evidence;
+  uint32_t waiter = glitch.tid;
+  for (const Step& step : root.path) {
+    if (step.by_owner) {
+      AddSampleEvidence(waiter, {step.longest.begin, kNever}, inquiry, evidence);
+    } else {
+      evidence.push_back(
+          {"interval",
+           Format("{} waited {} on {}.", ThreadLabel(trace, waiter, step.longest.end),
+                  FormatDuration(step.longest.length()), ThreadLabel(trace, step.tid, step.longest.end)),
+           step.longest, waiter});
+    }
+    waiter = step.tid;
+  }
+  if (glitch.root_cause != Cause::kDeadlock || waiter == root.tid)
+    AddSampleEvidence(root.tid, root.share.longest, inquiry, evidence);
+  if (glitch.root_cause != Cause::kUnknown && glitch.root_cause != Cause::kDeadlock)
+    AddRootEvidence(glitch, root, inquiry, evidence);
+  if (!glitch.requests.empty()) {
+    const SlowRequest& request = glitch.requests.front();
+    evidence.push_back(
+        {"request",
+         Format("A {} from {} {} {}.", Truncated(request.operation, kLongestQuotedName),
+                request.tid != 0 ? Named(request.command, "tid", request.tid) : "an unknown thread",
+                request.in_flight ? "was still in flight after" : "took", FormatDuration(request.duration)),
+         {request.start, request.start + request.duration},
+         request.tid,
+         request.request_id});
+  }
+  return evidence;
+}
+
+std::vector<std::string> MissingFrom(const Finding& finding, Nanos duration) {
+  std::vector<std::string> missing;
+  const Charge& root = finding.root.charge;
+  std::map<Doubt, Nanos> doubts = finding.doubts;
+  if (root.party == Party::kNobody) doubts.try_emplace(static_cast<Doubt>(root.id), 0);
+  for (const auto& [doubt, time] : doubts) {
+    const bool decisive = root.party == Party::kNobody && root.id == static_cast<uint32_t>(doubt);
+    if (!decisive && time <= duration / 20) continue;
+    missing.push_back(
+        Format("For {}, {}.", time > 0 ? FormatDuration(time) : "this glitch", Describe(doubt)));
+  }
+  return missing;
+}
+
+}  // namespace jankbox::analysis

@@ -1,2 +1,0 @@
-jankbox_library(fleet_render jankbox_fleet jankbox_render)
-target_link_libraries(jankbox_fleet_render PRIVATE nlohmann_json::nlohmann_json)

@@ -1,6 +1,0 @@
-jankbox_library(render jankbox_analysis)
-target_link_libraries(jankbox_render PRIVATE nlohmann_json::nlohmann_json)
-add_subdirectory(tracks)
-add_subdirectory(html)
-add_subdirectory(perfetto)
-add_subdirectory(export)

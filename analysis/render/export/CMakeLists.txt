@@ -1,1 +1,0 @@
-jankbox_library(export jankbox_html jankbox_perfetto jankbox_render)

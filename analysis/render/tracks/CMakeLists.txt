@@ -1,1 +1,0 @@
-jankbox_library(tracks jankbox_analysis)

@@ -1,0 +1,281 @@
+// A whole bundle in memory, as compact arrays. Text comes from the bundle and can be any bytes. Zero ids
+// and empty text are "not captured". No moment is below -kNever or past kNever, so sums do not overflow.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/names/names.h"
+#include "base/clock.h"
+#include "base/result.h"
+#include "bundle/manifest/manifest.h"
+#include "bundle/read/byte_source.h"
+#include "events/records.h"
+
+namespace jankbox::analysis {
+
+using TextId = uint32_t;  // Into Trace::texts. Zero is the empty text.
+
+inline constexpr uint32_t kIdleTid = 0;
+inline constexpr uint32_t kUnknownTid = UINT32_MAX;
+
+struct Span {
+  Nanos begin = 0;
+  Nanos end = 0;
+
+  Nanos length() const { return end - begin; }
+  // The part inside `other`, which has no length if there is none.
+  Span Within(Span other) const {
+    const Nanos from = begin > other.begin ? begin : other.begin;
+    const Nanos to = end < other.end ? end : other.end;
+    return {from, to > from ? to : from};
+  }
+};
+
+// ---- Tasks and the scheduler ----
+
+enum class TaskEvent : uint8_t { kAlive, kFork, kExec, kRename, kExit };
+
+// Who a thread id is from `mono` on.
+struct Task {
+  Nanos mono = 0;
+  uint32_t tid = 0;
+  uint32_t pid = 0;
+  uint32_t ppid = 0;
+  uint32_t forked_by_tid = 0;
+  TextId name = 0;
+  TaskEvent event{};
+  bool kernel_thread = false;
+};
+
+struct Switch {
+  Nanos mono = 0;
+  uint32_t prev_tid = 0;
+  uint32_t next_tid = 0;
+  uint16_t cpu = 0;
+  events::TaskState prev_state{};
+  uint8_t next_priority = 0;
+};
+
+struct Waking {
+  Nanos mono = 0;
+  uint32_t waker_tid = 0;  // A bystander unless the context is kTask.
+  uint32_t tid = 0;
+  uint16_t cpu = 0;
+  events::Context context{};
+};
+
+enum class State : uint8_t {
+  kRunning,
+  kRunnable,
+  kSleeping,  // S, or a kernel thread's I.
+  kBlocked,   // D
+  kStopped,
+  kAbsent,   // Not yet born, or dead.
+  kUnseen,   // No event since the window began, or since the last loss.
+  kUnknown,  // Events were lost, or the switches of a CPU do not join up.
+};
+
+inline constexpr uint16_t kNoCpu = UINT16_MAX;
+
+struct StateInterval {
+  Span span;
+  // Who was on the CPU that ended this wait; for kAbsent, who forked the thread.
+  uint32_t waker_tid = kUnknownTid;
+  // Running: where. Runnable: where it ran next, if it did. A wait: the waker's.
+  uint16_t cpu = kNoCpu;
+  State state = State::kUnknown;
+  events::Context context{};  // Of the waker.
+};
+
+struct Thread {
+  uint32_t tid = 0;
+  std::vector<StateInterval> states;  // They tile the window.
+
+  // From the interval that holds `mono` to the last.
+  std::span<const StateInterval> From(Nanos mono) const;
+};
+
+struct Occupancy {
+  Span span;
+  uint32_t tid = kUnknownTid;
+};
+
+struct Cpu {
+  std::vector<Occupancy> occupants;  // They tile the window, unless the CPU has no event at all.
+};
+
+// ---- Apps ----
+
+struct App {
+  uint32_t client = 0;
+  uint32_t pid = 0;
+  TextId name = 0;
+  TextId version = 0;
+};
+
+struct Frame {
+  Span span;        // From its intended start.
+  Nanos begun = 0;  // When the app began it; the intended start if that is not in the bundle.
+  std::optional<Nanos> budget;
+  uint64_t frame = 0;
+  uint32_t app = 0;      // Into Trace::apps.
+  uint32_t tid = 0;      // The thread that began it; or, if that is not in the bundle, the one that ended it.
+  uint32_t end_tid = 0;  // Zero if it is ongoing.
+  bool ongoing = false;  // Still open when the window or its process ended, which is where `span` stops.
+};
+
+struct Slice {
+  Span span;  // One that is still open stops at the window's end.
+  uint32_t app = 0;
+  uint32_t tid = 0;
+  TextId name = 0;
+  uint32_t depth = 0;  // How many slices of the bundle enclose it.
+};
+
+// An instant, or a counter's value.
+struct Mark {
+  Nanos mono = 0;
+  int64_t value = 0;
+  uint32_t app = 0;
+  uint32_t tid = 0;
+  TextId name = 0;
+};
+
+// A libc call of a program that was recorded for replay. One that cannot wait has no length.
+struct Call {
+  Span span;
+  uint64_t size_bytes = 0;
+  int64_t result = 0;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  TextId operation = 0;
+  uint16_t error = 0;  // An errno.
+};
+
+// ---- Storage ----
+
+struct Device {
+  std::string number;  // major:minor
+  std::string name;
+};
+
+struct Request {
+  Span span;  // From its issue to its completion or the window's end. No length if the issue was not seen.
+  std::optional<Nanos> queue_latency;
+  std::optional<uint64_t> sector;
+  std::optional<uint64_t> size_bytes;
+  uint64_t id = 0;
+  uint32_t device = 0;  // Into Trace::devices.
+  uint32_t pid = 0;     // The submitter's, as the next two are.
+  uint32_t tid = 0;
+  TextId command = 0;
+  TextId operation_text = 0;
+  TextId flags = 0;
+  uint16_t cpu = kNoCpu;
+  uint16_t error = 0;  // An errno.
+  events::Operation operation{};
+  bool issue_seen = false;
+  bool in_flight = false;
+};
+
+// What one process did to the page cache of one device during `span`, which may lie before the window.
+struct Dirtying {
+  Span span;
+  uint64_t dirtied_bytes = 0;
+  uint64_t written_bytes = 0;  // By requests that it submitted itself.
+  uint32_t device = 0;
+  uint32_t pid = 0;
+  TextId name = 0;
+};
+
+// ---- Other evidence ----
+
+enum class SignalEffect : uint8_t { kStop, kContinue, kEnd };
+
+struct Signal {
+  Nanos mono = 0;
+  uint32_t sender_tid = 0;  // Zero if the kernel sent it from an interrupt.
+  uint32_t target_tid = 0;
+  SignalEffect effect{};
+};
+
+struct Reclaim {
+  Span span;
+  uint32_t tid = 0;
+  bool for_cgroup = false;
+};
+
+// A process's faults since it started.
+struct FaultCount {
+  Nanos mono = 0;
+  uint32_t pid = 0;
+  uint32_t major_faults = 0;
+};
+
+// The most that a CPU may be clocked at from `mono` on, as a share of what its hardware can do.
+struct ClockLimit {
+  Nanos mono = 0;
+  uint16_t cpu = 0;
+  double share = 1;
+};
+
+struct ThreadSample {
+  Nanos mono = 0;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  State state = State::kUnknown;
+  TextId name = 0;
+  TextId wait_function = 0;
+  TextId kernel_stack = 0;
+  TextId waits_on = 0;  // The kind of thing that `owner_tid` holds, such as "mutex".
+  uint32_t owner_tid = 0;
+  bool owner_gone = false;
+};
+
+struct Trace {
+  bundle::Manifest manifest;
+  std::vector<std::string> texts = {""};
+  std::vector<std::string> recorded_texts;  // `texts` as the bundle has them; empty if no names were given.
+
+  std::vector<Task> tasks;       // By tid, then time.
+  std::vector<Switch> switches;  // By time.
+  std::vector<Waking> wakings;   // By time.
+  std::vector<Thread> threads;   // By tid. The idle task is not among them.
+  std::vector<Cpu> cpus;         // By number.
+  std::vector<App> apps;
+  std::vector<Frame> frames;   // By their end. Cancelled ones are left out.
+  std::vector<Slice> slices;   // By tid, then begin.
+  std::vector<Mark> counters;  // By time.
+  std::vector<Mark> instants;  // By time.
+  std::vector<Call> calls;     // By tid, then time. Those of one thread do not overlap.
+  std::vector<Device> devices;
+  std::vector<Request> requests;  // By their end.
+
+  std::vector<Dirtying> dirtyings;       // By device, then begin.
+  std::vector<Signal> signals;           // By time.
+  std::vector<Reclaim> reclaims;         // By tid, then time.
+  std::vector<FaultCount> fault_counts;  // By pid, then time.
+  std::vector<ClockLimit> clock_limits;  // By CPU, then time.
+  std::vector<ThreadSample> samples;     // By tid, then time.
+
+  Span window() const { return {manifest.begin, manifest.end}; }
+  const std::string& Text(TextId id) const { return texts[id]; }
+  const std::string& RecordedText(TextId id) const {
+    return recorded_texts.empty() ? texts[id] : recorded_texts[id];
+  }
+  // Only the tid is set if the bundle does not describe the thread.
+  Task TaskAt(uint32_t tid, Nanos mono) const;
+  // Null if it has no scheduler event and no sample.
+  const Thread* FindThread(uint32_t tid) const;
+};
+
+// Both read the whole bundle, and fail as bundle::Validate does, or if it is too large to hold. Each
+// pseudonym in `names` is replaced in all text.
+Result<Trace> ReadTrace(bundle::ByteSource source, const Names& names = {});
+Result<Trace> LoadTrace(const std::string& path, const Names& names = {});
+
+}  // namespace jankbox::analysis

@@ -1,0 +1,196 @@
+#include "backend/api/router.h"
+
+#include <algorithm>
+
+#include "backend/api/metering.h"
+#include "backend/api/session_cookie.h"
+#include "backend/catalog/tables/sessions.h"
+#include "base/text.h"
+#include "protocol/checkin.h"
+
+namespace jankbox::backend {
+namespace {
+
+using Parameters = std::map<std::string, std::string>;
+
+std::string PercentDecoded(std::string_view text) {
+  std::string bytes;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const auto escaped = text[at] == '%' && at + 2 < text.size()
+                             ? ParseNumber<uint8_t>(text.substr(at + 1, 2), 16)
+                             : std::nullopt;
+    bytes += escaped ? static_cast<char>(*escaped) : text[at];
+    if (escaped) at += 2;
+  }
+  return ValidUtf8(bytes);
+}
+
+std::optional<Parameters> MatchPath(std::string_view pattern, std::string_view path) {
+  if (path.size() > 1 && path.ends_with('/') && !pattern.ends_with('/')) path.remove_suffix(1);
+  const std::vector<std::string_view> wanted = Split(pattern, '/');
+  const std::vector<std::string_view> given = Split(path, '/');
+  if (wanted.size() != given.size()) return std::nullopt;
+  Parameters parameters;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (wanted[i].starts_with('{') && !given[i].empty()) {
+      parameters.emplace(wanted[i].substr(1, wanted[i].size() - 2), PercentDecoded(given[i]));
+    } else if (wanted[i] != given[i]) {
+      return std::nullopt;
+    }
+  }
+  return parameters;
+}
+
+// tus lets a client that can only POST name the method that it means.
+std::string MethodMeant(const Request& request) {
+  const std::string named = request.Header("x-http-method-override");
+  return request.method == "POST" && !named.empty() ? named : request.method;
+}
+
+Response Unauthorized(const std::string& reason) {
+  Response response = Refusal(401, reason);
+  response.headers["WWW-Authenticate"] = "Bearer";
+  return response;
+}
+
+Response RevokedDevice() {
+  return JsonResponse(403, JsonValue::Object({{"error", std::string("an operator has revoked this device")},
+                                              {"code", std::string(protocol::kRevokedCode)}}));
+}
+
+// Sets call.caller, or gives the refusal.
+Result<std::optional<Response>> Authenticate(Call& call) {
+  const std::string header = call.request.Header("authorization");
+  const std::vector<std::string_view> words = Words(header);
+  std::optional<Token> token;
+  if (words.size() == 2 && Lowercase(words[0]) == "bearer") {
+    token = JB_TRY(FindTokenBySecret(call.services.catalog, words[1]));
+  } else if (const std::string session = SessionOf(call.request); !session.empty()) {
+    token = JB_TRY(FindTokenOfSession(call.services.catalog, session, call.services.wall_now()));
+    if (!token) return Unauthorized("this session has ended; log in again");
+    if (LacksCsrfToken(call.request))
+      return Refusal(403, "a change by session needs the header X-CSRF-Token, from GET /api/v1/session");
+  }
+  if (!token) return Unauthorized("send a token that this server issued, as Authorization: Bearer TOKEN");
+  // Not 401, which a device answers by enrolling again.
+  if (token->revoked && token->role == Role::kDevice) return RevokedDevice();
+  if (token->revoked) return Unauthorized("this token is revoked; ask an operator for a new one");
+  if (token->ExpiredAt(call.services.wall_now())) {
+    return Unauthorized("this token has expired; ask an operator for a new one");
+  }
+  call.caller = std::move(*token);
+  return std::optional<Response>();
+}
+
+bool Permits(Role needed, Role held) {
+  return held == needed || (held == Role::kAdmin && needed == Role::kViewer);
+}
+
+Answer Handle(const Route& route, const Call& call) {
+  Result<Answer> answer = route.handle(call);
+  if (answer) return std::move(*answer);
+  return answer.error().usage ? Refusal(400, answer.error().message) : Unavailable(answer.error());
+}
+
+Response BodyTooLong(const Route& route) {
+  return Refusal(413, Format("this route takes a body of at most {}", FormatSize(route.max_body)));
+}
+
+class WholeBodySink : public BodySink {
+ public:
+  WholeBodySink(const Route& route, Call call) : route_(route), call_(std::move(call)) {}
+
+  std::optional<Response> Add(std::string_view piece) override {
+    if (piece.size() > route_.max_body - call_.body.size()) return BodyTooLong(route_);
+    call_.body += piece;
+    return std::nullopt;
+  }
+
+  Response Finish(bool whole) override {
+    if (!whole) return Refusal(400, "the body was cut short; send it again");
+    return std::get<Response>(Handle(route_, call_));
+  }
+
+ private:
+  const Route& route_;
+  Call call_;
+};
+
+Answer Begin(const Route& route, Call call) {
+  if (route.max_body == 0) return Handle(route, call);
+  if (ParseNumber<uint64_t>(call.request.Header("content-length")).value_or(0) > route.max_body) {
+    return BodyTooLong(route);
+  }
+  return std::make_unique<WholeBodySink>(route, std::move(call));
+}
+
+// `other_methods` are those that the path has, for when no route was chosen.
+Answer Guard(const Route* chosen, const std::vector<std::string>& other_methods, Call call) {
+  if (chosen != nullptr && chosen->role == Role::kAnyone) return Begin(*chosen, std::move(call));
+
+  auto refusal = Authenticate(call);
+  if (!refusal) return Unavailable(refusal.error());
+  if (*refusal) return std::move(**refusal);
+  Throttle& throttle = *call.services.throttle;
+  const std::string token_id = call.caller.id;
+  if (auto too_fast = RefuseIfTooFast(throttle, token_id)) return std::move(*too_fast);
+  if (chosen == nullptr && !other_methods.empty()) return WrongMethod(Join(other_methods, ", "));
+  if (chosen == nullptr)
+    return Refusal(404, "no such route; check that the URL starts with the server's base URL");
+  if (!Permits(chosen->role, call.caller.role)) {
+    return Refusal(403, Format("this route takes a token with the role {}, and this one has the role {}",
+                               RoleName(chosen->role), RoleName(call.caller.role)));
+  }
+  return TakingTurns(throttle, token_id, Begin(*chosen, std::move(call)));
+}
+
+}  // namespace
+
+std::string Call::Query(const std::string& name) const {
+  const auto found = query.find(name);
+  return found == query.end() ? std::string() : found->second;
+}
+
+Result<int64_t> Call::QueryNumber(const std::string& name, int64_t fallback, int64_t most) const {
+  const std::string text = Query(name);
+  if (text.empty()) return fallback;
+  const auto number = ParseNumber<int64_t>(text);
+  if (number && *number >= 0 && *number <= most) return *number;
+  return FailUsage("{} must be a number from 0 to {}, not {}", name, most, Quoted(text));
+}
+
+Actor Call::actor() const { return {Format("token {} ({})", caller.id, caller.name), services.wall_now()}; }
+
+Answer Dispatch(const Routes& routes, const Services& services, const Request& request) {
+  Call call{.services = services, .request = request, .query = ParseQuery(request.query)};
+  const std::string method = MethodMeant(request);
+  const Route* chosen = nullptr;
+  std::vector<std::string> other_methods;
+  for (const Route& route : routes) {
+    auto parameters = MatchPath(route.pattern, request.path);
+    if (!parameters) continue;
+    if (route.method == method || (route.method == "GET" && method == "HEAD")) {
+      chosen = &route;
+      call.path = std::move(*parameters);
+      break;
+    }
+    other_methods.push_back(route.method);
+  }
+  return Counted(*services.metrics, chosen == nullptr ? "other" : chosen->method + " " + chosen->pattern,
+                 Guard(chosen, other_methods, std::move(call)));
+}
+
+std::map<std::string, std::string> ParseQuery(std::string_view text) {
+  std::string spaced(text);
+  std::replace(spaced.begin(), spaced.end(), '+', ' ');
+  Parameters parameters;
+  for (const std::string_view pair : Split(spaced, '&')) {
+    if (pair.empty()) continue;
+    const size_t equals = pair.find('=');
+    parameters[PercentDecoded(pair.substr(0, equals))] =
+        equals == std::string_view::npos ? "" : PercentDecoded(pair.substr(equals + 1));
+  }
+  return parameters;
+}
+
+}  // namespace jankbox::backend

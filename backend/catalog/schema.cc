@@ -1,0 +1,41 @@
+#include "backend/catalog/catalog.h"
+#include "backend/catalog/tables/analyses.h"
+#include "backend/catalog/tables/audit.h"
+#include "backend/catalog/tables/bundles.h"
+#include "backend/catalog/tables/devices.h"
+#include "backend/catalog/tables/executables.h"
+#include "backend/catalog/tables/health.h"
+#include "backend/catalog/tables/jobs.h"
+#include "backend/catalog/tables/replays.h"
+#include "backend/catalog/tables/retention.h"
+#include "backend/catalog/tables/sessions.h"
+#include "backend/catalog/tables/settings.h"
+#include "backend/catalog/tables/tokens.h"
+#include "backend/catalog/tables/uploads.h"
+#include "backend/catalog/tables/usage.h"
+#include "base/text.h"
+
+namespace jankbox::backend {
+
+Migrations CatalogMigrations() {
+  // A topic comes after those that it refers to.
+  const std::vector<std::string> version_1 = {
+      kTokenTables,       //
+      kSessionTables,     //
+      kDeviceTables,      //
+      kUploadTables,      //
+      kBundleTables,      //
+      kHealthTables,      //
+      kUsageTables,       //
+      kSettingsTables,    //
+      kAuditTables,       //
+      kAnalysisTables,    //
+      kJobTables,         //
+      kExecutableTables,  //
+      kReplayTables,      //
+      kRetentionTables,   //
+  };
+  return {Join(version_1, ";\n")};
+}
+
+}  // namespace jankbox::backend

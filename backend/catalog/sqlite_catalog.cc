@@ -1,0 +1,149 @@
+// One connection writes, under a mutex. Each query outside a transaction borrows a reading connection,
+// which in WAL mode runs beside the writer.
+#include <mutex>
+
+#include "backend/catalog/catalog.h"
+#include "backend/catalog/engine_parts.h"
+#include "base/sqlite/database.h"
+#include "base/text.h"
+
+namespace jankbox::backend {
+namespace {
+
+std::string WithSqliteTypes(std::string script) {
+  script = WithEachReplaced(std::move(script), "{SERIAL_KEY}", "INTEGER PRIMARY KEY AUTOINCREMENT");
+  return WithEachReplaced(std::move(script), "{BYTES}", "BLOB");
+}
+
+std::vector<sqlite::Value> Borrowed(const SqlValues& values) {
+  std::vector<sqlite::Value> borrowed;
+  borrowed.reserve(values.size());
+  for (const SqlValue& value : values) {
+    std::visit(
+        [&]<class T>(const T& held) {
+          if constexpr (std::is_same_v<T, SqlBytes>) {
+            borrowed.emplace_back(sqlite::Blob{held.bytes});
+          } else {
+            borrowed.emplace_back(held);
+          }
+        },
+        value.held);
+  }
+  return borrowed;
+}
+
+bool OnlyReads(std::string_view query) {
+  const std::string start = Lowercase(Trim(query).substr(0, 6));
+  return start == "select" || start.starts_with("with");
+}
+
+class SqliteRow : public SqlRow {
+ public:
+  explicit SqliteRow(const sqlite::Row& row) : row_(row) {}
+  bool IsNull(int column) const override { return row_.IsNull(column); }
+  int64_t Int(int column) const override { return row_.Int(column); }
+  double Real(int column) const override { return row_.Real(column); }
+  std::string Text(int column) const override { return row_.Text(column); }
+
+ private:
+  const sqlite::Row& row_;
+};
+
+class SqliteCatalog : public Catalog {
+ public:
+  SqliteCatalog(std::string path, sqlite::Database writer)
+      : path_(std::move(path)), writer_(std::move(writer)) {}
+
+  Result<int64_t> Run(std::string_view statement, const SqlValues& values) override {
+    int64_t changed = 0;
+    JB_TRY(WithWriter([&](sqlite::Database& database) -> Status {
+      JB_TRY(database.ForEach(statement, Borrowed(values), [](const sqlite::Row&) {}));
+      changed = database.Changes();
+      return {};
+    }));
+    return changed;
+  }
+
+  Status ForEach(std::string_view query, const SqlValues& values,
+                 const std::function<void(const SqlRow&)>& visit) override {
+    const Use use = [&](sqlite::Database& database) {
+      return database.ForEach(query, Borrowed(values),
+                              [&](const sqlite::Row& row) { visit(SqliteRow(row)); });
+    };
+    return OnlyReads(query) ? WithReader(use) : WithWriter(use);
+  }
+
+  Status Transact(const std::function<Status()>& work) override {
+    if (held_.OfThisThread() != nullptr) return work();
+    return WithWriter([&](sqlite::Database& database) {
+      return database.Transact([&] { return held_.During(work, database); });
+    });
+  }
+
+  Status Snapshot(const std::function<Status()>& work) override {
+    if (held_.OfThisThread() != nullptr) return work();
+    return WithReader([&](sqlite::Database& database) -> Status {
+      JB_TRY(database.RunScript("BEGIN"));
+      Status done = held_.During(work, database);
+      // It fails only when an error has ended the transaction already.
+      (void)database.RunScript("ROLLBACK");
+      return done;
+    });
+  }
+
+ private:
+  using Use = std::function<Status(sqlite::Database&)>;
+
+  Status WithWriter(const Use& use) {
+    if (sqlite::Database* held = held_.OfThisThread()) return use(*held);
+    const std::lock_guard lock(writer_mutex_);
+    return use(writer_);
+  }
+
+  Status WithReader(const Use& use) {
+    if (sqlite::Database* held = held_.OfThisThread()) return use(*held);
+    sqlite::Database reader = JB_TRY(TakeReader());
+    Status done = use(reader);
+    const std::lock_guard lock(mutex_);
+    idle_readers_.push_back(std::move(reader));
+    return done;
+  }
+
+  Result<sqlite::Database> TakeReader() {
+    if (const std::lock_guard lock(mutex_); !idle_readers_.empty()) {
+      sqlite::Database reader = std::move(idle_readers_.back());
+      idle_readers_.pop_back();
+      return reader;
+    }
+    sqlite::Database reader = JB_TRY(sqlite::Database::Open(path_));
+    JB_TRY(reader.RunScript("PRAGMA query_only = ON; PRAGMA temp_store = MEMORY"));
+    return reader;
+  }
+
+  const std::string path_;
+  std::mutex writer_mutex_;
+  sqlite::Database writer_;
+  HeldConnections<sqlite::Database> held_;
+  std::mutex mutex_;  // For the next.
+  std::vector<sqlite::Database> idle_readers_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Catalog>> OpenSqliteCatalog(const std::string& path, const Migrations& migrations) {
+  std::vector<std::string> scripts(migrations.size());
+  std::vector<const char*> steps(migrations.size());
+  for (size_t i = 0; i < migrations.size(); ++i) {
+    scripts[i] = WithSqliteTypes(migrations[i]);
+    steps[i] = scripts[i].c_str();
+  }
+  sqlite::Database writer = JB_TRY(sqlite::Database::Open(path));
+  JB_TRY(writer.Migrate(steps));
+  // A copy of a catalog has the schema but not the mode.
+  JB_TRY(writer.RunScript("PRAGMA journal_mode = WAL"));
+  // A deleted device must leave no trace in free pages, and a long read no huge log behind it.
+  JB_TRY(writer.RunScript("PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216"));
+  return std::make_unique<SqliteCatalog>(path, std::move(writer));
+}
+
+}  // namespace jankbox::backend

@@ -1,0 +1,50 @@
+// Stored bundles, and the receipts that tell a device that it need not send one again. A receipt outlives
+// its bundle.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backend/catalog/catalog.h"
+
+namespace jankbox::backend {
+
+extern const char* const kBundleTables;
+
+struct StoredBundle {
+  std::string device;
+  std::string id;
+  std::string sha256;
+  uint64_t size = 0;
+  std::string key;  // In the store.
+  Nanos received = 0;
+  // These four are what the bundle claims.
+  bool anonymized = false;
+  std::string build;
+  std::string model;
+  std::string triggers;       // Kinds, separated by commas.
+  int64_t sequence = 0;       // The catalog's own number for it, by which other tables refer to it.
+  bool has_payloads = false;  // It holds a replay log, which is raw user data: only admins may fetch it.
+  std::string trace_only;     // Why it has replay events and no log, if that is so.
+};
+
+struct Receipt {
+  std::string sha256;  // Of the file as the device sent it.
+  uint64_t size = 0;
+};
+
+// Adds its receipt and its jobs too, and returns its sequence number.
+Result<int64_t> AddBundle(Catalog& catalog, const StoredBundle& bundle);
+Result<std::optional<Receipt>> FindReceipt(Catalog& catalog, const std::string& device,
+                                           const std::string& id);
+
+// `choice` is the end of a query on the table bundles, such as "WHERE build = ? LIMIT 10".
+Result<std::vector<StoredBundle>> SelectBundles(Catalog& catalog, std::string_view choice,
+                                                const SqlValues& values);
+Result<std::optional<StoredBundle>> FindBundle(Catalog& catalog, int64_t sequence);
+// A page of bundles in order of id, and of arrival within one id. `after` is the last of the page before.
+Result<std::vector<StoredBundle>> ListBundles(Catalog& catalog, const std::optional<StoredBundle>& after,
+                                              size_t limit);
+
+}  // namespace jankbox::backend

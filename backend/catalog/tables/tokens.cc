@@ -1,0 +1,91 @@
+#include "backend/catalog/tables/tokens.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/crypto/digest.h"
+#include "base/random.h"
+#include "base/text.h"
+
+namespace jankbox::backend {
+
+const char* const kTokenTables = R"(
+  CREATE TABLE tokens (
+    id TEXT PRIMARY KEY,
+    secret_hash TEXT NOT NULL UNIQUE,
+    role TEXT NOT NULL,
+    name TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    created_ns BIGINT NOT NULL,
+    expires_ns BIGINT,
+    revoked_ns BIGINT))";
+
+namespace {
+
+constexpr std::string_view kRoleNames[] = {"anyone", "enrol", "device", "viewer", "admin"};
+constexpr std::string_view kTokenColumns = "id, role, name, labels, created_ns, expires_ns, revoked_ns";
+
+std::string SecretHash(std::string_view secret) { return Hex(Sha256::Of(secret)); }
+
+Token TokenFromRow(const SqlRow& row) {
+  const std::string labels = row.Text(3);
+  const std::vector<std::string_view> words = Words(labels);
+  return {.id = row.Text(0),
+          .role = RoleNamed(row.Text(1)).value_or(Role::kAnyone),
+          .name = row.Text(2),
+          .labels = {words.begin(), words.end()},
+          .created = row.Int(4),
+          .expires = row.OptionalInt(5),
+          .revoked = row.OptionalInt(6)};
+}
+
+}  // namespace
+
+std::string RoleName(Role role) { return std::string(kRoleNames[static_cast<size_t>(role)]); }
+
+std::optional<Role> RoleNamed(std::string_view name) {
+  const auto* found = std::find(std::begin(kRoleNames), std::end(kRoleNames), name);
+  if (found == std::end(kRoleNames)) return std::nullopt;
+  return static_cast<Role>(found - std::begin(kRoleNames));
+}
+
+Result<IssuedToken> IssueToken(Catalog& catalog, const Token& token) {
+  const std::string role = RoleName(token.role);
+  // The prefix tells a person, or a scanner for leaked secrets, what kind of token it is.
+  IssuedToken issued{RandomHex(16), Format("jb{}_{}", role.front(), RandomHex(64))};
+  JB_TRY(catalog.Change(
+      Format("INSERT INTO tokens (secret_hash, {}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", kTokenColumns),
+      {SecretHash(issued.secret), issued.id, role, ValidUtf8(token.name), Join(token.labels, " "),
+       token.created, token.expires, token.revoked}));
+  return issued;
+}
+
+Result<std::optional<Token>> FindToken(Catalog& catalog, const std::string& id) {
+  return catalog.SelectOne(Format("SELECT {} FROM tokens WHERE id = ?", kTokenColumns), {id}, TokenFromRow);
+}
+
+Result<std::optional<Token>> FindTokenBySecret(Catalog& catalog, std::string_view secret) {
+  return catalog.SelectOne(Format("SELECT {} FROM tokens WHERE secret_hash = ?", kTokenColumns),
+                           {SecretHash(secret)}, TokenFromRow);
+}
+
+Result<std::vector<Token>> ListTokens(Catalog& catalog) {
+  return catalog.Select(
+      Format("SELECT {} FROM tokens WHERE role <> 'device' ORDER BY created_ns, id", kTokenColumns), {},
+      TokenFromRow);
+}
+
+Status SetTokenExpiry(Catalog& catalog, const std::string& id, std::optional<Nanos> expires) {
+  return catalog.Change("UPDATE tokens SET expires_ns = ? WHERE id = ?", {expires, id});
+}
+
+Result<bool> RevokeToken(Catalog& catalog, const std::string& id, Nanos now) {
+  return JB_TRY(catalog.Run("UPDATE tokens SET revoked_ns = ? WHERE id = ? AND revoked_ns IS NULL",
+                            {now, id})) > 0;
+}
+
+Status ReinstateToken(Catalog& catalog, const std::string& id) {
+  return catalog.Change("UPDATE tokens SET revoked_ns = NULL WHERE id = ?", {id});
+}
+
+}  // namespace jankbox::backend

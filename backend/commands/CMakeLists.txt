@@ -1,1 +1,0 @@
-jankbox_library(commands jankbox_web jankbox_server jankbox_fleet_server jankbox_server_replay jankbox_jobs jankbox_postgres jankbox_s3 jankbox_config jankbox_render)

@@ -1,2 +1,0 @@
-jankbox_library(fleet_server jankbox_jobs jankbox_fleet_render)
-target_link_libraries(jankbox_fleet_server PRIVATE jankbox_uploader)

@@ -1,0 +1,71 @@
+// HTTP as the routes see it, apart from any library or socket.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "base/byte_link.h"
+#include "base/clock.h"
+#include "base/json/json.h"
+#include "base/result.h"
+#include "bundle/read/byte_source.h"
+
+namespace jankbox::backend {
+
+// A request's header. Its body, if wanted, follows through a BodySink.
+struct Request {
+  std::string method;
+  std::string path;                            // Without the query.
+  std::map<std::string, std::string> headers;  // Names are in lower case; repeats are joined by commas.
+  std::string query;                           // What follows the question mark, still encoded.
+
+  std::string Header(const std::string& name) const;
+};
+
+struct Response {
+  int status = 200;
+  std::map<std::string, std::string> headers;
+  std::string body;
+  // If set, it gives the body piece by piece, on workers, in place of `body`. Its error breaks the
+  // connection.
+  bundle::ByteSource stream;
+  uint64_t stream_size = 0;
+  // For the status 101. It then has the connection, on a thread of its own, until it returns, which it must
+  // do soon after the link fails.
+  std::function<void(ByteLink&)> converse;
+};
+
+std::string HttpDate(Nanos wall);
+
+Response JsonResponse(int status, const JsonValue& body);
+// A file to save. `file_name` is reduced to letters, digits and "._-".
+Response Download(const std::string& file_name, uint64_t size, bundle::ByteSource content);
+// {"error": reason}
+Response Refusal(int status, const std::string& reason);
+// A refusal with Retry-After.
+Response TryLater(int status, const std::string& reason, Nanos wait);
+Response WrongMethod(const std::string& allowed);
+// For a failure of the catalog or the store. It logs the cause, which is not the client's to see.
+Response Unavailable(const Error& cause);
+
+// Takes one request's body. Its calls may block; they come one at a time, on any thread.
+class BodySink {
+ public:
+  virtual ~BodySink() = default;
+  // A response ends the request early, and Finish is then not called.
+  virtual std::optional<Response> Add(std::string_view piece) = 0;
+  // `whole` is false when the connection broke first.
+  virtual Response Finish(bool whole) = 0;
+};
+
+using Answer = std::variant<Response, std::unique_ptr<BodySink>>;
+// It may block, and is called from many threads at once.
+using Handler = std::function<Answer(const Request&)>;
+
+}  // namespace jankbox::backend

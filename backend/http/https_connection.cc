@@ -1,0 +1,266 @@
+#include "backend/http/https_connection.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "backend/http/tls_link.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace jankbox::backend {
+namespace {
+
+constexpr size_t kBodyPieceBytes = 32 * kKiB;
+constexpr Nanos kLingerTime = 5 * kSecond;
+constexpr Nanos kComeBackAfter = 10 * kSecond;
+
+constexpr Counter kDroppedConnections{"jankbox_connections_dropped_total",
+                                      "Connections that the server ended before any route could answer."};
+
+bool IsWait(Io outcome) { return outcome == Io::kWantsRead || outcome == Io::kWantsWrite; }
+
+// Assigning an empty string would keep the memory.
+void Release(std::string& buffer) { std::string().swap(buffer); }
+
+}  // namespace
+
+HttpsConnection::HttpsConnection(const HttpsOptions& options, const TlsIdentity& identity,
+                                 std::unique_ptr<ClientSocket> socket, bool surplus)
+    : options_(options), socket_(std::move(socket)), tls_(identity, socket_->fd()), surplus_(surplus) {}
+
+void HttpsConnection::Start() {
+  socket_->SetIdle(true);
+  SetPatience(surplus_ ? kLingerTime : options_.header_timeout, /*earned_back=*/false);
+  Handshake();
+}
+
+void HttpsConnection::Dismiss() {
+  dismissed_ = true;
+  socket_->Interrupt();
+  if (is_conversing_) shutdown(socket_->fd(), SHUT_RDWR);
+}
+
+void HttpsConnection::Handshake() {
+  const Io outcome = tls_.Handshake();
+  if (outcome == Io::kDone) return AwaitRequest();
+  if (TryAgain(outcome, &HttpsConnection::Handshake)) return;
+  CountDrop(IsWait(outcome) ? "slow_handshake" : "tls_failed");
+  StartLinger();
+}
+
+void HttpsConnection::AwaitRequest() {
+  parser_.emplace();
+  socket_->SetIdle(true);
+  SetPatience(surplus_ ? kLingerTime : options_.header_timeout, /*earned_back=*/false);
+  ReadHeader();
+}
+
+void HttpsConnection::ReadHeader() {
+  if (auto refusal = parser_->ParseHeader(input_)) {
+    CountDrop(refusal->status == 431 ? "long_header" : "not_http");
+    return Respond(std::move(*refusal));
+  }
+  if (!parser_->has_header()) {
+    const Io outcome = tls_.Read(input_);
+    if (TryAgain(outcome, &HttpsConnection::ReadHeader) || !IsWait(outcome)) return;
+    if (dismissed_ || !parser_->has_begun()) return tls_.SayGoodbye();
+    CountDrop("slow_header");
+    return Respond(
+        Refusal(408, Format("a header must arrive within {}", FormatDuration(options_.header_timeout))));
+  }
+  if (surplus_) {
+    CountDrop("server_full");
+    return Respond(TryLater(503, "the server has all the connections that it takes", kComeBackAfter));
+  }
+  socket_->SetIdle(false);
+  SetPatience(options_.idle_timeout, /*earned_back=*/true);
+  owes_continue_ = Lowercase(parser_->request().Header("expect")) == "100-continue";
+  keep_alive_ = parser_->keep_alive();
+  Work(
+      [this] {
+        Answer answer = options_.handler(parser_->request());
+        if (auto* response = std::get_if<Response>(&answer)) {
+          response_ = std::move(*response);
+        } else {
+          sink_ = std::move(std::get<std::unique_ptr<BodySink>>(answer));
+        }
+      },
+      &HttpsConnection::AfterWork);
+}
+
+void HttpsConnection::AfterWork() {
+  Release(piece_);
+  if (response_) return Respond(*std::exchange(response_, std::nullopt));
+  if (!std::exchange(owes_continue_, false)) return ReadBody();
+  Write("HTTP/1.1 100 Continue\r\n\r\n", &HttpsConnection::ReadBody);
+}
+
+// The sink gets what there is before any wait, so that a slow upload holds none of its bytes in memory.
+void HttpsConnection::ReadBody() {
+  if (auto refusal = parser_->ParseBody(input_, piece_)) {
+    CountDrop("not_http");
+    return EndBrokenBody(std::move(*refusal));
+  }
+  if (!parser_->is_done() && piece_.size() < kBodyPieceBytes) {
+    const Io outcome = tls_.Read(input_);
+    if (outcome == Io::kClosed) return EndBrokenBody(Refusal(400, "the body was cut short"));
+    if (outcome == Io::kDone || piece_.empty()) {
+      if (TryAgain(outcome, &HttpsConnection::ReadBody)) return;
+      if (dismissed_) return EndBrokenBody(TryLater(503, "the server is stopping", kComeBackAfter));
+      CountDrop("slow_body");
+      return EndBrokenBody(
+          Refusal(408, Format("a body may fall at most {} behind {} bytes a second",
+                              FormatDuration(options_.idle_timeout), options_.least_bytes_per_second)));
+    }
+  }
+  Work(
+      [this] {
+        response_ = sink_->Add(piece_);
+        if (!response_ && parser_->is_done()) response_ = sink_->Finish(/*whole=*/true);
+      },
+      &HttpsConnection::AfterWork);
+}
+
+void HttpsConnection::EndBrokenBody(Response reason) {
+  keep_alive_ = false;
+  Work(
+      [this, reason = std::move(reason)] {
+        if (!sink_->Add(piece_)) sink_->Finish(/*whole=*/false);
+        response_ = reason;
+      },
+      &HttpsConnection::AfterWork);
+}
+
+void HttpsConnection::Respond(Response response) {
+  if (response.converse) {
+    converse_ = std::move(response.converse);
+    return Write(ResponseHeader(response, /*keep_alive=*/true), &HttpsConnection::Converse);
+  }
+  keep_alive_ = keep_alive_ && parser_->is_done() && !dismissed_;
+  std::string bytes = ResponseHeader(response, keep_alive_);
+  if (parser_->request().method != "HEAD") {
+    if (!response.stream) bytes += response.body;
+    download_left_ = response.stream ? response.stream_size : 0;
+    download_ = std::move(response.stream);
+  }
+  SetPatience(options_.idle_timeout, /*earned_back=*/true);
+  Write(std::move(bytes), &HttpsConnection::SendDownload);
+}
+
+void HttpsConnection::Write(std::string bytes, Step next) {
+  output_ = std::move(bytes);
+  unsent_ = output_;
+  after_output_ = next;
+  Flush();
+}
+
+void HttpsConnection::Flush() {
+  if (unsent_.empty()) {
+    Release(output_);
+    return (this->*after_output_)();
+  }
+  const Io outcome = tls_.Write(unsent_);
+  if (!TryAgain(outcome, &HttpsConnection::Flush) && IsWait(outcome)) CountDrop("slow_reader");
+}
+
+void HttpsConnection::SendDownload() {
+  if (download_left_ == 0) {
+    download_ = nullptr;
+    return std::exchange(keep_alive_, false) ? AwaitRequest() : StartLinger();
+  }
+  Work(
+      [this] {
+        const auto piece = download_();
+        if (!piece) LogLine(piece.error().message);
+        output_ = piece ? *piece : "";
+      },
+      &HttpsConnection::AfterDownloadPiece);
+}
+
+// A download that fails, or is not of its stated size, ends with the connection, which the client notices.
+void HttpsConnection::AfterDownloadPiece() {
+  if (output_.empty() || output_.size() > download_left_) return;
+  download_left_ -= output_.size();
+  Write(std::move(output_), &HttpsConnection::SendDownload);
+}
+
+void HttpsConnection::Converse() {
+  if (dismissed_) return;
+  is_conversing_ = true;
+  socket_->Spawn(
+      [this, socket = socket_->fd()] {
+        TlsLink link(tls_, socket, std::move(input_));
+        try {
+          std::exchange(converse_, nullptr)(link);
+        } catch (const std::exception& error) {
+          Log("an upgraded connection failed: {}", error.what());
+        }
+      },
+      Then(&HttpsConnection::StartLinger));
+}
+
+// Closing with input unread resets the connection, and the client may lose the response with it.
+void HttpsConnection::StartLinger() {
+  tls_.SayGoodbye();
+  shutdown(socket_->fd(), SHUT_WR);
+  socket_->SetIdle(true);
+  SetPatience(kLingerTime, /*earned_back=*/false);
+  linger_end_ = MonoNow() + kLingerTime;
+  Linger();
+}
+
+void HttpsConnection::Linger() {
+  char unwanted[16 * kKiB];
+  const ssize_t size = recv(socket_->fd(), unwanted, sizeof unwanted, 0);
+  if (size == 0 || (size < 0 && errno != EAGAIN) || MonoNow() >= linger_end_) return;
+  TryAgain(size > 0 ? Io::kDone : Io::kWantsRead, &HttpsConnection::Linger);
+}
+
+ClientSocket::Task HttpsConnection::Then(Step next) {
+  return [self = shared_from_this(), next] { ((*self).*next)(); };
+}
+
+void HttpsConnection::Work(std::function<void()> work, Step next) {
+  socket_->Offload(
+      [this, work = std::move(work)] {
+        try {
+          work();
+        } catch (const std::exception& error) {
+          response_ = Unavailable(Fail("a request failed: {}", error.what()));
+        }
+        // Here, since a sink's end may touch the disk.
+        if (response_) sink_.reset();
+      },
+      Then(next));
+}
+
+void HttpsConnection::SetPatience(Nanos patience, bool earned_back) {
+  patience_ = patience;
+  earned_back_ = earned_back;
+  bytes_credited_ = tls_.bytes_moved();
+}
+
+// Even progress goes through the loop, so that one fast client cannot keep the thread from the others.
+bool HttpsConnection::TryAgain(Io outcome, Step step) {
+  if (outcome == Io::kDone) socket_->Yield(Then(step));
+  if (!IsWait(outcome)) return outcome == Io::kDone;
+  if (earned_back_) {
+    const uint64_t moved = std::min(tls_.bytes_moved() - bytes_credited_, kGiB);
+    const auto earned = static_cast<Nanos>(moved * kSecond / options_.least_bytes_per_second);
+    SetPatience(std::min(patience_ + earned, options_.idle_timeout), /*earned_back=*/true);
+  }
+  if (dismissed_ || patience_ <= 0) return false;
+  if (input_.empty()) Release(input_);
+  socket_->Await(outcome, patience_, [self = shared_from_this(), step, since = MonoNow()] {
+    self->patience_ -= MonoNow() - since;
+    ((*self).*step)();
+  });
+  return true;
+}
+
+void HttpsConnection::CountDrop(const char* reason) const {
+  if (!dismissed_) options_.metrics->Add(kDroppedConnections, {{"reason", reason}});
+}
+
+}  // namespace jankbox::backend

@@ -1,0 +1,99 @@
+// One client's requests, one after another. It lives on the network's thread. One wait or one piece of work
+// is under way at a time, and its continuation owns the connection.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "backend/http/http_wire.h"
+#include "backend/http/https_server.h"
+#include "backend/http/tls.h"
+
+namespace jankbox::backend {
+
+// An accepted socket, and the event loop around it. Every `then` runs later, on the network's thread.
+class ClientSocket {
+ public:
+  using Task = std::function<void()>;
+
+  virtual ~ClientSocket() = default;
+  virtual int fd() = 0;
+  // Until the socket is ready for what was wanted, `timeout` has passed, or Interrupt is called.
+  virtual void Await(Io wanted, Nanos timeout, Task then) = 0;
+  virtual void Interrupt() = 0;
+  virtual void Yield(Task then) = 0;
+  virtual void Offload(Task work, Task then) = 0;
+  // As Offload, for work that may last, and so gets a thread of its own.
+  virtual void Spawn(Task work, Task then) = 0;
+  // An idle connection has no request under way, and may have to give up its place.
+  virtual void SetIdle(bool idle) = 0;
+};
+
+class HttpsConnection : public std::enable_shared_from_this<HttpsConnection> {
+ public:
+  // A surplus connection is only told that the server is full.
+  HttpsConnection(const HttpsOptions& options, const TlsIdentity& identity,
+                  std::unique_ptr<ClientSocket> socket, bool surplus);
+
+  void Start();
+  // From now on it waits for the client no more, and so ends as soon as its work is done.
+  void Dismiss();
+
+ private:
+  using Step = void (HttpsConnection::*)();
+
+  void Handshake();
+  void AwaitRequest();
+  void ReadHeader();
+  void AfterWork();
+  void ReadBody();
+  void EndBrokenBody(Response reason);
+  void Respond(Response response);
+  void Write(std::string bytes, Step next);
+  void Flush();
+  void SendDownload();
+  void AfterDownloadPiece();
+  void Converse();
+  void StartLinger();
+  void Linger();
+
+  ClientSocket::Task Then(Step next);
+  // `work` may set response_ and sink_.
+  void Work(std::function<void()> work, Step next);
+  void SetPatience(Nanos patience, bool earned_back);
+  // False once the client has used up its time.
+  bool TryAgain(Io outcome, Step step);
+  void CountDrop(const char* reason) const;
+
+  const HttpsOptions& options_;
+  const std::unique_ptr<ClientSocket> socket_;
+  TlsSession tls_;
+  const bool surplus_;
+  bool dismissed_ = false;
+
+  // Only waiting for the client spends patience, so a slow disk is not held against it.
+  Nanos patience_ = 0;
+  bool earned_back_ = false;
+  uint64_t bytes_credited_ = 0;
+
+  std::string input_;
+  std::optional<RequestParser> parser_;
+  bool owes_continue_ = false;
+  std::unique_ptr<BodySink> sink_;
+  std::string piece_;
+
+  std::optional<Response> response_;
+  bool keep_alive_ = false;
+  std::string output_;
+  std::string_view unsent_;
+  Step after_output_ = nullptr;
+  bundle::ByteSource download_;
+  uint64_t download_left_ = 0;
+  std::function<void(ByteLink&)> converse_;
+  bool is_conversing_ = false;
+  Nanos linger_end_ = 0;
+};
+
+}  // namespace jankbox::backend

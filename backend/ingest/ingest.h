@@ -1,0 +1,38 @@
+// The life of an upload's bytes: chunks, then a validated bundle, or else expiry.
+//
+// Objects are written before the catalog names them and removed after it forgets them, so a crash at any
+// point leaves only litter, which ExpireUploads finds. An error means that the catalog or the store failed.
+#pragma once
+
+#include <string>
+
+#include "backend/api/services.h"
+#include "backend/catalog/tables/uploads.h"
+#include "base/result.h"
+
+namespace jankbox::backend {
+
+struct Ingested {
+  enum class Outcome {
+    kAccepted,
+    kOffsetMoved,  // Another request got there first. Nothing changed.
+    kDamaged,      // The chunks are not what the device declared. The upload is gone, and may be sent again.
+    kRefused,      // It is no bundle, or its id is taken. The upload is gone.
+  };
+  Outcome outcome{};
+  std::string reason;
+};
+
+// Adds `size` bytes at upload.offset, and extends the upload's life to `expires`. The chunk that completes
+// an upload is accepted only once the whole bundle is validated and durable.
+Result<Ingested> IngestChunk(const Services& services, const Upload& upload, Store::Draft& bytes,
+                             uint64_t size, Nanos expires);
+
+Status DiscardUpload(const Services& services, const std::string& id);
+
+// Forgets uploads past their time, and removes every chunk and draft that no upload will use.
+Status ExpireUploads(const Services& services);
+
+std::string IdTakenReason(const std::string& bundle_id);
+
+}  // namespace jankbox::backend

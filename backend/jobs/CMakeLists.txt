@@ -1,1 +1,0 @@
-jankbox_library(jobs jankbox_store)

@@ -1,1 +1,0 @@
-jankbox_library(server_replay jankbox_jobs jankbox_replay_runner jankbox_dual_server jankbox_server)

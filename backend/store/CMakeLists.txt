@@ -1,3 +1,0 @@
-jankbox_library(store jankbox_bundle jankbox_checkin jankbox_config jankbox_crypto jankbox_sqlite)
-add_subdirectory(postgres)
-add_subdirectory(s3)

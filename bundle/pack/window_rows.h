@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "bundle/manifest/manifest.h"
+#include "bundle/privacy/anonymizer.h"
+#include "bundle/write/session_writer.h"
+#include "events/window.h"
+
+namespace jankbox::bundle {
+
+// What turned out to be absent from the blocks, beyond what the window itself says.
+struct RowLosses {
+  events::Counts counts;                      // None is zero.
+  std::vector<events::Interval> kernel_gaps;  // They may overlap, and reach outside the window.
+  bool damaged = false;
+};
+
+// Adds every stream to `session`, with a row for each of the window's records. The blocks may hold any
+// bits: a record that makes no sense is dropped, and text that cannot be found is left empty.
+// `triggers` get the same thread ids as the rows: see thread_join.h.
+RowLosses WriteWindowRows(const events::Window& window, std::string_view blocks, Anonymizer& anonymizer,
+                          SessionWriter& session, std::vector<Trigger>& triggers);
+
+}  // namespace jankbox::bundle

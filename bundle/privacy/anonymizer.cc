@@ -1,0 +1,93 @@
+#include "bundle/privacy/anonymizer.h"
+
+#include <arpa/inet.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/crypto/digest.h"
+#include "base/text.h"
+#include "events/markers/atrace_marker.h"
+
+namespace jankbox::bundle {
+namespace {
+
+constexpr size_t kPseudonymBytes = 6;
+constexpr size_t kMaxCachedPseudonyms = 1 << 14;
+
+// A list, since whatever follows a dot can be a name: "report.alice".
+constexpr std::string_view kClearExtensions[] = {
+    ".apk",    ".bin", ".cache", ".conf", ".csv",  ".dat",  ".db",   ".db-journal", ".db-shm", ".db-wal",
+    ".dex",    ".gz",  ".html",  ".img",  ".jar",  ".jpeg", ".jpg",  ".js",         ".json",   ".lock",
+    ".log",    ".mp3", ".mp4",   ".oat",  ".odex", ".pdf",  ".png",  ".py",         ".sh",     ".so",
+    ".sqlite", ".tar", ".tmp",   ".ttf",  ".txt",  ".vdex", ".webp", ".xml",        ".zip",    ".zst"};
+
+std::string_view ClearExtension(std::string_view path) {
+  const auto* found = std::find_if(std::begin(kClearExtensions), std::end(kClearExtensions),
+                                   [&](std::string_view extension) { return path.ends_with(extension); });
+  return found == std::end(kClearExtensions) ? std::string_view() : *found;
+}
+
+std::string KeyedDigest(std::string_view key, std::string_view text) {
+  return Hex(HmacSha256(key, text).substr(0, kPseudonymBytes));
+}
+
+// NFS names its kernel threads "ADDRESS-manager", after the server. The kernel may cut that anywhere.
+bool StartsWithAddress(std::string_view name) {
+  const std::string head(name.substr(0, name.find('-')));
+  in6_addr address;
+  const bool ipv6 = std::count(head.begin(), head.end(), ':') >= 2 &&
+                    head.find_first_not_of("0123456789abcdef:") == std::string::npos;
+  return ipv6 || inet_pton(AF_INET, head.c_str(), &address) == 1;
+}
+
+}  // namespace
+
+std::string Anonymizer::KeyId() const { return enabled() ? KeyedDigest(policy_.key, "jankbox key id") : ""; }
+
+std::string Anonymizer::Pseudonym(std::string_view text) {
+  if (!enabled() || text.empty()) return std::string(text);
+  if (pseudonyms_.size() >= kMaxCachedPseudonyms) pseudonyms_.clear();
+  const auto [entry, is_new] = pseudonyms_.try_emplace(std::string(text));
+  if (is_new) entry->second = KeyedDigest(policy_.key, text);
+  return entry->second;
+}
+
+std::string Anonymizer::Path(std::string_view path) {
+  if (!enabled()) return std::string(path);
+  std::vector<std::string> components;
+  for (const std::string_view component : Split(path, '/')) {
+    components.push_back(component == "." || component == ".." ? std::string(component)
+                                                               : Pseudonym(component));
+  }
+  return Join(components, "/").append(ClearExtension(path));
+}
+
+std::string Anonymizer::CommandLine(std::string_view arguments) {
+  while (arguments.ends_with('\0')) arguments.remove_suffix(1);
+  std::vector<std::string> words;
+  for (const std::string_view argument : Split(arguments, '\0')) {
+    words.push_back(argument.find('/') == std::string_view::npos ? Pseudonym(argument) : Path(argument));
+  }
+  return Join(words, " ");
+}
+
+std::string Anonymizer::TaskName(const std::string& name, const std::string& executable) {
+  // A glob would not see what follows a NUL.
+  if (!enabled() || name.find('\0') != std::string::npos) return Pseudonym(name);
+  const auto allows = [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; };
+  const bool clear = std::any_of(policy_.allowed_names.begin(), policy_.allowed_names.end(), allows) ||
+                     IsSystemProgramName(name, executable, policy_.system_folders);
+  return clear ? name : Pseudonym(name);
+}
+
+std::string Anonymizer::MarkerName(std::string_view name) {
+  const std::optional<std::string_view> known = enabled() ? events::FrameworkName(name) : std::nullopt;
+  return known ? std::string(*known) : TaskName(std::string(name), "");
+}
+
+std::string Anonymizer::KernelText(std::string_view text) {
+  return StartsWithAddress(text) ? Pseudonym(text) : std::string(text);
+}
+
+}  // namespace jankbox::bundle

@@ -1,0 +1,108 @@
+// Reads a bundle in one pass and in bounded memory, and checks it on the way. The bytes may be hostile.
+// A bundle is sound only once NextTable has returned null: until then, treat its rows as provisional.
+//
+//   Reader reader = JB_TRY(Reader::Open(source));
+//   while (Table* table = JB_TRY(reader.NextTable())) {
+//     if (table->stream() != "ds") continue;
+//     const Column size = table->Find("size");
+//     while (JB_TRY(table->Next())) total += table->Number<uint64_t>(size).value_or(0);
+//   }
+//
+// An error has a system_code if the source or this machine failed, and none if the bundle is at fault.
+// After any error the reader is spent.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "bundle/manifest/manifest.h"
+#include "bundle/read/byte_source.h"
+#include "bundle/read/csv_reader.h"
+#include "bundle/read/read_budget.h"
+
+namespace jankbox::bundle {
+
+// A column's place in its table. A column that the table lacks reads as empty in every row.
+struct Column {
+  size_t index = static_cast<size_t>(-1);
+};
+
+// One file of one stream, positioned at a row.
+class Table {
+ public:
+  // What the files of a stream have held so far.
+  struct Tally {
+    uint64_t files = 0;
+    uint64_t rows = 0;
+    Nanos last_mono = -kNever;
+  };
+
+  Table(std::string_view stream, std::span<const std::string> columns, CsvReader csv, Tally& tally)
+      : stream_(stream), columns_(columns), csv_(std::move(csv)), tally_(tally) {}
+
+  std::string_view stream() const { return stream_; }
+  std::span<const std::string> columns() const { return columns_; }
+  Column Find(std::string_view name) const;
+
+  // Moves to the next row. False at the end, and from then on.
+  Result<bool> Next();
+
+  // Never less than the stream's previous row had, and within kNever of zero.
+  Nanos mono() const { return tally_.last_mono; }
+  // Any bytes. Valid until the next call of Next.
+  std::string_view Text(Column column) const {
+    return column.index < columns_.size() ? csv_.cells()[column.index] : std::string_view();
+  }
+  // Nothing if the cell is empty, or is not a T.
+  template <class T>
+  std::optional<T> Number(Column column) const {
+    return ParseNumber<T>(Text(column));
+  }
+  // From a cell in ns, or in ms. Nothing unless it is from zero to kNever, so sums do not overflow.
+  std::optional<Nanos> Time(Column column) const;
+  std::optional<Nanos> TimeFromMilliseconds(Column column) const;
+
+ private:
+  std::string_view stream_;
+  std::span<const std::string> columns_;
+  CsvReader csv_;
+  Tally& tally_;
+  bool ended_ = false;
+};
+
+class Reader {
+ public:
+  // Reads as far as the end of the manifest.
+  static Result<Reader> Open(ByteSource source, ReadLimits limits = {});
+
+  Reader(Reader&&) noexcept;
+  Reader& operator=(Reader&&) noexcept;
+  ~Reader();
+
+  const Manifest& manifest() const;
+
+  // The next file of any stream, valid until the next call, or null at the bundle's end. Streams come in
+  // any order. Rows that the caller left unread are still checked.
+  Result<Table*> NextTable();
+
+  // NextTable appends the replay log to `log` as it passes it. Without this, the log is only checked.
+  void KeepReplayLog(std::string& log);
+
+ private:
+  class State;
+  explicit Reader(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+// The replay log of a sound bundle. If it has none, the error says why.
+Result<std::string> ReadReplayLog(ByteSource source, uint64_t most_bytes = kMaxReplayLogBytes);
+
+}  // namespace jankbox::bundle

@@ -1,0 +1,52 @@
+// Assembles a bundle from rows and files, wherever they came from. The manifest comes first in the tar
+// and counts the rows, so everything is held, compressed, until WriteTar; in memory, unless it is spilled.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "bundle/manifest/manifest.h"
+#include "bundle/write/stream_writer.h"
+
+namespace jankbox::bundle {
+
+// The parts of one file that lie in a scratch file, in order.
+struct SpilledParts {
+  struct Part {
+    uint64_t offset = 0;
+    size_t size = 0;
+  };
+  int fd = -1;
+  std::vector<Part> parts;
+};
+
+class SessionWriter {
+ public:
+  explicit SessionWriter(Nanos mono_to_real_offset) : mono_to_real_offset_(mono_to_real_offset) {}
+
+  // The stream gets a file even if it gets no rows. The result lives as long as this object.
+  StreamWriter& AddStream(const StreamSchema& schema) {
+    return streams_.emplace_back(schema, mono_to_real_offset_);
+  }
+  void AddFile(const std::string& name, std::string content) { files_[name].push_back(std::move(content)); }
+
+  // Moves the rows that are compressed so far to `scratch_fd`. That must be the same file each time, be
+  // empty at first, and stay open until WriteTar has returned.
+  Status Spill(int scratch_fd);
+
+  // Call it once. It fills in the manifest's streams and clock offset. After a failure, `fd` may hold
+  // part of a tar.
+  Status WriteTar(Manifest manifest, int fd);
+
+ private:
+  const Nanos mono_to_real_offset_;
+  std::deque<StreamWriter> streams_;
+  std::map<std::string, FilePieces> files_;
+  std::map<const StreamWriter*, SpilledParts> spilled_;
+  uint64_t spilled_bytes_ = 0;
+};
+
+}  // namespace jankbox::bundle

@@ -1,0 +1,108 @@
+#include "bundle/write/stream_writer.h"
+
+#include <zstd.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace jankbox::bundle {
+namespace {
+
+// On these rows it is both faster and smaller than the default level.
+constexpr int kZstdLevel = 1;
+constexpr size_t kBatchBytes = 128 * kKiB;
+// Text of nothing but quotes doubles, and gains two more and a comma.
+constexpr size_t kMaxCellBytes = 2 * StreamWriter::kMaxTextBytes + 3;
+
+bool IsPlainCharacter(char byte) { return byte >= ' ' && byte <= '~' && byte != '"' && byte != ','; }
+
+}  // namespace
+
+std::string StreamFileName(std::string_view stream, Nanos wall, uint64_t serial) {
+  std::string digits = FormatWallTime(wall);
+  std::erase_if(digits, [](char letter) { return letter < '0' || letter > '9'; });
+  return Format("{0}/{0}_{1}_{2}_{3}_{4:04}.csv.zst", stream, digits.substr(0, 8), digits.substr(8, 6),
+                digits.substr(14, 3), serial);
+}
+
+StreamWriter::StreamWriter(const StreamSchema& schema, Nanos mono_to_real_offset)
+    : schema_(schema),
+      mono_to_real_offset_(mono_to_real_offset),
+      batch_(std::make_unique_for_overwrite<char[]>(kBatchBytes + schema.columns.size() * kMaxCellBytes)),
+      next_(batch_.get()),
+      zstd_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+  if (!zstd_ || ZSTD_isError(ZSTD_CCtx_setParameter(zstd_.get(), ZSTD_c_compressionLevel, kZstdLevel)) ||
+      ZSTD_isError(ZSTD_CCtx_setParameter(zstd_.get(), ZSTD_c_checksumFlag, 1))) {
+    status_ = SystemError(ENOMEM, "cannot start zstd");
+  }
+  for (const ColumnSchema& column : schema.columns) Word(column.name);
+  next_[-1] = '\n';
+}
+
+StreamWriter& StreamWriter::Text(std::string_view bytes) {
+  bytes = Truncated(bytes, kMaxTextBytes);
+  if (std::all_of(bytes.begin(), bytes.end(), [](char byte) { return IsPlainCharacter(byte); })) {
+    return Word(bytes);
+  }
+  const std::string valid = ValidUtf8(bytes);
+  const std::string_view text = Truncated(valid, kMaxTextBytes);
+  if (text.find_first_of("\",\r\n") == std::string_view::npos) return Word(text);
+  *next_++ = '"';
+  for (const char byte : text) {
+    if (byte == '"') *next_++ = '"';
+    *next_++ = byte;
+  }
+  *next_++ = '"';
+  return EndCell();
+}
+
+StreamWriter& StreamWriter::Decimal(uint64_t scaled, int decimals) {
+  char fraction[kMaxNumberBytes];
+  for (int place = decimals - 1; place >= 0; --place, scaled /= 10) {
+    fraction[place] = static_cast<char>('0' + scaled % 10);
+  }
+  PutNumber(scaled);
+  *next_++ = '.';
+  return Word(std::string_view(fraction, decimals));
+}
+
+StreamWriter& StreamWriter::Device(uint32_t major_number, uint32_t minor_number) {
+  PutNumber(major_number);
+  *next_++ = ':';
+  return Number(minor_number);
+}
+
+void StreamWriter::EndRow(Nanos mono) {
+  PutNumber(mono);
+  *next_++ = '\n';
+  ++rows_;
+  if (next_ >= batch_.get() + kBatchBytes) Compress(/*last=*/false);
+}
+
+void StreamWriter::Compress(bool last) {
+  ZSTD_inBuffer input = {batch_.get(), static_cast<size_t>(next_ - batch_.get()), 0};
+  next_ = batch_.get();
+  for (bool done = false; status_ && !done;) {
+    char piece[32 * kKiB];
+    ZSTD_outBuffer output = {piece, sizeof piece, 0};
+    const size_t left =
+        ZSTD_compressStream2(zstd_.get(), &output, &input, last ? ZSTD_e_end : ZSTD_e_continue);
+    if (ZSTD_isError(left)) {
+      // With these parameters, only an allocation can fail.
+      status_ = SystemError(ENOMEM, Format("cannot compress {} ({})", schema_.name, ZSTD_getErrorName(left)));
+    }
+    if (output.pos > 0) compressed_.emplace_back(piece, output.pos);
+    done = last ? left == 0 : input.pos == input.size;
+  }
+}
+
+Result<FilePieces> StreamWriter::Finish() {
+  Compress(/*last=*/true);
+  zstd_.reset();
+  JB_TRY(status_);
+  return std::move(compressed_);
+}
+
+}  // namespace jankbox::bundle

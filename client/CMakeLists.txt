@@ -1,0 +1,1 @@
+jankbox_library(client LINKS jankbox_agent jankbox_uploader)

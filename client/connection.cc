@@ -1,0 +1,65 @@
+#include "client/connection.h"
+
+#include "base/packet_socket.h"
+#include "base/socket_path.h"
+#include "config/load.h"
+
+namespace jankbox::client {
+
+Result<Connection> Connection::Open(const config::Settings& settings) {
+  const std::string& chosen = settings.agent.socket;
+  const bool is_default = chosen == DefaultAgentSocket() && AgentSocketFromEnvironment().empty();
+  for (const std::string& path : is_default ? AgentSocketsToTry() : std::vector{chosen}) {
+    auto socket = ConnectPacketSocket(path);
+    if (socket) return Connection(path, std::move(*socket));
+    const int code = socket.error().system_code;
+    if (code == EACCES)
+      return Fail("no permission to use the agent at {}; use sudo, or join its agent.group", path);
+    if (code != ENOENT && code != ECONNREFUSED) return Fail("{}; check agent.socket", socket.error().message);
+  }
+  return Error{
+      Format("no agent is running at {}; start jankboxd, or give its socket with --agent.socket", chosen),
+      ENOENT};
+}
+
+Status Connection::Send(const protocol::ToAgent& message) {
+  if (!SendPacket(socket_.get(), wire::Encode(message))) return Gone();
+  return {};
+}
+
+Result<protocol::FromAgent> Connection::Receive(Nanos patience) {
+  const auto packet = AwaitPacket(socket_.get(), MonoNow() + patience);
+  if (!packet && packet.error().system_code == ETIMEDOUT) {
+    return Error{Format("the agent at {} did not answer within {}; see its log, or restart it", path_,
+                        FormatDuration(patience)),
+                 ETIMEDOUT};
+  }
+  if (!packet) return Gone();
+  auto message = wire::Decode<protocol::FromAgent>(packet->bytes);
+  if (!message) return Mismatch();
+  if (const auto* refusal = std::get_if<protocol::Refusal>(&*message)) return Error{refusal->reason};
+  return std::move(*message);
+}
+
+Error Connection::Mismatch() const {
+  return Fail("the agent at {} gave an answer that makes no sense; install jankbox and jankboxd together",
+              path_);
+}
+
+Error Connection::Gone() const {
+  return Fail("the agent at {} went away before it answered; see its log", path_);
+}
+
+Result<config::Settings> SettingsInUse(const config::Settings& settings) {
+  auto agent = Connection::Open(settings);
+  if (!agent && agent.error().system_code == ENOENT) return settings;
+  if (!agent) return agent.error();
+  return config::DecodeSettings(
+      JB_TRY(agent->Ask<protocol::SettingsInForce>(protocol::AskSettings{})).encoded);
+}
+
+Result<std::string> StateDirInUse(const config::Settings& settings) {
+  return JB_TRY(SettingsInUse(settings)).agent.state_dir;
+}
+
+}  // namespace jankbox::client

@@ -1,0 +1,136 @@
+#include "client/doctor/agent_checks.h"
+
+#include <sys/stat.h>
+
+#include "agent/sources/device/system_spec.h"
+#include "agent/sources/ftrace/trace_instance.h"
+#include "base/accounts.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "client/connection.h"
+#include "config/key_file.h"
+#include "config/state_dir.h"
+
+namespace jankbox::client {
+namespace {
+
+Finding CheckRunning(Checkup& checkup) {
+  const Status asked = [&]() -> Status {
+    checkup.status =
+        JB_TRY(JB_TRY(Connection::Open(checkup.settings)).Ask<protocol::AgentStatus>(protocol::AskStatus{}));
+    checkup.settings = JB_TRY(SettingsInUse(checkup.settings));
+    return {};
+  }();
+  if (!asked && asked.error().system_code == ENOENT)
+    return Finding::Note("agent", Format("none is running at {}", checkup.settings.agent.socket));
+  if (!asked) return Finding::Problem("agent", asked.error().message);
+  const std::string who = Format("jankboxd {}, pid {}", checkup.status->version, checkup.status->pid);
+  if (checkup.status->paused) return Finding::Note("agent", who + ", is paused by agent.paused");
+  return Finding::Ok("agent", who + "; the checks use its settings");
+}
+
+Finding CheckSettings(const Checkup& checkup) {
+  const protocol::SettingsStatus settings =
+      checkup.status ? checkup.status->settings : protocol::SettingsStatus{};
+  if (!settings.reload_problem.empty())
+    return Finding::Problem("settings", "the last reload failed: " + settings.reload_problem);
+  if (!settings.refusal.empty()) {
+    return Finding::Problem("settings", Format("the server's version {} is refused: {}",
+                                               settings.refused_version, settings.refusal));
+  }
+  if (!settings.need_restart.empty())
+    return Finding::Note("settings", "restart the agent to change " + Join(settings.need_restart, ", "));
+  return Finding::Ok(
+      "settings", settings.version == 0 ? "valid" : Format("version {} from the server", settings.version));
+}
+
+Status CanTrace(const config::Settings& settings) {
+  const Fd tracefs = JB_TRY(agent::OpenTracefs(settings.kernel.tracefs));
+  if (faccessat(tracefs.get(), "instances", W_OK, AT_EACCESS) != 0)
+    return Fail("this user cannot make an ftrace instance; run as root, or set kernel.enabled to false");
+  for (const char* event : {"events/sched/sched_switch", "events/block/block_rq_issue"}) {
+    if (faccessat(tracefs.get(), event, F_OK, AT_EACCESS) != 0)
+      return Fail("tracefs has no {}; use a kernel with CONFIG_EVENT_TRACING and CONFIG_BLOCK", event);
+  }
+  for (const std::string& name : settings.scope.devices) {
+    if (const auto disk = agent::FindDisk(name); !disk) return disk.error().In("scope.devices");
+  }
+  return {};
+}
+
+Finding CheckTracefs(const Checkup& checkup) {
+  if (!checkup.settings.kernel.enabled) return Finding::Note("tracefs", "not used: kernel.enabled is false");
+  if (!checkup.status || !checkup.status->recording) {
+    const Status usable = CanTrace(checkup.settings);
+    if (!usable) return Finding::Problem("tracefs", usable.error().message);
+    return Finding::Ok("tracefs", "usable, with block and scheduler events");
+  }
+  const protocol::AgentStatus& status = *checkup.status;
+  if (!status.kernel) return Finding::Problem("tracefs", Join(status.missing, " "));
+  if (status.kernel_lost_events > 0) {
+    return Finding::Note("tracefs",
+                         Format("{} events were lost; raise kernel.buffer_size", status.kernel_lost_events));
+  }
+  return status.missing.empty() ? Finding::Ok("tracefs", "the agent is tracing")
+                                : Finding::Note("tracefs", Join(status.missing, " "));
+}
+
+// Or could make it.
+Status CanWriteIn(std::string folder, std::string_view key) {
+  struct stat status {};
+  while (stat(folder.c_str(), &status) != 0 && folder != ParentFolder(folder)) folder = ParentFolder(folder);
+  if (!S_ISDIR(status.st_mode)) return Fail("{} is not a folder; change {}", folder, key);
+  if (faccessat(AT_FDCWD, folder.c_str(), W_OK | X_OK, AT_EACCESS) == 0) return {};
+  return Fail("{}; run as the agent's user, or change {}", FailErrno("cannot write in {}", folder).message,
+              key);
+}
+
+Status HasRights(const config::Settings& settings) {
+  const config::Settings::Agent& agent = settings.agent;
+  JB_TRY(CanWriteIn(agent.state_dir, "agent.state_dir"));
+  JB_TRY(CanWriteIn(ParentFolder(agent.socket), "agent.socket"));
+  if (!agent.group.empty() && !FindGroup(agent.group))
+    return Fail("there is no group {}; add it, or clear agent.group", Quoted(agent.group));
+  if (!agent.helper_user.empty()) {
+    const std::optional<Account> account = FindAccount(agent.helper_user);
+    if (!account)
+      return Fail("there is no user {}; add it, or clear agent.helper_user", Quoted(agent.helper_user));
+    if (geteuid() != 0 && geteuid() != account->user)
+      return Fail("agent.helper_user needs root; run as root, or clear it");
+  }
+  if (!settings.privacy.key_file.empty()) JB_TRY(config::LoadExistingKey(settings));
+  return {};
+}
+
+Finding CheckPermissions(const config::Settings& settings) {
+  if (const Status allowed = HasRights(settings); !allowed)
+    return Finding::Problem("permissions", allowed.error().message);
+  const std::string& key = settings.privacy.key_file;
+  if (struct stat status{};
+      !key.empty() && stat(key.c_str(), &status) == 0 && (status.st_mode & S_IROTH) != 0)
+    return Finding::Note("permissions", Format("any user can read the fleet's key; chmod 600 {}", key));
+  return Finding::Ok("permissions",
+                     Format("{} and the socket's folder are writable", settings.agent.state_dir));
+}
+
+Finding CheckConsent(const Checkup& checkup) {
+  const auto answer = config::ReadConsent(checkup.settings.agent.state_dir);
+  if (!answer) return Finding::Problem("consent", answer.error().message + "; check agent.state_dir");
+  const bool on_file = *answer == config::Consent::kUnanswered ? checkup.settings.privacy.consent
+                                                               : *answer == config::Consent::kGiven;
+  if (checkup.status ? checkup.status->consent : on_file) return Finding::Ok("consent", "given");
+  return Finding::Problem("consent", Format("{}, so nothing is recorded; run jankbox consent give",
+                                            *answer == config::Consent::kRevoked ? "revoked" : "not given"));
+}
+
+}  // namespace
+
+Checkup CheckAgent(const config::Settings& given) {
+  Checkup checkup{.settings = given};
+  const Finding running = CheckRunning(checkup);
+  checkup.findings = {running, CheckSettings(checkup), CheckTracefs(checkup),
+                      CheckPermissions(checkup.settings), CheckConsent(checkup)};
+  return checkup;
+}
+
+}  // namespace jankbox::client

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "protocol/agent_messages.h"
+
+namespace jankbox::client {
+
+std::string StatusAsText(const protocol::AgentStatus& status);
+std::string StatusAsJson(const protocol::AgentStatus& status);
+
+}  // namespace jankbox::client

@@ -1,1 +1,0 @@
-jankbox_library(checkup jankbox_json)

@@ -1,1 +1,0 @@
-jankbox_library(checkin jankbox_events jankbox_json)

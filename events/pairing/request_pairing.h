@@ -1,0 +1,124 @@
+// Joins the kernel's block events into whole requests. Feed it events in time order.
+//
+// The kernel gives requests no id, so they are matched by device, operation and sector, first in and
+// first out. Counts and sizes agree with /sys/block/*/stat. Identical requests that are in flight
+// together may swap their latencies.
+//
+// Some drivers issue a request several times and complete it once. Where no submission proves a second
+// issue to be a request of its own, it replaces the first, until the device completes such a pair twice.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory_resource>
+#include <optional>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "base/clock.h"
+#include "events/glitch.h"
+#include "events/pairing/fifo_table.h"
+#include "events/pairing/node_recycler.h"
+#include "events/records.h"
+
+namespace jankbox::events {
+
+struct BlockEvent {
+  Nanos time = 0;
+  uint32_t device = 0;
+  uint64_t sector = 0;
+  uint32_t sectors = 0;
+  Operation operation{};
+  uint8_t flags = 0;
+
+  // Sets the operation and the flags from the kernel's letters, such as "FWFSM".
+  void SetRwbs(std::string_view rwbs);
+};
+
+struct Submitter {
+  uint32_t tid = 0;
+  bool exempt = false;  // The caller's own mark, which comes back with the request.
+};
+
+struct PairedRequest {
+  Request request;
+  bool exempt = false;
+};
+
+class RequestPairer {
+ public:
+  // A request that has not completed by then is taken to have lost its completion.
+  static constexpr Nanos kExpiry = kMinute;
+
+  void Submit(const BlockEvent& event, Submitter submitter);  // block_getrq
+  // `issuer` stands in for a submitter that was not seen, where no better can be had.
+  void Issue(const BlockEvent& given, Submitter issuer = {});
+  void Requeue(const BlockEvent& given);
+  // Nothing, for a part of a request or for the empty completion that ends a flush sequence.
+  std::optional<PairedRequest> Complete(const BlockEvent& given, uint16_t error);
+
+  // Events up to `until` are missing, so nothing that started before then can be paired safely.
+  void Distrust(Nanos until);
+  void Expire(Nanos now);
+
+  // Each request that is issued and not complete, with its latency so far.
+  void ForEachInFlight(Nanos now, const std::function<void(const PairedRequest&)>& visit) const;
+
+  // What could not be paired since the last call, by reason.
+  Counts TakeAnomalies() { return std::exchange(anomalies_, {}); }
+
+ private:
+  struct Key {
+    uint64_t queue;  // The device and the operation.
+    uint64_t sector;
+    bool operator==(const Key&) const = default;
+    uint64_t Hash() const { return (sector + (queue << 24) + (queue >> 8)) * 0x9E3779B97F4A7C15; }
+    bool operator<(const Key& other) const {
+      return queue != other.queue ? queue < other.queue : sector < other.sector;
+    }
+  };
+  struct Submission {
+    std::optional<Nanos> time;
+    uint32_t sectors = 0;
+    Submitter submitter;
+  };
+  struct Flight {
+    BlockEvent issue;
+    uint32_t remaining = 0;  // Its key's sector moves on as parts complete.
+    uint16_t error = 0;
+    Submission submission;
+    // A flush that came right after an unpaired completion. Flushes look alike, so it is either that one's
+    // late issue or the next flush. It may be paired, but is never said to be stuck.
+    bool may_have_completed = false;
+  };
+  // Issues that repeats have replaced, in case they were twins after all.
+  struct Replaced {
+    Flight latest;
+    uint32_t count = 0;
+  };
+  using Flights = FifoTable<Key, Flight>;
+
+  static Key KeyOf(const BlockEvent& event);
+  static PairedRequest Describe(const Flight& flight, Nanos now);
+  std::optional<Submission> TakeSubmission(const BlockEvent& issue);
+  Flights::Slot* FindFlight(const BlockEvent& event, bool allow_longer);
+  bool ReplaceEarlierIssue(const BlockEvent& event);
+  bool FollowsUnpairedCompletion(const BlockEvent& issue);
+  PairedRequest CompleteUnmatched(const BlockEvent& event, uint16_t error);
+
+  NodeRecycler submission_nodes_;
+  std::pmr::multimap<Key, Submission> submitted_{&submission_nodes_};
+  Flights in_flight_;
+  // By device: who last submitted a write that needs flushes around it. Those have no submission.
+  std::map<uint32_t, Submitter> last_flusher_;
+  std::map<std::pair<Key, uint32_t>, Replaced> replaced_;  // By key and length.
+  // When requests completed whose issue, on a CPU whose clock is ahead, has not come yet.
+  std::map<std::pair<Key, uint32_t>, Nanos> overtaken_;
+  std::set<uint64_t> queues_with_twins_;
+  Nanos trusted_from_ = 0;
+  Counts anomalies_;
+};
+
+}  // namespace jankbox::events

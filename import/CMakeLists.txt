@@ -1,0 +1,2 @@
+find_package(ZLIB REQUIRED)
+jankbox_library(import LINKS jankbox_bundle ZLIB::ZLIB)

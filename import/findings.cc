@@ -1,0 +1,31 @@
+#include "import/findings.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace jankbox::importer {
+
+void Findings::Lose(const char* reason, std::string_view file, uint64_t line, std::string_view cause) {
+  ++lost[reason];
+  // A whole file matters more than any line, so lines leave room for some.
+  if (problems.size() >= (line == 0 ? kMaxProblems : kMaxProblems / 2)) return;
+  const std::string place = line == 0 ? Printable(file) : Format("{}:{}", Printable(file), line);
+  problems.push_back(Format("{}: {}", place, cause));
+}
+
+void Findings::Add(const Findings& other) {
+  for (const auto& [reason, count] : other.lost) lost[reason] += count;
+  problems.insert(problems.end(), other.problems.begin(), other.problems.end());
+  problems.resize(std::min(problems.size(), kMaxProblems));
+}
+
+Status Findings::CheckEnd(const LineReader& lines, std::string_view file) {
+  if (lines.status()) return {};
+  const Error& error = lines.status().error();
+  if (error.system_code != 0) return error.In(Printable(file));
+  Lose(kDamagedFiles, file, 0, Format("{} after {} lines", error.message, lines.number()));
+  return {};
+}
+
+}  // namespace jankbox::importer

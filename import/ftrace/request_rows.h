@@ -1,0 +1,37 @@
+// Pairs a trace's block events, and writes the requests as `ds`, `ds_error` and `ds_pending`.
+#pragma once
+
+#include <deque>
+
+#include "events/pairing/request_pairing.h"
+#include "import/ftrace/task_rows.h"
+#include "import/ftrace/trace_events.h"
+#include "import/output/bundle_draft.h"
+
+namespace jankbox::importer {
+
+class RequestRows {
+ public:
+  // `submission` is the earliest stage that the trace has.
+  RequestRows(BundleDraft& draft, const TaskRows& tasks, BlockStage submission)
+      : draft_(draft), tasks_(tasks), ds_(draft.Stream(bundle::kDsStream)), submission_(submission) {}
+
+  void Write(const BlockStep& step);
+  void Expire(Nanos now) { pairer_.Expire(now); }
+  void Distrust(Nanos until) { pairer_.Distrust(until); }
+  void Finish(Nanos end);
+
+ private:
+  void Issue(const BlockStep& step);
+  void Complete(const BlockStep& step);
+
+  BundleDraft& draft_;
+  const TaskRows& tasks_;
+  bundle::StreamWriter& ds_;
+  const BlockStage submission_;
+  events::RequestPairer pairer_;
+  std::deque<BlockStep> unmatched_;  // The last few completions that had no issue.
+  std::deque<BlockStep> requeued_;   // The last few that are about to be inserted again.
+};
+
+}  // namespace jankbox::importer

@@ -1,0 +1,34 @@
+// Writes a trace's `task` stream, and knows who each thread id is at the moment that has been reached.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "bundle/streams/io_rows.h"
+#include "bundle/write/stream_writer.h"
+#include "import/ftrace/thread_census.h"
+
+namespace jankbox::importer {
+
+class TaskRows {
+ public:
+  TaskRows(std::vector<Thread> threads, bundle::StreamWriter& stream, Nanos begin);
+
+  void Write(const ThreadChange& change, std::string_view name, Nanos time);
+  uint32_t TidOf(const ThreadChange& change) const { return threads_[change.thread].tid; }
+  // Its name is valid until the next Write.
+  bundle::RowTask Find(uint32_t tid) const;
+
+ private:
+  std::vector<Thread> threads_;
+  std::unordered_map<uint32_t, const Thread*> current_;
+  bundle::StreamWriter& stream_;
+};
+
+// One row of that stream. `is_kernel` counts only with a name.
+void WriteTaskRow(bundle::StreamWriter& stream, std::string_view event, const bundle::RowTask& task,
+                  bool is_kernel, uint32_t forked_by, Nanos time);
+
+}  // namespace jankbox::importer

@@ -1,0 +1,78 @@
+// Learns who each thread is from all that a trace says of it, anywhere. What changes on the way goes into the
+// queue, as a ThreadChange.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/clock.h"
+#include "import/ftrace/trace_events.h"
+#include "import/ftrace/trace_fields.h"
+#include "import/output/shown_text.h"
+
+namespace jankbox::importer {
+
+// A thread as it was when it was first seen. Zero is "not known".
+struct Thread {
+  uint32_t tid = 0;
+  uint32_t pid = 0;
+  uint32_t ppid = 0;
+  uint32_t forked_by = 0;
+  bool was_forked = false;  // During the trace.
+  bool is_kernel = false;
+  std::string name;  // Anonymized.
+};
+
+class ThreadCensus {
+ public:
+  static constexpr size_t kMaxThreads = 1 << 18;
+
+  enum class Fork { kThread, kProcess, kEither };
+
+  ThreadCensus(ShownText& shown, EventQueue& queue) : shown_(shown), queue_(queue) {}
+
+  // From a line's first columns. Tracers look those up afterwards, so they may be out of date.
+  void Ran(Nanos time, NamedThread thread, uint32_t pid);
+  // From a listing of threads. It only fills in what is not known.
+  void Listed(NamedThread thread, uint32_t pid);
+  // From an event's own fields, which are as they were then.
+  void Named(Nanos time, NamedThread thread);
+  void Forked(Nanos time, NamedThread child, uint32_t parent_tid, Fork fork);
+  void Exited(Nanos time, uint32_t tid);
+
+  struct Outcome {
+    std::vector<Thread> threads;
+    bool guessed_processes = false;  // Some thread stands as a process of its own, for want of a pid.
+    bool overflowed = false;
+  };
+  Outcome Finish() &&;
+
+ private:
+  static constexpr uint32_t kNobody = std::numeric_limits<uint32_t>::max();
+
+  struct Notes {
+    std::string raw_name;  // The latest.
+    bool named_by_event = false;
+    bool renamed = false;
+    bool has_run = false;
+    Fork fork = Fork::kEither;
+    uint32_t parent = kNobody;
+  };
+
+  uint32_t IndexOf(uint32_t tid);
+  uint32_t AddThread(uint32_t tid);
+  void SetName(Nanos time, uint32_t index, std::string_view name, bool corrects);
+
+  ShownText& shown_;
+  EventQueue& queue_;
+  std::vector<Thread> threads_;
+  std::vector<Notes> notes_;                        // One for each thread.
+  std::unordered_map<uint32_t, uint32_t> current_;  // An id is used again after its thread's end.
+  bool overflowed_ = false;
+};
+
+}  // namespace jankbox::importer

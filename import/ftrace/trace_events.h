@@ -1,0 +1,98 @@
+// A text trace is read in two passes. The first parses it into these events, and learns what only the whole
+// trace tells: who each thread is, which events were enabled, and the wall clock. The second takes the events
+// in time order, and writes rows. Text that goes with an event is already anonymized.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "base/clock.h"
+#include "events/markers/atrace_marker.h"
+#include "events/pairing/request_pairing.h"
+#include "events/records.h"
+#include "import/output/time_sorter.h"
+
+namespace jankbox::importer {
+
+struct Wakeup {
+  events::SchedWaking waking;
+  bool is_late = false;  // sched_wakeup, which follows sched_waking, often on another CPU.
+};
+
+// The first three each stand for a submission; the earliest that a trace has is used.
+enum class BlockStage : uint8_t { kGet, kStart, kInsert, kIssue, kRequeue, kComplete };
+
+struct BlockStep {
+  events::BlockEvent event;
+  uint64_t line = 0;
+  uint32_t tid = 0;
+  uint16_t cpu = 0;
+  uint16_t error = 0;
+  BlockStage stage{};
+};
+
+// Its text is its name.
+struct Marker {
+  int64_t value = 0;
+  uint32_t tid = 0;
+  events::MarkerKind kind{};
+  bool is_frame = false;
+};
+
+// A fork, a rename, whose text is the new name, or an exit.
+struct ThreadChange {
+  uint32_t thread = 0;  // An index into the census.
+  events::Kind kind{};
+  bool is_kernel = false;
+};
+
+struct FileStep {
+  events::FileAccess access;
+  bool ends = false;
+};
+
+template <class... Events>
+class EventQueueOf {
+ public:
+  explicit EventQueueOf(std::string scratch_folder) : sorter_(std::move(scratch_folder)) {}
+
+  template <class Event>
+  void Add(Nanos time, const Event& event, std::string_view text = {}) {
+    static_assert(std::is_trivially_copyable_v<Event> && (std::is_same_v<Event, Events> || ...));
+    char tag = 0;
+    (void)((std::is_same_v<Event, Events> || (++tag, false)) || ...);
+    record_.assign(1, tag).append(reinterpret_cast<const char*>(&event), sizeof event).append(text);
+    sorter_.Add(time, record_);
+  }
+  const Status& status() const { return sorter_.status(); }
+
+  // Calls `Status visit(time, event, text)` for each event, in time order.
+  template <class Visitor>
+  Status Drain(Visitor visit) {
+    return sorter_.Drain([&](Nanos time, std::string_view record) {
+      constexpr Status (*kDecoders[])(Nanos, std::string_view, Visitor&) = {&Decode<Events, Visitor>...};
+      return kDecoders[static_cast<uint8_t>(record[0])](time, record.substr(1), visit);
+    });
+  }
+
+ private:
+  template <class Event, class Visitor>
+  static Status Decode(Nanos time, std::string_view bytes, Visitor& visit) {
+    Event event;
+    memcpy(static_cast<void*>(&event), bytes.data(), sizeof event);
+    return visit(time, event, bytes.substr(sizeof event));
+  }
+
+  TimeSorter sorter_;
+  std::string record_;
+};
+
+using EventQueue =
+    EventQueueOf<events::SchedSwitch, Wakeup, BlockStep, Marker, ThreadChange, FileStep, events::KernelLoss,
+                 events::SignalSent, events::ReclaimEdge, events::CpuClock>;
+
+}  // namespace jankbox::importer

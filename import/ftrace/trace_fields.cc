@@ -1,0 +1,210 @@
+#include "import/ftrace/trace_fields.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/text.h"
+#include "import/input/cursor.h"
+
+namespace jankbox::importer {
+namespace {
+
+using events::TaskState;
+
+constexpr size_t kNowhere = std::string_view::npos;
+constexpr size_t kLongestName = 64;  // With its padding. It bounds the places tried in one line.
+
+// Without the kernel's format file, by what all kernels agree on.
+TaskState StateOfNumber(uint32_t raw) {
+  constexpr uint32_t kSleeping = 0x1, kBlocked = 0x2, kStopped = 0x4, kTraced = 0x8, kDead = 0x70,
+                     kIdle = 0x80;
+  constexpr uint32_t kNoLoad = 0x400;
+  // "Preempted" is the bit above a kernel's last state, and stands alone.
+  if (raw > kIdle && std::has_single_bit(raw)) return TaskState::kPreempted;
+  // With other bits, 0x80 only means that a fatal signal would end the wait.
+  if (raw == kIdle || (raw & (kNoLoad | kBlocked)) == (kNoLoad | kBlocked)) return TaskState::kIdle;
+  if ((raw & kDead) != 0) return TaskState::kDead;
+  if ((raw & kTraced) != 0) return TaskState::kTraced;
+  if ((raw & kStopped) != 0) return TaskState::kStopped;
+  if ((raw & kBlocked) != 0) return TaskState::kBlocked;
+  return (raw & kSleeping) != 0 ? TaskState::kSleeping : TaskState::kRunnable;
+}
+
+bool ReadTid(Cursor& cursor, uint32_t& tid) { return cursor.Number(tid) && tid >> events::kTidBits == 0; }
+
+bool ReadDevice(Cursor& cursor, uint32_t& device) {
+  uint32_t major_number = 0, minor_number = 0;
+  if (!cursor.Number(major_number) || !cursor.Take(",") || !cursor.Number(minor_number)) return false;
+  device = events::DeviceNumber(major_number, minor_number);
+  return events::DeviceMajor(device) == major_number && events::DeviceMinor(device) == minor_number;
+}
+
+// "NAME TID_KEY=TID". A name may hold the key, so each place is tried until `read_rest` accepts what follows.
+template <class Reader>
+bool ReadKeyedThread(std::string_view text, std::string_view tid_key, NamedThread& thread, Reader read_rest) {
+  for (size_t at = text.find(tid_key); at <= kLongestName; at = text.find(tid_key, at + 1)) {
+    Cursor cursor(text.substr(at + tid_key.size()));
+    thread.name = WithoutBlanks(text.substr(0, at));
+    if (at > 0 && IsBlank(text[at - 1]) && ReadTid(cursor, thread.tid) && read_rest(cursor)) return true;
+  }
+  return false;
+}
+
+// "NAME:TID [PRIORITY]", likewise.
+template <class Reader>
+bool ReadBracketedThread(std::string_view text, NamedThread& thread, Reader read_rest) {
+  for (size_t at = text.find(':'); at <= kLongestName; at = text.find(':', at + 1)) {
+    Cursor cursor(text.substr(at + 1));
+    int priority = 0;
+    thread.name = text.substr(0, at);
+    if (ReadTid(cursor, thread.tid) && cursor.Take("[") && cursor.Number(priority) && cursor.Take("]") &&
+        read_rest(cursor, priority)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// A deadline task's is -1.
+uint8_t ClampedPriority(int priority) { return static_cast<uint8_t>(std::clamp(priority, 0, 255)); }
+
+bool ReadState(Cursor& cursor, SwitchFields& change) {
+  const std::optional<TaskState> state = ParseTaskState(cursor.Word());
+  change.prev_state = state.value_or(TaskState{});
+  return state.has_value();
+}
+
+bool ReadKeyedSwitch(std::string_view text, SwitchFields& change) {
+  int priority = 0;
+  const auto read_next_priority = [&](Cursor& cursor) {
+    return cursor.Take("next_prio=") && cursor.Number(priority);
+  };
+  const bool read = ReadKeyedThread(text, "prev_pid=", change.prev, [&](Cursor& cursor) {
+    if (!cursor.Take("prev_prio=") || !cursor.Number(priority)) return false;
+    if (!cursor.Take("prev_state=") || !ReadState(cursor, change)) return false;
+    cursor.Take("==>");
+    return cursor.Take("next_comm=") &&
+           ReadKeyedThread(cursor.Rest(), "next_pid=", change.next, read_next_priority);
+  });
+  change.next_priority = ClampedPriority(priority);
+  return read;
+}
+
+bool ReadPluginSwitch(std::string_view text, SwitchFields& change) {
+  const auto keep_priority = [&](Cursor& cursor, int priority) {
+    change.next_priority = ClampedPriority(priority);
+    return cursor.Rest().empty();
+  };
+  return ReadBracketedThread(text, change.prev, [&](Cursor& cursor, int /*priority*/) {
+    return ReadState(cursor, change) && cursor.Take("==>") &&
+           ReadBracketedThread(cursor.Rest(), change.next, keep_priority);
+  });
+}
+
+}  // namespace
+
+std::optional<TaskState> ParseTaskState(std::string_view text) {
+  if (text.empty()) return std::nullopt;
+  if (IsDigit(text[0])) {
+    const auto raw =
+        text.starts_with("0x") ? ParseNumber<uint32_t>(text.substr(2), 16) : ParseNumber<uint32_t>(text);
+    return raw ? std::optional(StateOfNumber(*raw)) : std::nullopt;
+  }
+  if (text.ends_with('+')) return TaskState::kPreempted;
+  if (text.size() > 1 && text[1] != '|') return std::nullopt;
+  switch (text[0]) {
+    case 'R':
+      return TaskState::kRunnable;
+    case 'S':
+      return TaskState::kSleeping;
+    case 'D':
+      return text.find('N') != kNowhere ? TaskState::kIdle : TaskState::kBlocked;
+    case 'T':
+      return TaskState::kStopped;
+    case 't':
+      return TaskState::kTraced;
+    case 'X':
+    case 'x':
+    case 'Z':
+      return TaskState::kDead;
+    case 'I':
+    case 'P':
+    case 'W':  // An old trace-cmd's letter for a new kernel's I.
+      return TaskState::kIdle;
+    default:
+      return std::nullopt;
+  }
+}
+
+std::optional<SwitchFields> ParseSwitchFields(std::string_view fields) {
+  SwitchFields change;
+  Cursor cursor(fields);
+  const bool read =
+      cursor.Take("prev_comm=") ? ReadKeyedSwitch(cursor.Rest(), change) : ReadPluginSwitch(fields, change);
+  return read ? std::optional(change) : std::nullopt;
+}
+
+std::optional<NamedThread> ParseThreadFields(std::string_view fields) {
+  NamedThread thread;
+  Cursor cursor(fields);
+  // What follows is "prio=", which also shows that the id was not cut.
+  const bool read =
+      cursor.Take("comm=")
+          ? ReadKeyedThread(cursor.Rest(), "pid=", thread, [](Cursor& rest) { return rest.Take("prio="); })
+          : ReadBracketedThread(fields, thread, [](Cursor&, int) { return true; });
+  return read ? std::optional(thread) : std::nullopt;
+}
+
+std::optional<BlockFields> ParseBlockFields(std::string_view fields) {
+  BlockFields block;
+  events::BlockEvent& event = block.event;
+  Cursor cursor(fields);
+  if (!ReadDevice(cursor, event.device)) return std::nullopt;
+  char rwbs[16];
+  const std::string_view letters = cursor.Word();
+  if (letters.empty() || letters.size() > sizeof rwbs) return std::nullopt;
+  for (size_t i = 0; i < letters.size(); ++i) {
+    rwbs[i] = static_cast<char>(letters[i] & ~0x20);
+    if (rwbs[i] < 'A' || rwbs[i] > 'Z') return std::nullopt;
+  }
+  event.SetRwbs({rwbs, letters.size()});
+
+  // A size in bytes and a command in parentheses may come first.
+  bool has_sector = cursor.Number(event.sector);
+  if (cursor.Take("(")) has_sector = cursor.SkipPast(')') && cursor.Number(event.sector);
+  if (!has_sector || !cursor.Take("+") || !cursor.Number(event.sectors)) return std::nullopt;
+  const std::string_view rest = cursor.Rest();
+  const size_t open = rest.find('['), close = rest.rfind(']');
+  if (open != kNowhere && close != kNowhere && open < close)
+    block.detail = rest.substr(open + 1, close - open - 1);
+  return block;
+}
+
+std::optional<int64_t> NumberField(std::string_view fields, std::string_view key, int base) {
+  for (size_t at = fields.rfind(key); at != kNowhere; at = at == 0 ? kNowhere : fields.rfind(key, at - 1)) {
+    if (at > 0 && !IsBlank(fields[at - 1])) continue;
+    Cursor cursor(fields.substr(at + key.size()));
+    cursor.Take("=");
+    if (base == 16) cursor.Take("0x");
+    if (int64_t value = 0; cursor.Number(value, base)) return value;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string_view> TextField(std::string_view fields, std::string_view key,
+                                          std::string_view next_key) {
+  const size_t begin = fields.find(key), end = fields.rfind(next_key);
+  if (begin == kNowhere || end == kNowhere || end < begin + key.size()) return std::nullopt;
+  return WithoutBlanks(fields.substr(begin + key.size(), end - begin - key.size()));
+}
+
+std::optional<uint32_t> FileDeviceField(std::string_view fields) {
+  Cursor cursor(fields);
+  if (!cursor.Take("dev")) return std::nullopt;
+  cursor.Take("=");
+  cursor.Take("(");
+  uint32_t device = 0;
+  return ReadDevice(cursor, device) ? std::optional(device) : std::nullopt;
+}
+
+}  // namespace jankbox::importer

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "import/ftrace/event_reader.h"
+#include "import/output/bundle_draft.h"
+
+namespace jankbox::importer {
+
+// The second pass over a text trace: empties the queue into the draft's streams.
+Status WriteTraceRows(EventQueue& queue, const TraceSurvey& survey, std::vector<Thread> threads,
+                      Nanos frame_budget, BundleDraft& draft);
+
+}  // namespace jankbox::importer

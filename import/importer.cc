@@ -1,0 +1,153 @@
+#include "import/importer.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "import/ftrace/trace_import.h"
+#include "import/input/archive_reader.h"
+#include "import/input/unwrap.h"
+#include "import/iotracer/session_import.h"
+
+namespace jankbox::importer {
+namespace {
+
+// Editors' locks, a recorder's drafts, and what macOS adds to an archive.
+bool IsHiddenName(std::string_view name) { return name.starts_with('.') || name.starts_with("~$"); }
+
+// Its name says that it should have been a table.
+bool IsNamedAsTable(std::string_view base_name) {
+  const std::string name = Lowercase(base_name);
+  const auto starts = [&](std::string_view prefix) { return name.starts_with(prefix); };
+  return name.find(".csv") != std::string::npos &&
+         (starts("ds") || starts("block") || starts("fs") || starts("process") || starts("filesystem"));
+}
+
+}  // namespace
+
+Importer::Importer(Options options)
+    : options_(std::move(options)), session_(std::make_unique<SessionImport>(options_)) {}
+
+Importer::~Importer() = default;
+
+void Importer::Skip(const std::string& name) {
+  if (++imported_.skipped_file_count == 1) imported_.first_skipped_file = name;
+}
+
+Status Importer::ReadContent(PeekedSource content, ContentKind kind, const std::string& name) {
+  if (kind == ContentKind::kTable) return session_->ReadTable(std::move(content), name);
+  auto trace = std::make_unique<TraceImport>(options_, name);
+  JB_TRY(trace->Read(std::move(content), kind == ContentKind::kSystrace));
+  // Among other files, any web page looks like systrace's until it has been read.
+  if (trace->findings().events == 0 && trace->findings().problems.empty()) {
+    if (name == name_)
+      return Fail("{}: the trace has no events; enable some before recording", Printable(name));
+    Skip(name);
+    return {};
+  }
+  if (trace_) {
+    return Fail("{} and {} are different traces; import one at a time", Printable(trace_->name()),
+                Printable(name));
+  }
+  trace_ = std::move(trace);
+  imported_.kind = kind == ContentKind::kSystrace ? "systrace" : "ftrace";
+  return {};
+}
+
+Status Importer::ReadMember(bundle::ByteSource bytes, const std::string& name) {
+  const std::string base_name = name.substr(name.rfind('/') + 1);
+  if (IsHiddenName(base_name)) return {};
+  PeekedSource content = Unwrap(std::move(bytes));
+  const Status& peeked = content.status();
+  if (!peeked && peeked.error().system_code != 0) return peeked.error().In(Printable(name));
+  if (SessionFacts::Wants(base_name)) return session_->ReadFacts(std::move(content), name);
+  const ContentKind kind = KindOfContent(content.head());
+  if (kind != ContentKind::kUnknown && kind != ContentKind::kArchive)
+    return ReadContent(std::move(content), kind, name);
+  if (!peeked) {
+    session_->findings().Lose(kDamagedFiles, name, 0, peeked.error().message);
+  } else if (IsNamedAsTable(base_name) && !Trim(content.head()).empty()) {
+    session_->findings().Lose(kUnreadableFiles, name, 0, WhyUnknown(content.head()));
+  } else {
+    Skip(name);
+  }
+  return {};
+}
+
+Status Importer::ReadArchive(PeekedSource content, const std::string& name) {
+  ArchiveReader archive(std::move(content).From(), ArchiveReader::Form::kFiles);
+  while (true) {
+    const Result<std::optional<std::string>> member = archive.NextFile();
+    if (!member && member.error().system_code != 0) return member.error().In(Printable(name));
+    if (!member) session_->findings().Lose(kDamagedFiles, name, 0, member.error().message);
+    if (!member || !*member) return {};
+    JB_TRY(ReadMember([&] { return archive.Read(); }, name + "/" + **member));
+  }
+}
+
+Status Importer::ReadFolder(const std::string& path, int depth) {
+  constexpr int kDeepestFolder = 4;
+  std::vector<std::string> names = JB_TRY(ListFolder(path));
+  // The manifest tells how to read the rest.
+  std::sort(names.begin(), names.end());
+  std::stable_partition(names.begin(), names.end(), SessionFacts::Wants);
+  for (const std::string& name : names) {
+    const std::string member = Format("{}/{}", path, name);
+    struct stat facts {};
+    if (IsHiddenName(name) || stat(member.c_str(), &facts) != 0) continue;
+    if (S_ISDIR(facts.st_mode) && depth < kDeepestFolder) JB_TRY(ReadFolder(member, depth + 1));
+    if (!S_ISREG(facts.st_mode)) continue;
+    Result<bundle::ByteSource> bytes = bundle::FileSource(member);
+    if (!bytes) return bytes.error().In(Printable(member));
+    JB_TRY(ReadMember(std::move(*bytes), member));
+  }
+  return {};
+}
+
+Status Importer::Conclude() {
+  if (trace_ && session_->has_tables()) {
+    return Fail("{} lies among the tables of an io-tracer session; import one at a time",
+                Printable(trace_->name()));
+  }
+  // What befell the archive or folder around a trace was noted with the session.
+  if (trace_) trace_->findings().Add(session_->findings());
+  const Findings& findings = trace_ ? trace_->findings() : session_->findings();
+  if (findings.events == 0 && !findings.problems.empty())
+    return Fail("nothing could be read: {}", findings.problems.front());
+  if (!trace_ && !session_->has_tables() && !session_->has_manifest())
+    return Fail("{}: it holds no trace, and no file of an io-tracer session", Printable(name_));
+  return {};
+}
+
+Status Importer::ReadBytes(bundle::ByteSource bytes, const std::string& name) {
+  name_ = name;
+  PeekedSource content = Unwrap(std::move(bytes));
+  const ContentKind kind = KindOfContent(content.head());
+  if (kind == ContentKind::kUnknown) {
+    if (!content.status()) return content.status().error().In(Printable(name));
+    return Fail("{}: {}", Printable(name), WhyUnknown(content.head()));
+  }
+  JB_TRY(kind == ContentKind::kArchive ? ReadArchive(std::move(content), name)
+                                       : ReadContent(std::move(content), kind, name));
+  return Conclude();
+}
+
+Status Importer::ReadPath(const std::string& path) {
+  Result<bundle::ByteSource> bytes = bundle::FileSource(path);
+  if (bytes) return ReadBytes(std::move(*bytes), path);
+  if (bytes.error().system_code != EISDIR) return bytes.error().In(Printable(path));
+  name_ = path.substr(0, std::max<size_t>(path.find_last_not_of('/') + 1, 1));
+  JB_TRY(ReadFolder(name_, 0));
+  return Conclude();
+}
+
+Result<Imported> Importer::Write(int fd) {
+  imported_.manifest = JB_TRY(trace_ ? trace_->Write(fd) : session_->Write(fd));
+  imported_.findings = std::move(trace_ ? trace_->findings() : session_->findings());
+  return std::move(imported_);
+}
+
+}  // namespace jankbox::importer

@@ -1,0 +1,57 @@
+// Turns what another tracer wrote into a bundle, as docs/guides/importing.md describes. The input may be
+// hostile, and of any size: it is read once, and memory stays bounded.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/result.h"
+#include "bundle/manifest/manifest.h"
+#include "bundle/read/byte_source.h"
+#include "import/findings.h"
+#include "import/input/content_kind.h"
+#include "import/options.h"
+
+namespace jankbox::importer {
+
+class SessionImport;
+class TraceImport;
+
+struct Imported {
+  std::string kind = "io-tracer";  // Or "ftrace" or "systrace".
+  Findings findings;
+  std::string first_skipped_file;  // Of those that hold nothing to import.
+  uint64_t skipped_file_count = 0;
+  bundle::Manifest manifest;
+};
+
+class Importer {
+ public:
+  explicit Importer(Options options);
+  ~Importer();
+  Importer(const Importer&) = delete;
+
+  // Call one of these, once. A path is of a file or a folder; `name` is for messages.
+  // They fail if nothing could be read.
+  Status ReadPath(const std::string& path);
+  Status ReadBytes(bundle::ByteSource bytes, const std::string& name);
+  // Once, after that has succeeded.
+  Result<Imported> Write(int fd);
+
+ private:
+  Status ReadFolder(const std::string& path, int depth);
+  Status ReadArchive(PeekedSource content, const std::string& name);
+  Status ReadMember(bundle::ByteSource bytes, const std::string& name);
+  Status ReadContent(PeekedSource content, ContentKind kind, const std::string& name);
+  void Skip(const std::string& name);
+  Status Conclude();
+
+  const Options options_;
+  std::string name_;
+  // A folder or an archive may turn out to hold either.
+  std::unique_ptr<SessionImport> session_;
+  std::unique_ptr<TraceImport> trace_;
+  Imported imported_;
+};
+
+}  // namespace jankbox::importer

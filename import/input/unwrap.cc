@@ -1,0 +1,121 @@
+#include "import/input/unwrap.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "base/text.h"
+#include "config/ini.h"
+#include "import/input/archive_reader.h"
+#include "import/input/decompress.h"
+
+namespace jankbox::importer {
+namespace {
+
+// A file can be made to decompress to itself.
+constexpr int kMaxWrappings = 4;
+
+bool StartsAsZstd(std::string_view head) {
+  const bool skippable_frame =
+      head.size() > 4 && (head[0] & 0xF0) == 0x50 && head.substr(1, 3) == "\x2A\x4D\x18";
+  return skippable_frame || head.starts_with("\x28\xB5\x2F\xFD");
+}
+
+bool StartsAsZlib(std::string_view head) {
+  return head.starts_with("\x78\x9C") || head.starts_with("\x78\x01") || head.starts_with("\x78\xDA");
+}
+
+bool StartsAsOtherCompression(std::string_view head) {
+  const bool bzip2 = head.starts_with("BZh") && head.size() > 10 && head.substr(4, 6) == "1AY&SY";
+  return bzip2 || head.starts_with("\xFD\x37zXZ") || head.starts_with("\x04\x22\x4D\x18");
+}
+
+// Gives each piece to `convert`, which takes what it can from the text that is held, and all of it at the
+// end.
+template <class Converter>
+bundle::ByteSource Converted(bundle::ByteSource source, Converter convert) {
+  return [source = std::move(source), convert, held = std::string(), made = std::string(),
+          ended = false]() mutable -> Result<std::string_view> {
+    for (made.clear(); made.empty() && !ended;) {
+      const std::string_view piece = JB_TRY(source());
+      ended = piece.empty();
+      made = JB_TRY(convert(held.append(piece), ended));
+    }
+    return std::string_view(made);
+  };
+}
+
+bundle::ByteSource FromUtf16(bundle::ByteSource source, const std::string& mark) {
+  return Converted(std::move(source), [mark](std::string& held, bool last) {
+    size_t whole = held.size() / 2 * 2;
+    const size_t high_byte = mark[0] == '\xFE' ? 2 : 1;
+    const bool splits_pair = whole > 0 && (held[whole - high_byte] & 0xFC) == 0xD8;
+    if (splits_pair) whole -= 2;
+    Result<std::string> text = config::AsUtf8(mark + held.substr(0, last ? held.size() : whole));
+    held.erase(0, whole);
+    return text;
+  });
+}
+
+// `adb shell` on a terminal puts one or two carriage returns before each line feed, even in binary data.
+bundle::ByteSource WithLineFeedsRestored(bundle::ByteSource source, const std::string& line_end) {
+  return Converted(std::move(source), [line_end](std::string& held, bool last) -> Result<std::string> {
+    std::string restored;
+    size_t at = 0;
+    for (; at < held.size() && (last || held.size() - at >= line_end.size()); ++at) {
+      if (held.compare(at, line_end.size(), line_end) == 0) at += line_end.size() - 1;
+      restored += held[at];
+    }
+    held.erase(0, at);
+    return restored;
+  });
+}
+
+// `atrace -z` prints its progress and "TRACE:" before the zlib data.
+struct AtracePreamble {
+  size_t size = 0;  // Zero if there is none.
+  std::string line_end;
+};
+
+AtracePreamble FindAtracePreamble(std::string_view head) {
+  constexpr std::string_view kLastWord = "TRACE:";
+  const size_t word = head.substr(0, 512).find(kLastWord);
+  if (word == std::string_view::npos) return {};
+  const std::string_view rest = head.substr(word + kLastWord.size());
+  for (const std::string_view line_end : {"\n", "\r\n", "\r\r\n"}) {
+    if (rest.starts_with(line_end) && StartsAsZlib(rest.substr(line_end.size()))) {
+      return {word + kLastWord.size() + line_end.size(), std::string(line_end)};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+PeekedSource Unwrap(bundle::ByteSource source) {
+  for (int depth = 0; depth < kMaxWrappings; ++depth) {
+    PeekedSource peeked(std::move(source));
+    const std::string_view head = peeked.head();
+    if (StartsAsZstd(head)) {
+      source = Unzstd(std::move(peeked).From());
+    } else if (head.starts_with("\x1F\x8B") || StartsAsZlib(head)) {
+      source = Inflated(std::move(peeked).From());
+    } else if (StartsAsOtherCompression(head)) {
+      source = UnpackedByLibarchive(std::move(peeked).From());
+    } else if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) {
+      const std::string mark(head.substr(0, 2));
+      source = FromUtf16(std::move(peeked).From(mark.size()), mark);
+    } else if (const size_t mark_size = head.size() - WithoutByteOrderMark(head).size(); mark_size > 0) {
+      source = std::move(peeked).From(mark_size);
+    } else if (const AtracePreamble preamble = FindAtracePreamble(head);
+               preamble.size > 0 && !head.starts_with("PK")) {
+      source = std::move(peeked).From(preamble.size);
+      if (preamble.line_end != "\n") source = WithLineFeedsRestored(std::move(source), preamble.line_end);
+    } else {
+      return peeked;
+    }
+  }
+  return PeekedSource(std::move(source));
+}
+
+}  // namespace jankbox::importer

@@ -1,0 +1,45 @@
+// A session's row between reading and writing: each cell of its stream but the last, in our spelling and
+// anonymized, after its length.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "import/iotracer/table_layout.h"
+#include "import/output/shown_text.h"
+
+namespace jankbox::importer {
+
+class RowEncoder {
+ public:
+  explicit RowEncoder(ShownText& shown) : shown_(shown) {}
+
+  // `stream` is an index into SessionStreams().
+  void Begin(size_t stream) { record_.assign(1, static_cast<char>(stream)); }
+  // If the cell cannot be read it is left empty, and the result says what it should have been.
+  // A kDateTime becomes nanoseconds since 1970, after a "Z" if it named its zone.
+  std::string_view Add(CellKind kind, std::string_view cell, char group_mark);
+  std::string_view record() const { return record_; }
+
+  uint64_t unknown_flags() const { return unknown_flags_; }
+
+ private:
+  void Put(std::string_view text);
+  template <class Integer>
+  bool PutNumber(std::optional<Integer> value, int decimals = 0);
+  std::string_view PutOperation(std::string_view cell);
+  void PutRequestFlags(std::string_view cell);
+  std::string_view PutValue(CellKind kind, std::string_view cell, char group_mark);
+
+  ShownText& shown_;
+  std::string record_;
+  std::string text_;
+  uint64_t unknown_flags_ = 0;
+};
+
+// Gives the record's stream.
+size_t DecodeRow(std::string_view record, std::vector<std::string_view>& cells);
+
+}  // namespace jankbox::importer

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "import/iotracer/session_clock.h"
+#include "import/output/bundle_draft.h"
+#include "import/output/time_sorter.h"
+
+namespace jankbox::importer {
+
+// Empties the sorter of RowEncoder's records, into the draft's streams.
+Status WriteSessionRows(TimeSorter& rows, const SessionClock::Settled& clock, BundleDraft& draft);
+
+}  // namespace jankbox::importer

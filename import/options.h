@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/clock.h"
+#include "bundle/privacy/anonymizer.h"
+
+namespace jankbox::importer {
+
+inline constexpr Nanos kDefaultFrameBudget = 16'667 * kMicrosecond;
+
+struct Options {
+  bundle::Anonymizer::Policy privacy;
+  bool fleet_key = false;
+  Nanos frame_budget = kDefaultFrameBudget;
+  std::optional<Nanos> slow_io;  // Nothing is "off".
+  std::string build;             // Each wins over what the input says.
+  std::string model;
+  std::string scratch_folder;  // For what does not fit in memory.
+};
+
+}  // namespace jankbox::importer

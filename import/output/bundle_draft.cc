@@ -1,0 +1,97 @@
+#include "import/output/bundle_draft.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/random.h"
+#include "base/temporary_file.h"
+#include "base/text.h"
+
+namespace jankbox::importer {
+namespace {
+
+// A loss shows only where it ends. Until then, other CPUs' events can pair one frame's or request's start
+// with a later one's end. Such glitches stay listed, since a CPU that was merely idle makes a gap too.
+void NoteGlitchesInGaps(bundle::Manifest& manifest) {
+  const auto is_in_gap = [&](const bundle::Trigger& glitch) {
+    return std::any_of(manifest.gaps.begin(), manifest.gaps.end(), [&](const bundle::Gap& gap) {
+      return glitch.start < gap.end && gap.begin < glitch.end;
+    });
+  };
+  const auto count = std::count_if(manifest.triggers.begin(), manifest.triggers.end(), is_in_gap);
+  if (count == 0) return;
+  manifest.missing.push_back(
+      Format("the kernel lost events during {} of the glitches, which may therefore be false; record with a "
+             "larger buffer",
+             count));
+}
+
+}  // namespace
+
+BundleDraft::BundleDraft(const Options& options, Nanos begin, Nanos end, Nanos mono_to_real_offset)
+    : options_(options),
+      session_(mono_to_real_offset),
+      manifest_{.id = RandomHex(32),
+                .machine_id = RandomHex(16),
+                .platform = "linux",
+                .collector = "import",
+                .mono_to_real_offset = mono_to_real_offset,
+                .begin = begin,
+                .end = end,
+                .complete_since = begin,
+                .totals = {.recorded = end - begin, .captures = 1},
+                .anonymized = options.privacy.enabled,
+                .fleet_key = options.privacy.enabled && options.fleet_key,
+                .key_id = bundle::Anonymizer(options.privacy).KeyId()},
+      glitches_(options.slow_io) {
+  // A query that is written for bundles finds every table.
+  using namespace bundle;
+  for (const StreamSchema* schema :
+       {&kDsStream, &kDsPendingStream, &kDsErrorStream, &kProcessStream, &kFsStream,
+        &kFilesystemSnapshotStream, &kTaskStream, &kThreadSampleStream, &kSchedStream, &kKernelLossStream,
+        &kDirtyStream, &kSignalStream, &kReclaimStream, &kFaultStream, &kCpuClockStream, &kAppStream,
+        &kReplayStream, &kSummaryStream}) {
+    streams_[schema] = &session_.AddStream(*schema);
+  }
+}
+
+void BundleDraft::AddGap(Nanos begin, Nanos end) {
+  constexpr size_t kMaxGaps = 256;
+  std::vector<bundle::Gap>& gaps = manifest_.gaps;
+  end = std::clamp(end, manifest_.begin, manifest_.end);
+  begin = std::clamp(begin, manifest_.begin, end);
+  for (; !gaps.empty() && gaps.back().end >= begin; gaps.pop_back())
+    begin = std::min(begin, gaps.back().begin);
+  gaps.push_back({begin, end, std::string(bundle::kKernelGap)});
+  // The list may say that too much is missing, but never too little.
+  if (gaps.size() > kMaxGaps) {
+    gaps[1].begin = gaps[0].begin;
+    gaps.erase(gaps.begin());
+  }
+  manifest_.complete_since = end;
+}
+
+Status BundleDraft::Relieve() {
+  constexpr uint32_t kCallsPerSpill = 1 << 14;
+  if (++calls_since_spill_ < kCallsPerSpill) return {};
+  calls_since_spill_ = 0;
+  if (!scratch_) scratch_ = JB_TRY(MakeUnnamedFile(options_.scratch_folder));
+  const Status spilled = session_.Spill(scratch_.get());
+  return spilled ? spilled : spilled.error().In(options_.scratch_folder);
+}
+
+Result<bundle::Manifest> BundleDraft::Write(const events::Counts& lost, int fd) && {
+  for (const auto& [reason, count] : lost) manifest_.lost[reason] += count;
+  std::erase_if(manifest_.lost, [](const auto& entry) { return entry.second == 0; });
+  for (char& digit : manifest_.machine_id) digit = static_cast<char>(toupper(digit));
+  if (!options_.build.empty()) manifest_.build = ValidUtf8(options_.build);
+  if (!options_.model.empty()) manifest_.model = ValidUtf8(options_.model);
+  glitches_.MoveInto(manifest_);
+  NoteGlitchesInGaps(manifest_);
+  for (const auto& [schema, stream] : streams_)
+    manifest_.streams[std::string(schema->name)].rows = stream->rows();
+  JB_TRY(session_.WriteTar(manifest_, fd));
+  return std::move(manifest_);
+}
+
+}  // namespace jankbox::importer

@@ -1,0 +1,43 @@
+// The bundle that an import is writing: every stream, empty at first, and the manifest.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "base/fd.h"
+#include "base/result.h"
+#include "bundle/write/session_writer.h"
+#include "import/options.h"
+#include "import/output/glitch_list.h"
+
+namespace jankbox::importer {
+
+class BundleDraft {
+ public:
+  // The window's times are from zero to kNever.
+  BundleDraft(const Options& options, Nanos begin, Nanos end, Nanos mono_to_real_offset);
+
+  bundle::StreamWriter& Stream(const bundle::StreamSchema& schema) { return *streams_.at(&schema); }
+  void AddFile(const std::string& name, std::string content) { session_.AddFile(name, std::move(content)); }
+  bundle::Manifest& manifest() { return manifest_; }
+  GlitchList& glitches() { return glitches_; }
+  // Where the kernel lost events. Give them in the order of their ends.
+  void AddGap(Nanos begin, Nanos end);
+
+  // Call it after each few rows. It keeps them out of memory.
+  Status Relieve();
+  // Writes the tar, and gives its manifest. Counts of zero are left out of `lost`.
+  Result<bundle::Manifest> Write(const events::Counts& lost, int fd) &&;
+
+ private:
+  const Options& options_;
+  bundle::SessionWriter session_;
+  std::map<const bundle::StreamSchema*, bundle::StreamWriter*> streams_;
+  bundle::Manifest manifest_;
+  GlitchList glitches_;
+  Fd scratch_;
+  uint32_t calls_since_spill_ = 0;
+};
+
+}  // namespace jankbox::importer

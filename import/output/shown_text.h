@@ -1,0 +1,46 @@
+// How text from someone else's trace is anonymized. A trace has no flag for a kernel thread and no program
+// to look at, so only what a fixed list or privacy.allow knows stays clear.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bundle/privacy/anonymizer.h"
+
+namespace jankbox::importer {
+
+// By its name alone, which any program could take. So it decides who is blamed, but not what is clear.
+bool LooksLikeKernelThread(std::string_view name);
+
+// Each result is valid until the next call. Names repeat, and a repeat costs no allocation.
+class ShownText {
+ public:
+  explicit ShownText(bundle::Anonymizer anonymizer) : anonymizer_(std::move(anonymizer)) {}
+
+  std::string_view ThreadName(std::string_view name);
+  std::string_view MarkerName(std::string_view name);
+  std::string_view Path(std::string_view path);         // Windows paths too.
+  std::string_view CommandLine(std::string_view line);  // Arguments that are separated by spaces.
+  // A tracer's own words, such as "fsync" or "O_RDWR|O_SYNC". Any other text gets a pseudonym.
+  std::string_view Codes(std::string_view codes);
+
+  bundle::Anonymizer& anonymizer() { return anonymizer_; }
+
+ private:
+  struct Memo {
+    std::string raw;
+    std::string shown;
+  };
+  using Memos = std::vector<Memo>;
+  static constexpr size_t kMemos = 4096;
+
+  template <class Maker>
+  std::string_view Remembered(Memos& memos, std::string_view raw, Maker make);
+
+  bundle::Anonymizer anonymizer_;
+  Memos thread_names_, marker_names_, paths_, command_lines_, codes_;
+  std::string long_text_;
+};
+
+}  // namespace jankbox::importer

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "import/importer.h"
+
+namespace jankbox::importer {
+
+std::string SummaryText(const Imported& imported, const std::string& path);
+std::string SummaryJson(const Imported& imported, const std::string& path);
+// One line each, for stderr.
+std::vector<std::string> Warnings(const Imported& imported);
+
+}  // namespace jankbox::importer

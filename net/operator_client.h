@@ -1,0 +1,35 @@
+// The server's API, as an operator's commands call it.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "config/settings.h"
+#include "net/https_client.h"
+
+namespace jankbox::net {
+
+inline constexpr const char* kTokenVariable = "JANKBOX_TOKEN";
+
+class OperatorClient {
+ public:
+  // With no `token_file`, the token comes from the environment. It is never a flag, which others could read.
+  static Result<OperatorClient> Open(const config::Settings::Upload& server, const std::string& token_file);
+
+  // `path` follows /api/v1.
+  Result<std::string> Get(const std::string& path, const std::map<std::string, std::string>& parameters);
+  // Writes `file` only if the bundle arrives whole, with that hash.
+  Status Download(const std::string& device, const std::string& id, const std::string& sha256,
+                  const std::string& file);
+
+ private:
+  OperatorClient(HttpsClient client, std::string token)
+      : client_(std::move(client)), token_(std::move(token)) {}
+
+  Status Stream(const std::string& target, const std::function<Status(std::string_view)>& sink);
+
+  HttpsClient client_;
+  std::string token_;
+};
+
+}  // namespace jankbox::net

@@ -1,0 +1,188 @@
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "protocol/checkin.h"
+#include "protocol/checkin_limits.h"
+
+namespace jankbox::protocol {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kDeepestCheckin = 8;
+constexpr size_t kLongestId = 64;
+constexpr size_t kMostThresholds = 16;
+// A period ends with its day, but a clock that is set back can prolong it.
+constexpr Nanos kLongestPeriod = 400 * kDay;
+
+// A value of a document, which may be absent. The first fault is kept, and reading goes on with defaults.
+class Member {
+ public:
+  Member(const json* value, std::string name, std::string& fault)
+      : value_(value != nullptr && value->is_null() ? nullptr : value),
+        name_(std::move(name)),
+        fault_(&fault) {}
+
+  bool present() const { return value_ != nullptr; }
+
+  Member operator[](const char* key) const {
+    const bool has = Is(&json::is_object, "an object") && value_->contains(key);
+    return {has ? &(*value_)[key] : nullptr, name_.empty() ? key : name_ + "." + key, *fault_};
+  }
+
+  bool Flag() const { return Is(&json::is_boolean, "true or false") && value_->get<bool>(); }
+
+  uint64_t Count(uint64_t most = kMaxCheckinCount) const {
+    if (!Is(&json::is_number_unsigned, "a whole number")) return 0;
+    return Holds(value_->get<uint64_t>() <= most, Format("at most {}", most)) ? value_->get<uint64_t>() : 0;
+  }
+
+  Nanos Milliseconds(Nanos most = INT64_MAX) const {
+    return static_cast<Nanos>(Count(most / kMillisecond)) * kMillisecond;
+  }
+
+  std::string Text(size_t most = kMaxCheckinText) const {
+    return Is(&json::is_string, "text") ? Bounded(value_->get<std::string>(), most) : "";
+  }
+
+  std::string Id() const {
+    std::string id = Text(kLongestId);
+    Holds(!id.empty(), "given");
+    return id;
+  }
+
+  // Any value as text, for the agent to judge.
+  std::string Setting() const {
+    return !present() || value_->is_string() ? Text(4 * kKiB) : Bounded(value_->dump(), kMaxCheckinText);
+  }
+
+  std::vector<Member> Items(size_t most) const {
+    std::vector<Member> items;
+    if (!Is(&json::is_array, "a list") || !HasAtMost(most)) return items;
+    for (const json& item : *value_) items.emplace_back(&item, name_ + "[]", *fault_);
+    return items;
+  }
+
+  std::map<std::string, Member> Entries(size_t most) const {
+    std::map<std::string, Member> entries;
+    if (!Is(&json::is_object, "an object") || !HasAtMost(most)) return entries;
+    for (auto entry = value_->begin(); entry != value_->end(); ++entry)
+      entries.emplace(Bounded(entry.key(), kMaxCheckinText), Member(&*entry, name_ + ".*", *fault_));
+    return entries;
+  }
+
+ private:
+  bool Holds(bool condition, std::string_view wanted) const {
+    if (!condition && fault_->empty()) *fault_ = Format("{} must be {}", name_, wanted);
+    return condition;
+  }
+  bool Is(bool (json::*kind)() const noexcept, std::string_view wanted) const {
+    return present() && Holds((value_->*kind)(), wanted);
+  }
+  bool HasAtMost(size_t most) const {
+    return Holds(value_->size() <= most, Format("of at most {} items", most));
+  }
+  std::string Bounded(const std::string& text, size_t most) const {
+    const bool fits = text.size() <= most && text.find('\0') == std::string::npos;
+    return Holds(fits, Format("text of at most {} bytes, with no NUL", most)) ? text : "";
+  }
+
+  const json* value_;
+  std::string name_;
+  std::string* fault_;
+};
+
+template <class T>
+Result<T> ParseDocument(std::string_view text, T (*read)(const Member&)) {
+  bool too_deep = false;
+  const auto watch_depth = [&](int depth, json::parse_event_t, json&) {
+    too_deep |= depth > kDeepestCheckin;
+    return !too_deep;
+  };
+  const json document = json::parse(text, watch_depth, /*allow_exceptions=*/false);
+  if (too_deep) return FailUsage("it nests more than {} levels deep", kDeepestCheckin);
+  if (!document.is_object()) return FailUsage("it is not a JSON object");
+  std::string fault;
+  T value = read(Member(&document, "", fault));
+  if (!fault.empty()) return FailUsage("{}", fault);
+  return value;
+}
+
+events::Counts ReadCounters(const Member& member) {
+  events::Counts counts;
+  for (const auto& [reason, count] : member.Entries(kMaxCheckinCounters)) counts[reason] = count.Count();
+  return counts;
+}
+
+Thresholds ReadThresholds(const Member& member) {
+  Thresholds thresholds;
+  for (const auto& [kind, time] : member.Entries(kMostThresholds)) {
+    thresholds[std::string(Truncated(kind, kLongestId))] =
+        time.present() ? std::optional(static_cast<Nanos>(time.Count(kDay))) : std::nullopt;
+  }
+  return thresholds;
+}
+
+UsagePeriod ReadPeriod(const Member& member) {
+  UsagePeriod period{.id = member["id"].Id(),
+                     .day = static_cast<int64_t>(member["day"].Count()),
+                     .build = member["build"].Text(),
+                     .model = member["model"].Text(),
+                     .thresholds = ReadThresholds(member["thresholds_ns"]),
+                     .recorded = member["recorded_ms"].Milliseconds(kLongestPeriod),
+                     .captures = member["captures"].Count()};
+  for (const auto& [name, app] : member["apps"].Entries(kMaxAppsInPeriod + 1))
+    period.apps[name] = {app["frames"].Count(), app["suppressed"].Count()};
+  return period;
+}
+
+Health ReadHealth(const Member& root) {
+  Health health{.version = root["version"].Id(),
+                .build = root["build"].Text(),
+                .model = root["model"].Text(),
+                .wall = root["wall_ms"].Milliseconds(),
+                .uptime = root["uptime_ms"].Milliseconds(),
+                .paused = root["paused"].Flag(),
+                .kernel = root["kernel"].Flag(),
+                .anonymized = root["anonymized"].Flag(),
+                .fleet_key = root["fleet_key"].Flag(),
+                .pool_bytes = root["pool_bytes"].Count(),
+                .thresholds = ReadThresholds(root["thresholds_ns"]),
+                .settings_version = root["settings_version"].Count(),
+                .refused_version = root["refused_version"].Count(),
+                .refusal = root["refusal"].Text(kMaxCheckinSentence),
+                .unclean_boots = root["unclean_boots"].Count(),
+                .crashes = root["crashes"].Count(),
+                .suppressed = ReadCounters(root["suppressed"]),
+                .lost = ReadCounters(root["lost"])};
+  if (const Member spool = root["spool"]; spool.present()) {
+    health.spool = SpoolCounts{.pending = spool["pending"].Count(),
+                               .pending_bytes = spool["pending_bytes"].Count(),
+                               .set_aside = spool["set_aside"].Count(),
+                               .uploaded = spool["uploaded"].Count(),
+                               .lost = ReadCounters(spool["lost"])};
+  }
+  for (const Member& run : root["lineage"].Items(kMaxLineage)) health.lineage.push_back(run.Id());
+  for (const Member& period : root["periods"].Items(kMaxPeriodsInCheckin))
+    health.periods.push_back(ReadPeriod(period));
+  return health;
+}
+
+CheckinReply ReadReply(const Member& root) {
+  CheckinReply reply{.settings_version = root["settings_version"].Count(),
+                     .device = root["device"].Id(),
+                     .cloned = root["cloned"].Flag()};
+  for (const auto& [key, value] : root["settings"].Entries(kMaxCheckinCounters))
+    reply.settings[key] = value.Setting();
+  for (const Member& capture : root["captures"].Items(kMaxCapturesInReply))
+    reply.captures.push_back({capture["id"].Id(), capture["note"].Text()});
+  return reply;
+}
+
+}  // namespace
+
+Result<Health> ParseCheckin(std::string_view text) { return ParseDocument(text, ReadHealth); }
+
+Result<CheckinReply> ParseReply(std::string_view text) { return ParseDocument(text, ReadReply); }
+
+}  // namespace jankbox::protocol

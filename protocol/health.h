@@ -1,0 +1,73 @@
+// What a device tells the server at a check-in. It holds no free text of the device's but its build, its
+// model and the names that developers gave to jankbox_open, all of which are clear in bundles too.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "events/window.h"
+#include "protocol/helper_messages.h"
+
+namespace jankbox::protocol {
+
+inline constexpr size_t kMaxPeriodsInCheckin = 16;
+inline constexpr size_t kMaxAppsInPeriod = 64;
+inline constexpr size_t kMaxLineage = 16;
+
+// By trigger kind; nothing means "off".
+using Thresholds = std::map<std::string, std::optional<Nanos>>;
+// Such as "freeze=2s jank=100ms". It is exact, so only equal thresholds have equal text.
+std::string ThresholdsText(const Thresholds& thresholds);
+
+// Running totals for a stretch of one agent's run, within which the day, build, model and thresholds stay
+// the same. They only rise, so a server that keeps the highest that it has heard counts nothing twice.
+struct UsagePeriod {
+  std::string id;   // Random.
+  int64_t day = 0;  // Since 1970, in UTC.
+  std::string build;
+  std::string model;
+  Thresholds thresholds;
+  Nanos recorded = 0;
+  uint64_t captures = 0;                          // Bundles begun, reports included.
+  std::map<std::string, events::AppTotals> apps;  // Triggers that belong to no app are under the empty name.
+  JB_WIRE_FIELDS(id, day, build, model, thresholds, recorded, captures, apps)
+};
+
+struct Health {
+  std::string version;
+  std::string build;
+  std::string model;
+  Nanos wall = 0;    // The device's clock, which may be wrong.
+  Nanos uptime = 0;  // The agent's.
+  bool paused = false;
+  bool kernel = false;
+  bool anonymized = false;
+  bool fleet_key = false;
+  uint64_t pool_bytes = 0;
+  Thresholds thresholds;
+
+  uint64_t settings_version = 0;
+  uint64_t refused_version = 0;
+  std::string refusal;
+
+  // Since the state folder was made.
+  uint64_t unclean_boots = 0;
+  uint64_t crashes = 0;
+  events::Counts suppressed;
+  events::Counts lost;  // Since the agent started.
+  std::optional<SpoolCounts> spool;
+
+  // Random ids of the latest runs of the agent on this state folder, ending with the present one. It is
+  // empty until that is safe on disk, so no power cut can make one folder tell two histories.
+  std::vector<std::string> lineage;
+  std::vector<UsagePeriod> periods;  // The first is still open. The rest are final, oldest first.
+
+  JB_WIRE_FIELDS(version, build, model, wall, uptime, paused, kernel, anonymized, fleet_key, pool_bytes,
+                 thresholds, settings_version, refused_version, refusal, unclean_boots, crashes, suppressed,
+                 lost, spool, lineage, periods)
+};
+
+}  // namespace jankbox::protocol

@@ -1,0 +1,72 @@
+// How the agent talks to the helpers that it starts, `jankbox pack` and `jankbox sync`.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/wire.h"
+#include "events/glitch.h"
+
+namespace jankbox::protocol {
+
+// The descriptors that a helper starts with. All but the channel are sealed memory files.
+struct HelperFd {
+  static constexpr int kChannel = 3;    // A packet socket, for HelperReports. It closes when the agent goes.
+  static constexpr int kSettings = 4;   // config::EncodeSettings
+  static constexpr int kKey = 5;        // pack only, as the next two are: the HMAC key's bytes
+  static constexpr int kWindow = 6;     // A wire-encoded Window
+  static constexpr int kBlocks = 7;     // window_blocks.h
+  static constexpr int kReplayLog = 8;  // pack only, if the Window has one: a live log, sealed only in size
+  static constexpr int kHealth = 5;     // sync only: a wire-encoded Health
+};
+
+struct SpoolCounts {
+  uint64_t pending = 0;
+  uint64_t pending_bytes = 0;
+  uint64_t set_aside = 0;  // Refused by the server for good, and still held.
+  uint64_t uploaded = 0;   // Since the spool was made, as the next is.
+  events::Counts lost;     // Bundles that will never arrive, by reason.
+  Nanos read_at = 0;       // Two helpers may report at once; the later reading wins.
+  JB_WIRE_FIELDS(pending, pending_bytes, set_aside, uploaded, lost, read_at)
+};
+
+struct CaptureRequest {
+  std::string id;
+  std::string note;
+  JB_WIRE_FIELDS(id, note)
+};
+
+// What came of a check-in. The server wrote it, so the agent trusts none of it.
+struct CheckinReply {
+  uint64_t settings_version = 0;
+  std::map<std::string, std::string> settings;  // By "section.key".
+  std::vector<CaptureRequest> captures;
+  std::vector<std::string> counted_periods;  // The ids of the usage periods that the server now has.
+  std::string device;                        // This device's id on the server.
+  bool cloned = false;
+  JB_WIRE_FIELDS(settings_version, settings, captures, counted_periods, device, cloned)
+};
+
+// A helper sends one whenever the spool's counts change, and a last one, with an outcome, as it ends.
+struct HelperReport {
+  enum class Outcome : uint8_t {
+    kWorking,
+    kDone,     // pack: the bundle is staged, durably. sync: nothing is left that could be sent.
+    kRetry,    // A passing fault, such as a server that is down or a full disk.
+    kBlocked,  // Needs a person, such as a wrong CA or token. pack: this window can never be staged.
+  };
+
+  Outcome outcome = Outcome::kWorking;
+  std::optional<SpoolCounts> spool;
+  std::string problem;                  // One line: the cause and the fix.
+  Nanos retry_after = 0;                // The least wait that the server asked for, already clamped.
+  std::optional<CheckinReply> checkin;  // In one report of a run, as soon as it is known.
+  bool revoked = false;
+  JB_WIRE_FIELDS(outcome, spool, problem, retry_after, checkin, revoked)
+};
+
+}  // namespace jankbox::protocol

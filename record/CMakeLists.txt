@@ -1,0 +1,1 @@
+jankbox_library(record LINKS jankbox_agent jankbox_bundle)

@@ -1,0 +1,173 @@
+#include "record/session.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "bundle/manifest/spec_files.h"
+#include "bundle/privacy/spec_privacy.h"
+
+namespace jankbox::record {
+namespace {
+
+constexpr Nanos kSessionTick = 250 * kMillisecond;
+// CPU loads come from two sweeps, so the first that is written follows one that is not.
+constexpr Nanos kFirstLoadInterval = 200 * kMillisecond;
+// For a sweep of /proc that a stuck process holds up. Also, sudo and shells may pass one Ctrl-C on twice,
+// so a second signal counts only after this.
+constexpr Nanos kStopGrace = 3 * kSecond;
+
+constexpr std::string_view kSessionUnfinished =
+    "The recording had not ended when this was written. If it was killed, its last seconds are lost.";
+
+}  // namespace
+
+Session::Session(Parts parts)
+    : options_(parts.options),
+      traces_files_(parts.settings.kernel.trace_fs),
+      devices_(std::move(parts.devices)),
+      folder_(std::make_shared<SessionFolder>(std::move(parts.folder))),
+      anonymizer_(parts.anonymizer),
+      manifest_(std::move(parts.manifest)),
+      loop_(parts.loop),
+      streams_(SessionRows::kStreams, manifest_, {}),
+      rows_(streams_, anonymizer_, manifest_.lost),
+      sink_(rows_),
+      workers_(loop_.mailbox()) {
+  manifest_.begin = manifest_.complete_since = MonoNow();
+  manifest_.mono_to_real_offset = WallNow() - MonoNow();
+  system_.emplace(
+      parts.settings, devices_, loop_, workers_, sink_, [](const events::PairedRequest&, Nanos) {},
+      agent::SystemRecorder::Purpose::kIoSession);
+  rows_.Attach(system_->tasks(), system_->texts());
+}
+
+void Session::Stop() {
+  if (!stopped_at_) {
+    stopped_at_ = MonoNow();
+  } else if (MonoNow() - *stopped_at_ > kStopGrace && status_) {
+    status_ =
+        Fail("gave up waiting for the disk; {} holds the session up to its last whole file", folder_->path());
+  }
+}
+
+Result<RecordSummary> Session::Run() {
+  while (!system_->ready()) Turn();
+  Begin();
+  while (status_ && !stopped_at_) Turn();
+  if (status_) Finish();
+  JB_TRY(status_);
+  return Summarize(manifest_.end);
+}
+
+void Session::Turn() {
+  loop_.Wait(std::min(ticked_at_ + kSessionTick, processes_due_));
+  loop_.Dispatch();
+  const Nanos now = MonoNow();
+  if (now >= processes_due_) SampleProcesses(now);
+  if (now - ticked_at_ >= kSessionTick) Tick(now);
+}
+
+void Session::Tick(Nanos now) {
+  ticked_at_ = now;
+  for (const auto& [reason, count] : system_->Tick(system_->DrainKernel())) manifest_.lost[reason] += count;
+  if (commits_ == 0) return;
+  if (now - rotated_at_ >= RotationInterval(now - manifest_.begin)) {
+    rotated_at_ = now;
+    streams_.CloseFiles();
+  }
+  if (streams_.has_closed_files() && !committing_) Commit();
+  if (live_counts_.is_visible()) live_counts_.Show(Summarize(now));
+}
+
+void Session::SampleProcesses(Nanos now) {
+  processes_due_ = processes_due_ + options_.process_interval > now
+                       ? processes_due_ + options_.process_interval
+                       : now + options_.process_interval;
+  has_processes_ = true;
+  if (!rows_.awaits_processes()) rows_.WantProcessesFrom(now);
+  system_->SampleEverything();
+}
+
+void Session::Begin() {
+  events::Window facts;
+  system_->Describe(facts);
+  manifest_.events_enabled = facts.kernel_events;
+  manifest_.collector = facts.kernel_events.empty() ? "proc" : "ftrace+proc";
+  manifest_.agent_pid = facts.agent_pid;
+  manifest_.missing = facts.missing;
+  manifest_.missing.emplace_back(kSessionUnfinished);
+
+  const events::SystemSpec spec = bundle::AnonymizeSpec(facts.system, anonymizer_);
+  for (const events::BlockDevice& device : spec.block_devices)
+    manifest_.device_names[bundle::DeviceText(device.number)] = device.name;
+  std::vector<SessionFile> spec_files;
+  for (auto& [name, text] : bundle::EncodeSpecFiles(spec)) spec_files.push_back({name, {std::move(text)}});
+  if (options_.file_snapshot) {
+    snapshot_.emplace(FileSnapshot::Scope{options_.snapshot_roots, devices_, folder_->path()}, loop_, rows_,
+                      manifest_);
+  }
+  rotated_at_ = MonoNow();
+  processes_due_ = rotated_at_ + kFirstLoadInterval;
+  Commit(std::move(spec_files));
+  while (committing_ && status_ && !stopped_at_) Turn();
+  if (status_) Log("recording into {}; stop with Ctrl-C", Printable(folder_->path()));
+}
+
+void Session::Finish() {
+  if (!has_processes_) SampleProcesses(MonoNow());
+  processes_due_ = kNever;
+  const Nanos patience = MonoNow() + kStopGrace;
+  while (rows_.awaits_processes() && system_->is_sampling() && status_ && MonoNow() < patience) Turn();
+
+  const bool had_kernel = !manifest_.events_enabled.empty();
+  system_->RecordPendingIo(system_->DrainKernel());
+  for (const auto& [reason, count] : system_->Finish()) manifest_.lost[reason] += count;
+  snapshot_.reset();
+  system_.reset();
+
+  if (had_kernel) streams_.EnsureFile(bundle::kDsStream);
+  if (had_kernel && traces_files_) streams_.EnsureFile(bundle::kFsStream);
+  if (options_.file_snapshot) streams_.EnsureFile(bundle::kFilesystemSnapshotStream);
+  streams_.EnsureFile(bundle::kProcessStream);
+  streams_.CloseFiles();
+  std::erase(manifest_.missing, kSessionUnfinished);
+  AwaitCommit();
+  if (status_) Commit();
+  AwaitCommit();
+}
+
+void Session::Commit(std::vector<SessionFile> more) {
+  auto taken = streams_.Take(MonoNow());
+  if (!taken) {
+    status_ = taken.error();
+    return;
+  }
+  std::move(taken->begin(), taken->end(), std::back_inserter(more));
+  const bool first = commits_++ == 0;
+  committing_ = workers_.state_files.Run(
+      lifetime_.token, [folder = folder_, files = std::move(more)] { return folder->Commit(files); },
+      [this, first](const Status& committed) {
+        committing_ = false;
+        if (committed) return;
+        status_ = first ? committed
+                        : Fail("{}; the recording has stopped, and the files that are there are whole",
+                               committed.error().message);
+      });
+}
+
+void Session::AwaitCommit() {
+  for (Nanos hint_at = MonoNow() + kStopGrace; committing_ && status_;) {
+    loop_.Wait(hint_at);
+    loop_.Dispatch();
+    if (!committing_ || MonoNow() < hint_at) continue;
+    Log("waiting for the disk of {}; another Ctrl-C gives up the last rows", Printable(folder_->path()));
+    hint_at = kNever;
+  }
+}
+
+RecordSummary Session::Summarize(Nanos now) const {
+  return {folder_->path(), now - manifest_.begin, streams_.RowsSoFar(), manifest_.lost, manifest_.missing};
+}
+
+}  // namespace jankbox::record

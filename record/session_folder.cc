@@ -1,0 +1,91 @@
+#include "record/session_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <set>
+
+#include "base/files.h"
+#include "bundle/manifest/manifest.h"
+
+namespace jankbox::record {
+namespace {
+
+// io-tracer makes these whether it fills them or not, and scripts count on that.
+constexpr const char* kStreamFolders[] = {"ds", "fs", "process", "filesystem_snapshot"};
+
+std::string DraftName(size_t place) { return Format(".draft-{}", place); }
+
+bool HoldsSession(int folder) {
+  if (faccessat(folder, std::string(bundle::kManifestName).c_str(), F_OK, 0) == 0) return true;
+  for (const char* stream : kStreamFolders) {
+    const auto names = ListFolder(stream, folder);
+    if (names && !names->empty()) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Result<SessionFolder> SessionFolder::Open(const std::string& path) {
+  JB_TRY(MakeFolders(path));
+  Fd fd = JB_TRY(OpenFile(path, O_RDONLY | O_DIRECTORY));
+  if (flock(fd.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    return Fail("another recording is writing into {}; give another folder", path);
+  if (HoldsSession(fd.get()))
+    return Fail("{} already holds a session; give another folder, or remove it", path);
+  for (const char* stream : kStreamFolders) {
+    if (mkdirat(fd.get(), stream, 0755) != 0 && errno != EEXIST) return FailErrno("cannot write in {}", path);
+  }
+  return SessionFolder(path, std::move(fd));
+}
+
+Result<SessionFolder> SessionFolder::CreateLike(const std::string& stem) {
+  JB_TRY(MakeFolders(ParentFolder(stem)));
+  for (int serial = 1;; ++serial) {
+    const std::string path = serial == 1 ? stem : Format("{}_{}", stem, serial);
+    if (mkdir(path.c_str(), 0755) == 0) return Open(path);
+    if (errno != EEXIST) return FailErrno("cannot make {}", path);
+  }
+}
+
+Status SessionFolder::WriteDraft(const std::string& name, const bundle::FilePieces& content) const {
+  unlinkat(fd_.get(), name.c_str(), 0);
+  const Fd file = JB_TRY(OpenFile(name, O_WRONLY | O_CREAT | O_EXCL, 0644, fd_.get()));
+  for (const std::string& piece : content) JB_TRY(WriteAll(file.get(), piece));
+  return fdatasync(file.get()) == 0 ? Status() : FailErrno("cannot sync");
+}
+
+Status SessionFolder::Publish(const std::vector<SessionFile>& files) const {
+  std::set<std::string> folders;
+  for (size_t i = 0; i < files.size(); ++i) {
+    JB_TRY(WriteDraft(DraftName(i), files[i].content));
+    folders.insert(ParentFolder(files[i].name));
+  }
+  for (const std::string& folder : folders) {
+    if (mkdirat(fd_.get(), folder.c_str(), 0755) != 0 && errno != EEXIST)
+      return FailErrno("cannot make a folder");
+  }
+  // Nothing slow lies between the renames, so the manifest all but never lags behind the files.
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (renameat(fd_.get(), DraftName(i).c_str(), fd_.get(), files[i].name.c_str()) != 0)
+      return FailErrno("cannot rename");
+  }
+  // Some filesystems cannot sync a folder, and the files themselves are safe by now.
+  for (const std::string& folder : folders) {
+    if (const auto opened = OpenFile(folder, O_RDONLY | O_DIRECTORY, 0, fd_.get())) fsync(opened->get());
+  }
+  return {};
+}
+
+Status SessionFolder::Commit(const std::vector<SessionFile>& files) const {
+  const Status published = Publish(files);
+  if (published) return {};
+  for (size_t i = 0; i < files.size(); ++i) unlinkat(fd_.get(), DraftName(i).c_str(), 0);
+  return SystemError(published.error().system_code, "cannot write in " + path_);
+}
+
+}  // namespace jankbox::record

@@ -1,0 +1,43 @@
+// The folder of a running session. A file appears in it whole or not at all, so a reader may look at any
+// time, and a run that is killed or loses power leaves a session that ends at its last commit.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/result.h"
+#include "bundle/write/stream_writer.h"
+
+namespace jankbox::record {
+
+struct SessionFile {
+  std::string name;  // Within the folder.
+  bundle::FilePieces content;
+};
+
+class SessionFolder {
+ public:
+  // Makes it if need be. One that holds a session is refused, since its clock may be another boot's.
+  static Result<SessionFolder> Open(const std::string& path);
+  // Makes `stem`, or else the first of `stem`_2, `stem`_3 and so on that is free.
+  static Result<SessionFolder> CreateLike(const std::string& stem);
+
+  // Writes every file, and only then names them, in order. If any cannot be written, none is named. It
+  // blocks for as long as the disk does.
+  Status Commit(const std::vector<SessionFile>& files) const;
+
+  const std::string& path() const { return path_; }
+
+ private:
+  SessionFolder(std::string path, Fd fd) : path_(std::move(path)), fd_(std::move(fd)) {}
+
+  Status WriteDraft(const std::string& name, const bundle::FilePieces& content) const;
+  Status Publish(const std::vector<SessionFile>& files) const;
+
+  std::string path_;
+  Fd fd_;  // Locked against a second recording.
+};
+
+}  // namespace jankbox::record

@@ -1,0 +1,111 @@
+#include "record/session_rows.h"
+
+#include "bundle/pack/window_texts.h"
+#include "events/record_codec.h"
+
+namespace jankbox::record {
+namespace {
+
+constexpr size_t kMaxFinalTexts = 4096;
+constexpr size_t kMaxDeparted = 8192;
+
+Nanos Before(Nanos time, Nanos duration) {
+  return duration == events::kUnknownLatency ? time : time - duration;
+}
+
+Nanos SubmittedAt(const events::Request& request, Nanos time) {
+  return Before(Before(time, request.latency), request.queue_latency);
+}
+
+}  // namespace
+
+void SessionRows::Attach(agent::TaskTable& tasks, const agent::TextTable& texts) {
+  tasks_ = &tasks;
+  texts_ = &texts;
+}
+
+void SessionRows::OnRecord(const uint64_t* words, Nanos time) {
+  if (final_texts_.size() >= kMaxFinalTexts) final_texts_.clear();
+  events::Visit(words, [&](const auto& record) { Write(record, time); });
+}
+
+std::string_view SessionRows::TextOf(events::TextId id, const events::Text* raw) {
+  if (id == 0) return {};
+  if (const auto known = final_texts_.find(id); known != final_texts_.end()) return known->second;
+  if (raw == nullptr) raw = texts_->Find(id);
+  if (raw != nullptr) return final_texts_[id] = bundle::AnonymizeText(*raw, anonymizer_);
+  ++lost_["unknown_names"];
+  return {};
+}
+
+const SessionRows::Departed* SessionRows::FindDeparted(uint32_t tid) const {
+  for (const auto& generation : departed_) {
+    if (const auto found = generation.find(tid); found != generation.end()) return &found->second;
+  }
+  return nullptr;
+}
+
+bundle::RowTask SessionRows::TaskAt(uint32_t tid, Nanos time) {
+  if (tid == 0) return {};
+  const events::TaskIdentity live = tasks_->IdentityOf(tid);
+  // A thread's last I/O comes after its exit event. Or it has gone since, and the id may be another's.
+  const Departed* gone = FindDeparted(tid);
+  if (gone != nullptr && (gone->exited_at >= time || (live.pid == 0 && time - gone->exited_at < kMinute)))
+    return {tid, gone->identity.pid, gone->identity.ppid, TextOf(gone->identity.name, &gone->name)};
+  return {tid, live.pid, live.ppid, TextOf(live.name)};
+}
+
+void SessionRows::Write(const events::TaskExit& exit, Nanos time) {
+  if (departed_[0].size() >= kMaxDeparted) departed_[1] = std::exchange(departed_[0], {});
+  const events::Text* name = texts_->Find(exit.task.name);
+  departed_[0][exit.task.tid] = {exit.task, name != nullptr ? *name : events::Text(), time};
+}
+
+void SessionRows::Write(const events::RequestDone& request, Nanos time) {
+  const SessionStreams::Row row = streams_.NextRow(bundle::kDsStream, time);
+  bundle::WriteDsRow(row.cells, request, TaskAt(request.submitter_tid, SubmittedAt(request, time)),
+                     ++requests_, row.mono);
+  if (request.error == 0) return;
+  const SessionStreams::Row error = streams_.NextRow(bundle::kDsErrorStream, row.mono);
+  error.cells.Number(requests_).Number(request.error).EndRow(error.mono);
+}
+
+void SessionRows::Write(const events::RequestPending& request, Nanos time) {
+  const SessionStreams::Row row = streams_.NextRow(bundle::kDsPendingStream, time);
+  bundle::WriteDsPendingRow(row.cells, request, TaskAt(request.submitter_tid, SubmittedAt(request, time)),
+                            row.mono);
+}
+
+void SessionRows::Write(const events::FileAccess& access, Nanos time) {
+  const SessionStreams::Row row = streams_.NextRow(bundle::kFsStream, time);
+  const std::string_view path = TextOf(access.path);
+  bundle::WriteFsRow(row.cells, access, TaskAt(access.tid, Before(time, access.duration)), path, row.mono);
+}
+
+void SessionRows::Write(const events::ProcessSample& sample, Nanos time) {
+  if (time >= processes_wanted_from_) {
+    written_sweep_ = time;
+    processes_wanted_from_ = kNever;
+  }
+  if (time != written_sweep_) return;
+  const SessionStreams::Row row = streams_.NextRow(bundle::kProcessStream, time);
+  bundle::WriteProcessRow(row.cells, sample, TextOf(sample.name), TextOf(sample.command_line),
+                          mono_to_boot_offset_, row.mono);
+}
+
+void SessionRows::Write(const events::KernelLoss& loss, Nanos time) {
+  const SessionStreams::Row row = streams_.NextRow(bundle::kKernelLossStream, time);
+  row.cells.Number(loss.cpu).Number(loss.events).Number(std::min(loss.since, time)).EndRow(row.mono);
+  lost_["kernel_events"] += loss.events;
+  streams_.NoteGap(loss.since, time, bundle::kKernelGap);
+}
+
+void SessionRows::WriteFile(const WalkedFile& file, Nanos walk_began, Nanos mono_to_real_offset) {
+  const SessionStreams::Row row = streams_.NextRow(bundle::kFilesystemSnapshotStream, walk_began);
+  row.cells.WallTime(row.mono).Text(anonymizer_.Path(file.path)).Number(file.size);
+  for (const std::optional<Nanos>& wall : {file.changed, file.modified, file.accessed})
+    wall ? row.cells.WallTime(*wall - mono_to_real_offset) : row.cells.Empty();
+  row.cells.EndRow(row.mono);
+}
+
+}  // namespace jankbox::record

@@ -1,0 +1,70 @@
+// Cuts a session's streams into files, and holds those until they are taken. It does no I/O.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+#include "bundle/manifest/manifest.h"
+#include "bundle/write/stream_writer.h"
+#include "record/session_folder.h"
+
+namespace jankbox::record {
+
+// How long files stay open at a session's `age`. A kill loses about a tenth of it, and never much.
+Nanos RotationInterval(Nanos age);
+
+class SessionStreams {
+ public:
+  struct Limits {
+    uint64_t rows_in_file = 80'000;  // As in io-tracer.
+    // While the disk does not keep up, further files are dropped, and counted.
+    uint64_t held_bytes = 64 * kMiB;
+  };
+  struct Row {
+    bundle::StreamWriter& cells;
+    Nanos mono;
+  };
+
+  // `manifest` must outlive it, and have its clock offset. This keeps its streams, and notes losses in it.
+  SessionStreams(std::span<const bundle::StreamSchema* const> schemas, bundle::Manifest& manifest,
+                 Limits limits);
+
+  // Where to write one row of `schema`. A CPU can be held up between stamping an event and storing it,
+  // so the row's time is `mono` or that of the row before, whichever is later.
+  Row NextRow(const bundle::StreamSchema& schema, Nanos mono);
+
+  void CloseFiles();
+  // Gives a header to a stream that has no file, since a script that finds none fails.
+  void EnsureFile(const bundle::StreamSchema& schema);
+  void NoteGap(Nanos begin, Nanos end, std::string_view reason);
+
+  bool has_closed_files() const { return !closed_.empty(); }
+  // The closed files, and last a manifest that counts them and all that were taken before.
+  Result<std::vector<SessionFile>> Take(Nanos now);
+  std::map<std::string, uint64_t> RowsSoFar() const;
+
+ private:
+  struct Stream {
+    std::optional<bundle::StreamWriter> file;
+    Nanos first = 0;  // Of the open file's rows.
+    Nanos last = 0;
+  };
+
+  bundle::StreamWriter& OpenFileOf(const bundle::StreamSchema& schema, Stream& stream);
+  void Close(Stream& stream);
+
+  const std::vector<const bundle::StreamSchema*> schemas_;
+  bundle::Manifest& manifest_;
+  const Limits limits_;
+  std::map<const bundle::StreamSchema*, Stream> streams_;
+  std::vector<SessionFile> closed_;
+  uint64_t closed_bytes_ = 0;
+  Status status_;
+};
+
+}  // namespace jankbox::record

@@ -1,1 +1,0 @@
-jankbox_library(checks jankbox_sandbox jankbox_json)

@@ -1,1 +1,0 @@
-jankbox_library(dual_device jankbox_dual jankbox_replay_runner jankbox_uploader)

@@ -1,1 +1,0 @@
-jankbox_library(dual_server jankbox_dual jankbox_replay_runner)

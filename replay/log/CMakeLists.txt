@@ -1,1 +1,0 @@
-jankbox_library(replay_log jankbox_events jankbox_json)

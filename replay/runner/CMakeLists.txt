@@ -1,1 +1,0 @@
-jankbox_library(replay_runner jankbox_replay_log jankbox_checks jankbox_crypto jankbox_bundle)

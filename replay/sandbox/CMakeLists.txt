@@ -1,1 +1,0 @@
-jankbox_library(sandbox jankbox_base)

@@ -1,2 +1,0 @@
-jankbox_library(ship jankbox_replay_runner)
-target_link_libraries(jankbox_ship PRIVATE PkgConfig::zstd)

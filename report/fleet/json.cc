@@ -1,0 +1,273 @@
+#include "report/fleet/json.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "analysis/fleet/request.h"
+#include "report/fleet/text.h"
+#include "report/json.h"
+
+namespace jankbox::fleet {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string OneLine(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+double Milliseconds(Nanos duration) {
+  return std::round(static_cast<double>(duration) / kMicrosecond) / 1000;
+}
+
+template <class Item>
+Json List(const std::vector<Item>& items, Json (*encode)(const Item&)) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(encode(item));
+  return list;
+}
+
+template <class Item>
+std::string PagedJson(const char* name, const Paged<Item>& paged, Json (*encode)(const Item&)) {
+  return OneLine({{name, List(paged.items, encode)},
+                  {"total", paged.total},
+                  {"offset", paged.page.offset},
+                  {"limit", paged.page.limit}});
+}
+
+Json EncodeTrend(const Trend& trend) {
+  return {{"begin", trend.counts.empty() ? Json() : Json(FormatMoment(trend.begin))},
+          {"step_seconds", trend.step / kSecond},
+          {"counts", trend.counts}};
+}
+
+Json EncodeName(const std::string& key, const analysis::GroupName& name) {
+  return {{"group_key", key},
+          {"title", Title(name)},
+          {"root_cause", name.root_cause},
+          {"app", TextOrNull(name.app)},
+          {"site", TextOrNull(name.site)},
+          {"culprit", {{"kind", name.culprit_kind}, {"name", TextOrNull(name.culprit)}}}};
+}
+
+Json EncodeGroup(const Group& group) {
+  Json json = EncodeName(group.key, group.name);
+  json.update({{"devices", group.devices},
+               {"count", group.count},
+               {"bundles", group.bundles},
+               {"p50_ms", Milliseconds(group.p50)},
+               {"p95_ms", Milliseconds(group.p95)},
+               {"first_build", TextOrNull(group.first_build)},
+               {"last_build", TextOrNull(group.last_build)},
+               {"first_seen", FormatMoment(group.first_seen)},
+               {"last_seen", FormatMoment(group.last_seen)},
+               {"trend", EncodeTrend(group.trend)},
+               {"typical_bundle",
+                {{"id", group.typical.id},
+                 {"device", group.typical.device},
+                 {"path", TextOrNull(group.typical.path)}}}});
+  return json;
+}
+
+Json EncodeGroupInBundle(const GroupDigest& group) {
+  Json json = EncodeName(group.key, group.name);
+  Nanos longest = 0;
+  for (const Nanos duration : group.durations) longest = std::max(longest, duration);
+  json.update({{"count", group.durations.size()}, {"longest_ms", Milliseconds(longest)}});
+  return json;
+}
+
+Json EncodeBundle(const ListedBundle& bundle) {
+  std::vector<std::string> triggers;
+  for (const std::string_view kind : Split(bundle.triggers, ',')) {
+    if (!kind.empty()) triggers.emplace_back(kind);
+  }
+  const std::optional<Digest>& digest = bundle.digest;
+  return {{"id", bundle.id},
+          {"device", bundle.device},
+          {"sha256", bundle.sha256},
+          {"size_bytes", bundle.size},
+          {"received", FormatMoment(bundle.received)},
+          {"build", TextOrNull(bundle.build)},
+          {"model", TextOrNull(bundle.model)},
+          {"triggers", triggers},
+          {"state", digest                   ? "analyzed"
+                    : bundle.failure.empty() ? "waiting"
+                                             : "set_aside"},
+          {"failure", TextOrNull(bundle.failure)},
+          {"time", digest ? Json(FormatMoment(digest->time)) : Json()},
+          {"summary", digest ? TextOrNull(digest->summary) : Json()},
+          {"groups", digest ? List(digest->groups, EncodeGroupInBundle) : Json::array()}};
+}
+
+Json EncodeReport(const Report& report) {
+  return {{"time", FormatMoment(report.what.time)}, {"note", TextOrNull(report.what.note)},
+          {"app", TextOrNull(report.what.app)},     {"summary", report.what.summary},
+          {"group_key", report.what.group_key},     {"bundle", report.bundle.id},
+          {"device", report.bundle.device},         {"build", TextOrNull(report.build)},
+          {"model", TextOrNull(report.model)}};
+}
+
+Json EncodeFacet(const Facet& facet) {
+  return {{"name", TextOrNull(facet.name)},
+          {"devices", facet.devices},
+          {"count", facet.count},
+          {"trend", EncodeTrend(facet.trend)}};
+}
+
+Json EncodeBucket(const LatencyHistogram::Bucket& bucket) {
+  return {
+      {"from_ms", Milliseconds(bucket.from)}, {"to_ms", Milliseconds(bucket.to)}, {"count", bucket.count}};
+}
+
+Json EncodeLatency(const StorageLatency& latency) {
+  const LatencyHistogram& histogram = latency.histogram;
+  return {{"model", TextOrNull(latency.model)},
+          {"disk", TextOrNull(latency.disk)},
+          {"operation", latency.operation},
+          {"devices", latency.devices},
+          {"requests", histogram.count()},
+          {"p50_ms", Milliseconds(histogram.Quantile(0.5))},
+          {"p95_ms", Milliseconds(histogram.Quantile(0.95))},
+          {"p99_ms", Milliseconds(histogram.Quantile(0.99))},
+          {"max_ms", Milliseconds(histogram.Quantile(1))},
+          {"buckets", List(histogram.Buckets(), EncodeBucket)}};
+}
+
+Json EncodeIncidence(const Incidence& incidence) {
+  return {{"devices", incidence.devices},
+          {"count", incidence.glitches},
+          {"suppressed", incidence.suppressed},
+          {"per_hour", incidence.per_hour}};
+}
+
+Json EncodeDifference(const Difference& one) {
+  Json json = one.key.empty() ? Json{{"app", TextOrNull(one.name.app)}} : EncodeName(one.key, one.name);
+  // A ratio that is infinite, or not a number, is written as null.
+  json.update({{"change", NameOf(one.change)},
+               {"ratio", one.candidate.per_hour / one.baseline.per_hour},
+               {"ratio_low", one.ratio.low},
+               {"ratio_high", one.ratio.high},
+               {"baseline", EncodeIncidence(one.baseline)},
+               {"candidate", EncodeIncidence(one.candidate)}});
+  return json;
+}
+
+Json EncodeCohort(const CohortSummary& cohort) {
+  return {
+      {"name", cohort.name},
+      {"devices", cohort.devices},
+      {"hours", cohort.hours},
+      {"bundles", cohort.bundles},
+      {"captures", cohort.captures},
+      {"devices_left_out", {{"other_thresholds", cohort.other_thresholds}, {"no_hours", cohort.no_hours}}}};
+}
+
+// Chat services read "<...>" as a link or a mention, and "@..." as a mention.
+std::string ChatText(const std::string& sentence) {
+  std::string text;
+  for (const char letter : Printable(sentence)) {
+    text += letter == '&'   ? "&amp;"
+            : letter == '<' ? "&lt;"
+            : letter == '>' ? "&gt;"
+                            : std::string(1, letter);
+    if (letter == '@') text += "\u200B";
+  }
+  return text;
+}
+
+Json EncodeBadFile(const BadFile& file) { return {{"path", TextOrNull(file.path)}, {"error", file.error}}; }
+
+}  // namespace
+
+std::string GroupJson(const Group& group) { return OneLine(EncodeGroup(group)); }
+std::string GroupsJson(const Paged<Group>& groups) { return PagedJson("groups", groups, EncodeGroup); }
+std::string BundlesJson(const Paged<ListedBundle>& bundles) {
+  return PagedJson("bundles", bundles, EncodeBundle);
+}
+std::string ReportsJson(const Paged<Report>& reports) { return PagedJson("reports", reports, EncodeReport); }
+
+std::string OverviewJson(const FleetOverview& overview, const AnalysisProgress& progress) {
+  return OneLine({{"bundles", overview.bundles},
+                  {"devices", overview.devices},
+                  {"glitches", overview.glitches},
+                  {"groups", overview.groups},
+                  {"reports", overview.reports},
+                  {"own_key_devices", overview.own_key_devices},
+                  {"analysis",
+                   {{"analyzed", progress.analyzed},
+                    {"waiting", progress.waiting},
+                    {"set_aside", progress.set_aside},
+                    {"reanalyzing", progress.reanalyzing}}},
+                  {"trend", EncodeTrend(overview.trend)},
+                  {"builds", List(overview.builds, EncodeFacet)},
+                  {"models", List(overview.models, EncodeFacet)},
+                  {"apps", List(overview.apps, EncodeFacet)},
+                  {"causes", List(overview.causes, EncodeFacet)}});
+}
+
+std::string LatenciesJson(const std::vector<StorageLatency>& latencies) {
+  return OneLine(Json::object({{"latencies", List(latencies, EncodeLatency)}}));
+}
+
+std::string ComparisonJson(const Comparison& comparison) {
+  return OneLine({{"outcome", NameOf(comparison.outcome)},
+                  {"summary", comparison.summary},
+                  {"thresholds", TextOrNull(comparison.thresholds)},
+                  {"baseline", EncodeCohort(comparison.baseline)},
+                  {"candidate", EncodeCohort(comparison.candidate)},
+                  {"too_rare", comparison.too_rare},
+                  {"groups", List(comparison.groups, EncodeDifference)},
+                  {"apps", List(comparison.apps, EncodeDifference)}});
+}
+
+std::string BatchJson(const BatchResult& result) {
+  return OneLine({{"analyzer_version", analysis::kAnalyzerVersion},
+                  {"bundles", result.bundles},
+                  {"devices", result.devices},
+                  {"own_key_devices", result.own_key_devices},
+                  {"glitches", result.glitches},
+                  {"glitches_left_out", result.glitches_left_out},
+                  {"events", result.events},
+                  {"duplicates", result.duplicates},
+                  {"ignored_files", result.ignored_files},
+                  {"bad_files", List(result.bad_files, EncodeBadFile)},
+                  {"groups", List(result.groups, EncodeGroup)}});
+}
+
+std::string NewGroupJson(const std::string& id, const GroupDigest& group, const Digest& bundle,
+                         const std::string& device) {
+  return OneLine({{"event", "new_group"},
+                  {"id", id},
+                  {"text", ChatText(Format("New problem: {}, on {} with build {}.", Title(group.name),
+                                           bundle.model, bundle.build))},
+                  {"group", EncodeGroupInBundle(group)},
+                  {"build", TextOrNull(bundle.build)},
+                  {"model", TextOrNull(bundle.model)},
+                  {"bundle", bundle.id},
+                  {"device", device}});
+}
+
+std::string RegressionJson(const std::string& id, const CompareRequest& request, const Difference& worse) {
+  const std::string subject = !worse.key.empty()       ? Title(worse.name)
+                              : worse.name.app.empty() ? "glitches with no app"
+                                                       : "glitches in " + worse.name.app;
+  const std::string sentence = Format(
+      "Regression on {}: {} went from {:.3g} an hour with build {} to {:.3g} with {}.", request.filter.model,
+      subject, worse.baseline.per_hour, request.baseline, worse.candidate.per_hour, request.candidate);
+  return OneLine({{"event", "regression"},
+                  {"id", id},
+                  {"text", ChatText(sentence)},
+                  {"model", request.filter.model},
+                  {"baseline", request.baseline},
+                  {"candidate", request.candidate},
+                  {"change", EncodeDifference(worse)}});
+}
+
+std::string VerdictLine(const std::string& path, const analysis::Verdict& verdict) {
+  Json json = Json::parse(report::VerdictJson(verdict));
+  json.update({{"path", path}, {"machine_id", verdict.overview.manifest.machine_id}});
+  return OneLine(json);
+}
+
+}  // namespace jankbox::fleet

@@ -1,0 +1,165 @@
+#include "report/html/page.h"
+
+#include <kainjow/mustache.hpp>
+
+#include "base/crypto/digest.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "bundle/streams/wall_time.h"
+#include "page_files.h"
+#include "report/html/timeline.h"
+#include "report/tracks/tracks.h"
+
+namespace jankbox::report {
+namespace {
+
+using kainjow::mustache::data;
+using Fields = std::initializer_list<std::pair<const char*, std::string>>;
+
+// Empty text becomes false, so that a section of the template can test for it. Nothing is left out, or a
+// stall would show the value of the glitch around it.
+data Record(Fields fields) {
+  data record;
+  for (const auto& [name, text] : fields)
+    record.set(name, text.empty() ? data(false) : data(Printable(text)));
+  return record;
+}
+
+template <class Items, class Describe>
+void SetList(data& record, const std::string& name, const Items& items, Describe describe) {
+  data list(data::type::list);
+  for (const auto& item : items) list.push_back(describe(item));
+  record.set("has_" + name, data(!list.is_empty_list()));
+  record.set(name, list);
+}
+
+data Sentence(const std::string& text) { return Record({{"text", text}}); }
+
+// Something that a click shows on the timeline.
+data Place(analysis::Span span, uint32_t tid, Nanos origin, Fields fields) {
+  data record = Record(fields);
+  record.set("from", std::to_string(span.begin - origin));
+  record.set("to", std::to_string(span.end - origin));
+  record.set("tid", std::to_string(tid));
+  return record;
+}
+
+std::vector<data> BreakdownParts(const analysis::Glitch& glitch) {
+  const analysis::Breakdown& time = glitch.breakdown;
+  struct Part {
+    const char* style;
+    const char* caption;
+    Nanos duration;
+  };
+  const Part parts[] = {
+      {"running", "Running", time.running},    {"runnable", "Waiting for a CPU", time.runnable},
+      {"blocked", "Waiting for I/O", time.io}, {"sleeping", "Sleeping", time.sleeping},
+      {"stopped", "Stopped", time.stopped},    {"unknown", "Unknown", time.unknown}};
+  std::vector<data> records;
+  double left = 0;
+  for (const Part& part : parts) {
+    if (part.duration <= 0 || glitch.duration <= 0) continue;
+    const double percent = 100.0 * static_cast<double>(part.duration) / static_cast<double>(glitch.duration);
+    records.push_back(Record({{"style", part.style},
+                              {"caption", part.caption},
+                              {"duration", FormatDuration(part.duration)},
+                              {"left", Format("{:.2f}", left)},
+                              {"percent", Format("{:.1f}", percent)}}));
+    left += percent;
+  }
+  return records;
+}
+
+std::string CulpritCaption(const analysis::Culprit& culprit) {
+  std::string caption = culprit.name.empty() ? std::string(NameOf(culprit.kind)) : culprit.name;
+  if (culprit.kind == analysis::CulpritKind::kSelf) return caption + " (itself)";
+  if (culprit.pid != 0) return Format("{} (pid {})", caption, culprit.pid);
+  return culprit.device.empty() ? caption : Format("{} ({})", caption, culprit.device);
+}
+
+data GlitchRecord(const analysis::Glitch& glitch, Nanos origin) {
+  data record = Place({glitch.start, glitch.start + glitch.duration}, glitch.tid, origin,
+                      {{"kind", AsWords(glitch.kind)},
+                       {"duration", glitch.duration > 0 ? FormatDuration(glitch.duration) : ""},
+                       {"ongoing", glitch.ongoing ? "had not ended" : ""},
+                       {"summary", glitch.summary},
+                       {"app", std::string(Trim(glitch.app + " " + glitch.app_version))},
+                       {"site", glitch.site},
+                       {"cause", AsWords(NameOf(glitch.cause))},
+                       {"root_cause", AsWords(NameOf(glitch.root_cause))},
+                       {"culprit", CulpritCaption(glitch.culprit)}});
+  SetList(record, "breakdown", BreakdownParts(glitch), [](const data& part) { return part; });
+  SetList(record, "chain", glitch.chain, [&](const analysis::ChainLink& link) {
+    return Place({link.start, link.start + link.duration}, link.tid, origin,
+                 {{"thread", ThreadCaption(link.name, link.tid)},
+                  {"cause", AsWords(NameOf(link.cause))},
+                  {"duration", FormatDuration(link.duration)}});
+  });
+  SetList(record, "evidence", glitch.evidence, [&](const analysis::Evidence& evidence) {
+    return Place(evidence.span, evidence.tid, origin, {{"text", evidence.text}});
+  });
+  SetList(record, "missing", glitch.missing, Sentence);
+  SetList(record, "stalls", glitch.stalls, [&](const analysis::Glitch& stall) {
+    data stall_record = GlitchRecord(stall, origin);
+    stall_record.set("note", data(false));
+    return stall_record;
+  });
+  return record;
+}
+
+std::vector<std::string> RecordingLimits(const bundle::Manifest& manifest) {
+  std::vector<std::string> limits = manifest.missing;
+  for (const auto& [reason, count] : manifest.lost) {
+    if (count != 0) limits.push_back(Format("Lost: {} ({}).", AsWords(reason), count));
+  }
+  if (!manifest.gaps.empty()) limits.emplace_back("Events may be missing where the timeline is shaded grey.");
+  return limits;
+}
+
+// With no "<" in it, no text can end the element that holds the JSON, or open a comment inside it.
+std::string ForScriptElement(std::string_view json) {
+  std::string safe;
+  safe.reserve(json.size());
+  for (const std::string_view part : Split(json, '<')) {
+    safe.append(part.data() == json.data() ? "" : "\\u003c").append(part);
+  }
+  return safe;
+}
+
+}  // namespace
+
+std::string HtmlPage(const analysis::Trace& trace, const analysis::Verdict& verdict) {
+  const bundle::Manifest& manifest = trace.manifest;
+  const std::string began = bundle::FormatWallTime(manifest.begin + manifest.mono_to_real_offset);
+  data page = Record(
+      {{"headline", verdict.glitches.empty() ? "no glitch" : GlitchCaption(verdict.glitches[0])},
+       {"id", manifest.id},
+       {"model", manifest.model},
+       {"build", manifest.build},
+       {"began", began.substr(0, began.rfind('.'))},
+       {"length", FormatDuration(trace.window().length())},
+       {"privacy", manifest.anonymized && trace.recorded_texts.empty() ? "pseudonymized" : "real names"},
+       {"policy", HtmlPagePolicy()}});
+  size_t trigger = 0;
+  SetList(page, "glitches", verdict.glitches, [&](const analysis::Glitch& glitch) {
+    data record = GlitchRecord(glitch, manifest.begin);
+    const std::string& note = manifest.triggers[trigger++].note;
+    record.set("note", note.empty() ? data(false) : data(Printable(note)));
+    return record;
+  });
+  SetList(page, "limits", RecordingLimits(manifest), Sentence);
+  page.set("glitch", kainjow::mustache::partial([] { return std::string(kGlitchTemplate); }));
+  page.set("page_style", std::string(kPageStyle));
+  page.set("page_script", std::string(kPageScript));
+  page.set("timeline", ForScriptElement(TimelineJson(trace, verdict)));
+  return kainjow::mustache::mustache(std::string(kPageTemplate)).render(page);
+}
+
+std::string HtmlPagePolicy() {
+  return Format(
+      "default-src 'none'; script-src 'sha256-{}'; style-src 'sha256-{}'; img-src data:; base-uri 'none'; "
+      "form-action 'none'",
+      Base64(Sha256::Of(kPageScript)), Base64(Sha256::Of(kPageStyle)));
+}
+
+}  // namespace jankbox::report

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/diagnosis/verdict.h"
+
+namespace jankbox::report {
+
+// The Timeline of page/data.js: every track, in the order in which the page shows them.
+std::string TimelineJson(const analysis::Trace& trace, const analysis::Verdict& verdict);
+
+}  // namespace jankbox::report

@@ -1,0 +1,84 @@
+// The pieces of the timeline's JSON, whose reader and types are in page/data.js. Items are packed as varints
+// and share their text, so that a million events make a page of megabytes that needs no parsing to open.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/trace/trace.h"
+#include "base/json/json.h"
+
+namespace jankbox::report {
+
+// Of a track. What is deeper than that shares its last lane.
+inline constexpr size_t kMostLanes = 32;
+
+struct Label {
+  std::string text;
+  std::string_view style;  // A colour of page.css. With none, the text picks one.
+  std::string detail;
+  uint32_t tid = 0;  // The thread that a click leads to.
+};
+
+class Labels {
+ public:
+  enum Kind : uint32_t { kText, kGlitch, kFrame, kRequest, kOccupant, kState, kCall };
+  // A kind, and then all that a label of that kind depends on.
+  using Key = std::array<uint32_t, 7>;
+
+  // Calls `make` only for a new key.
+  template <class Make>
+  uint32_t IndexOf(const Key& key, Make make) {
+    const auto [entry, is_new] = indexes_.try_emplace(key, labels_.size());
+    if (is_new) Add(make());
+    return entry->second;
+  }
+
+  JsonValue Json() const { return JsonValue::Array(labels_); }
+
+ private:
+  void Add(const Label& label);
+
+  std::map<Key, uint32_t> indexes_;
+  std::vector<JsonValue> labels_;
+};
+
+// One row of a track.
+class Lane {
+ public:
+  static constexpr int64_t kAbsent = -1;
+
+  // `kind` is a key of LANE_KINDS in page/data.js, which also says what numbers each item has.
+  Lane(std::string_view kind, Nanos origin) : kind_(kind), last_begin_(origin) {}
+
+  // In order of their begin.
+  void Add(analysis::Span span, uint32_t label, std::initializer_list<int64_t> numbers = {});
+
+  bool empty() const { return count_ == 0; }
+  JsonValue Json() const;
+
+ private:
+  void AddNumber(int64_t number);
+
+  std::string_view kind_;
+  Nanos last_begin_;
+  size_t count_ = 0;
+  std::string packed_;
+};
+
+struct Track {
+  std::string title;
+  std::string subtitle;
+  uint32_t tid = 0;
+  std::vector<Lane> lanes;
+
+  // Empty lanes are left out.
+  JsonValue Json(const std::string& group) const;
+};
+
+}  // namespace jankbox::report

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace jankbox::report {
+
+// For refusing an output that would replace its own input.
+bool AreOneFile(const std::string& first_path, const std::string& second_path);
+
+// Writes a result where a user asked for it, making the folder. A plain file is replaced whole or not at all.
+// A link, pipe or device, such as /dev/stdout, is written through. "-" is standard output.
+Status WriteOutputFile(const std::string& path, std::string_view bytes, mode_t mode);
+
+}  // namespace jankbox::report

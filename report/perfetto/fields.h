@@ -1,0 +1,91 @@
+// The field numbers that are used of Perfetto's messages, from protos/perfetto/trace in its source.
+#pragma once
+
+#include <cstdint>
+#include <protozero/pbf_writer.hpp>
+#include <string>
+
+namespace jankbox::report::perfetto {
+
+using Message = protozero::pbf_writer;
+
+struct TraceField {
+  enum : uint32_t { kPacket = 1 };
+};
+struct PacketField {
+  enum : uint32_t {
+    kFtraceEvents = 1,
+    kProcessTree = 2,
+    kTimestamp = 8,
+    kSequenceId = 10,
+    kTrackEvent = 11,
+    kSystemInfo = 45,
+    kTrackDescriptor = 60
+  };
+};
+struct SystemInfoField {
+  enum : uint32_t { kUtsname = 1 };
+};
+struct UtsnameField {
+  enum : uint32_t { kSysname = 1, kRelease = 3 };
+};
+struct ProcessTreeField {
+  enum : uint32_t { kProcess = 1, kThread = 2 };
+};
+struct ProcessField {
+  enum : uint32_t { kPid = 1, kPpid = 2, kCmdline = 3 };
+};
+struct ThreadField {
+  enum : uint32_t { kTid = 1, kName = 2, kTgid = 3 };
+};
+struct FtraceBundleField {
+  enum : uint32_t { kCpu = 1, kEvent = 2, kLostEvents = 3 };
+};
+struct FtraceEventField {
+  enum : uint32_t { kTimestamp = 1, kPid = 2, kSchedSwitch = 4, kCommonFlags = 5, kSchedWaking = 20 };
+};
+struct SwitchField {
+  enum : uint32_t { kPrevComm = 1, kPrevPid, kPrevPrio, kPrevState, kNextComm, kNextPid, kNextPrio };
+};
+struct WakingField {
+  enum : uint32_t { kComm = 1, kPid = 2 };
+};
+struct TrackField {
+  enum : uint32_t { kUuid = 1, kName = 2, kProcess = 3, kThread = 4, kParentUuid = 5, kCounter = 8 };
+};
+struct ProcessTrackField {
+  enum : uint32_t { kPid = 1, kName = 6 };
+};
+struct ThreadTrackField {
+  enum : uint32_t { kPid = 1, kTid = 2 };
+};
+struct TrackEventField {
+  enum : uint32_t {
+    kAnnotation = 4,
+    kType = 9,
+    kTrackUuid = 11,
+    kCategory = 22,
+    kName = 23,
+    kCounterValue = 30
+  };
+};
+struct AnnotationField {
+  enum : uint32_t { kUnsigned = 3, kText = 6, kName = 10 };
+};
+
+// Appends one packet to a trace. It is complete once the object is gone.
+class Packet {
+ public:
+  explicit Packet(std::string& trace) : trace_(trace), packet_(trace_, TraceField::kPacket) {
+    // Without a sequence, Perfetto drops track events and does not say so.
+    packet_.add_uint32(PacketField::kSequenceId, 1);
+  }
+
+  Message& message() { return packet_; }
+
+ private:
+  Message trace_;
+  Message packet_;
+};
+
+}  // namespace jankbox::report::perfetto

@@ -1,1 +1,0 @@
-jankbox_test(record jankbox_record)

@@ -1,0 +1,169 @@
+#include "agent/sources/atrace/marker_apps.h"
+
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include <set>
+
+#include "buffer/pool.h"
+#include "tests/support/results.h"
+
+namespace jankbox::agent {
+namespace {
+
+// Times are in milliseconds.
+class MarkedApps : public testing::Test, protected MarkerApps::Host {
+ protected:
+  static constexpr uint32_t kApp = 4'194'300, kRenderer = 4'194'301, kStranger = 4'194'302;
+
+  MarkedApps() { tasks_.Reconcile(SweepOf("com.example.mail")); }
+
+  static Sweep SweepOf(const char* package, Nanos time = 0) {
+    return {time * kMillisecond,
+            true,
+            {{.stat = {.pid = kApp, .name = "example.mail", .start_ticks = 5},
+              .in_scope = true,
+              .command_line = package,
+              .other_threads = {{kRenderer, "RenderThread"}}},
+             {.stat = {.pid = kStranger}}}};
+  }
+
+  void Mark(Nanos time, std::string_view text, uint32_t tid = kApp) {
+    apps_.OnMarker(tid, time * kMillisecond, text);
+  }
+  void BeginFrame(Nanos time, uint32_t tid = kApp) { Mark(time, "B|1|Choreographer#doFrame 9", tid); }
+  void Poll(Nanos time) { apps_.Poll(time * kMillisecond); }
+
+  std::string News() const {
+    std::string text;
+    for (const GlitchNews& news : news_) {
+      text += Format("{} {}..{}{}; ", news.is_new ? events::NameOf(news.glitch.kind) : "now",
+                     news.glitch.start / kMillisecond, news.glitch.end / kMillisecond,
+                     news.glitch.ongoing ? "+" : "");
+    }
+    return text;
+  }
+
+  events::ClientId DrawClientId() override { return ++clients_; }
+  bool HasEnded(uint32_t /*pid*/, uint32_t tid) override { return ended_.contains(tid); }
+  void CountFrame(const std::string& app, Nanos /*duration*/, Nanos /*end*/) override { ++frames_[app]; }
+  void CountLoss(std::string_view reason, uint64_t count, Nanos /*time*/) override {
+    lost_[std::string(reason)] += count;
+  }
+
+  std::unique_ptr<buffer::Pool> pool_ =
+      Must(buffer::Pool::Create({.bytes = kMiB, .max_bytes = kMiB, .lanes = 1}));
+  RecordSink sink_{buffer::Writer(pool_->view(), 0, buffer::WritePath::kAtomic)};
+  TextTable texts_;
+  TaskTable tasks_{texts_, sink_, true};
+  config::Settings settings_;
+  SuspendTracker suspends_;
+  NewsQueue news_;
+  MarkerApps apps_{settings_, tasks_, suspends_, sink_, news_, *this};
+  events::ClientId clients_ = 0;
+  std::set<uint32_t> ended_;
+  events::Counts frames_, lost_;
+};
+
+TEST_F(MarkedApps, AFrameEndsAtItsOwnEndAndJanksPastBudgetAndThreshold) {
+  BeginFrame(1000);
+  Mark(1116, "E");
+  BeginFrame(2000);
+  Mark(2001, "B|1|traversal");
+  Mark(2002, "E", kRenderer);
+  Mark(2003, "E|1");
+  Mark(2117, "E|1");
+  EXPECT_EQ(News(), "jank 2000..2117; ");
+  EXPECT_EQ(news_.at(0).glitch.pid, kApp);
+}
+
+TEST_F(MarkedApps, AFreezeIsAnnouncedOnceAndIsNoJank) {
+  BeginFrame(1000);
+  for (const Nanos time : {2999, 3250, 3500}) Poll(time);
+  Mark(3600, "E");
+  for (const Nanos time : {3750, 4000}) Poll(time);
+  EXPECT_EQ(News(), "freeze 1000..3250+; now 1000..3600; ");
+}
+
+TEST_F(MarkedApps, AFrameWhoseEndWasNeverWrittenOrWasLostIsNoGlitch) {
+  BeginFrame(1000);
+  BeginFrame(1500);
+  Mark(1501, "E");
+  BeginFrame(2000);
+  apps_.OnGap(2001 * kMillisecond, 2500 * kMillisecond);
+  BeginFrame(2400);
+  BeginFrame(3000, kRenderer);
+  ended_ = {kRenderer};
+  for (const Nanos time : {9000, 9250}) Poll(time);
+  EXPECT_EQ(News(), "");
+  EXPECT_EQ(lost_["atrace_markers"], 1u);
+}
+
+TEST_F(MarkedApps, AnAppThatExitsRightAfterALateFrameStillJanked) {
+  BeginFrame(1000);
+  ended_ = {kApp};
+  Poll(1499);
+  Mark(1500, "E");
+  EXPECT_EQ(News(), "jank 1000..1500; ");
+}
+
+TEST_F(MarkedApps, OnlyAnAllowedNameIsCountedByName) {
+  const auto draw = [&](Nanos time) {
+    apps_.Follow(SweepOf("com.example.mail", time));
+    BeginFrame(time);
+    Mark(time + 500, "E");
+  };
+  draw(1000);
+  draw(2000);
+  settings_.privacy.allow = {"com.example.*"};
+  draw(3000);
+  EXPECT_EQ(frames_, (events::Counts{{"", 2}, {"com.example.mail", 1}}));
+  EXPECT_EQ(news_.at(1).glitch.app, "");
+  EXPECT_EQ(news_.at(2).glitch.app, "com.example.mail");
+}
+
+TEST_F(MarkedApps, AProcessOutsideTheScopeLeavesNoName) {
+  Mark(1, Format("B|{}|secret", kApp), kStranger);
+  events::Window window;
+  apps_.Describe(window);
+  EXPECT_TRUE(window.apps.empty() && window.marker_names.empty());
+}
+
+TEST_F(MarkedApps, AReusedPidIsAnotherApp) {
+  BeginFrame(1000);
+  apps_.Follow(SweepOf("first", 1001));
+  Sweep later = SweepOf("second", 5000);
+  later.processes[0].stat.start_ticks = 400;
+  apps_.Follow(later);
+  Poll(5001);
+  Mark(5002, "I|1|tap");
+  apps_.Follow(later);
+  events::Window window;
+  apps_.Describe(window);
+  EXPECT_EQ(window.apps.at(1).name + " " + window.apps.at(2).name + News(), "first second");
+}
+
+RC_GTEST_FIXTURE_PROP(MarkedApps, AnyOrderOfMarkersLeavesNothingOpenAfterAGap,
+                      (const std::vector<uint8_t>& steps)) {
+  constexpr std::string_view kTexts[] = {"B|1|Choreographer#doFrame", "B|1|draw", "E", "C|1|n|3", "junk"};
+  Nanos time = 1;
+  for (const uint8_t step : steps) Mark(++time, kTexts[step % 5], step < 128 ? kApp : kRenderer);
+  apps_.OnGap(time * kMillisecond, time * kMillisecond);
+  news_.clear();
+  Poll(time + 10'000);
+  RC_ASSERT(News() == "");
+}
+
+TEST(MarkerNames, TheLeastRecentIsForgottenAndItsIdIsNotReused) {
+  MarkerNames names(400);
+  const uint32_t kept = names.Intern("kept");
+  const uint32_t forgotten = names.Intern("forgotten");
+  EXPECT_EQ(names.Intern("kept"), kept);
+  const uint32_t newest = names.Intern("newest");
+  EXPECT_NE(newest, forgotten);
+  EXPECT_THAT(names.Copy(),
+              testing::ElementsAre(testing::Pair(kept, "kept"), testing::Pair(newest, "newest")));
+}
+
+}  // namespace
+}  // namespace jankbox::agent

@@ -1,0 +1,23 @@
+#include "agent/sources/device/clock_limits.h"
+
+#include <gmock/gmock.h>
+
+#include "base/files.h"
+#include "tests/support/results.h"
+#include "tests/support/temp_dir.h"
+
+namespace jankbox::agent {
+namespace {
+
+TEST(ClockLimits, APolicyIsReadOnlyIfItHasBothClocks) {
+  const TempDir sysfs;
+  for (const char* policy : {"/policy0", "/policy4"}) Must(MakeFolders(sysfs.path() + policy));
+  Must(WriteFileDurably(sysfs.path() + "/policy4/related_cpus", "4 5\n"));
+  Must(WriteFileDurably(sysfs.path() + "/policy4/scaling_max_freq", "600000\n"));
+  Must(WriteFileDurably(sysfs.path() + "/policy4/cpuinfo_max_freq", "2400000\n"));
+  EXPECT_THAT(ReadClockPolicies(sysfs.path()),
+              testing::ElementsAre(testing::FieldsAre(testing::ElementsAre(4, 5), 600000, 2400000)));
+}
+
+}  // namespace
+}  // namespace jankbox::agent

@@ -1,0 +1,156 @@
+#include <csignal>
+
+#include "tests/analysis/diagnosis/written_trace.h"
+
+namespace jankbox::analysis {
+namespace {
+
+using WaitVerdict = WrittenTrace;
+
+TEST_F(WaitVerdict, AnInterruptedThreadIsABystander) {
+  UiWaits(Left::kSleeping);
+  Run(kBystander, 900, 1600);
+  Wake(1500, kUi, kBystander, Context::kHardIrq);
+  EXPECT_EQ(Brief(), "sleep sleep self");
+}
+
+TEST_F(WaitVerdict, TheChainIsFollowedAcrossProcesses) {
+  UiWaits(Left::kSleeping);
+  Run(kWorker, 900, 1002);
+  Run(kHog, 900, 1499);
+  Wake(1498, kWorker, kHog);
+  Run(kWorker, 1498.1, 1501);
+  Wake(1500, kUi, kWorker);
+  const Glitch glitch = Explained();
+  EXPECT_EQ(Brief(glitch), "lock_wait own_cpu hog");
+  EXPECT_THAT(glitch.chain,
+              testing::ElementsAre(
+                  testing::FieldsAre(kUi, kWorker, "worker", Cause::kLockWait, At(1001), 499 * kMillisecond),
+                  testing::FieldsAre(kHog, kHog, "hog", Cause::kOwnCpu, At(1002), 496 * kMillisecond)));
+}
+
+TEST_F(WaitVerdict, AWorkerThatPassesAWakeUpOnIsLookedThrough) {
+  UiWaits(Left::kSleeping);
+  Run(kHog, 900, 1600);
+  Run(kKworker, 900, 1400, Left::kIdle);
+  Wake(1499, kKworker, kHog);
+  Run(kKworker, 1499.1, 1501);
+  Wake(1500, kUi, kKworker);
+  EXPECT_EQ(Brief(), "lock_wait own_cpu hog");
+}
+
+TEST_F(WaitVerdict, AKillerHeldNoLock) {
+  UiWaits(Left::kSleeping);
+  Run(kBystander, 900, 1600);
+  Wake(1500, kUi, kBystander);
+  Add(At(1500.001), events::SignalSent{SIGKILL, kBystander, kUi});
+  EXPECT_EQ(Brief(), "unknown unknown unknown");
+}
+
+TEST_F(WaitVerdict, AStopIsItsSendersAndNotWhoeverEndsIt) {
+  UiWaits(Left::kStopped);
+  Run(kBystander, 900, 1600);
+  Wake(1500, kUi, kBystander);
+  Add(At(1500), events::SignalSent{SIGCONT, kBystander, kUi});
+  EXPECT_EQ(Brief(), "stopped stopped unknown");
+  Add(At(1000), events::SignalSent{SIGSTOP, kHog, kWorker});
+  EXPECT_EQ(Brief(), "stopped stopped hog");
+}
+
+TEST_F(WaitVerdict, ADeadlockNeedsACycleOfOwners) {
+  Run(kUi, 990, 1001);
+  Run(kWorker, 990, 1002);
+  Sample(kUi, "futex_wait");
+  EXPECT_EQ(Brief(12000), "lock_wait unknown unknown");
+  Sample(kUi, "futex_wait", kWorker);
+  Sample(kWorker, "hrtimer_nanosleep");
+  EXPECT_EQ(Brief(12000), "lock_wait sleep self");
+  Sample(kWorker, "futex_wait", kUi);
+  EXPECT_EQ(Brief(12000), "deadlock deadlock self");
+  EXPECT_EQ(Explained(12000).site, "futex_wait");
+}
+
+TEST_F(WaitVerdict, ALockThatChangedHandsIsNotPinnedOnItsSampledOwner) {
+  Run(kUi, 990, 1001);
+  Run(kBystander, 990, 1002);
+  Sample(kUi, "flock_lock_inode", kBystander);
+  Run(kHog, 990, 9001);
+  Wake(9000, kUi, kHog);
+  Run(kUi, 9000.01, 9002);
+  EXPECT_EQ(Explained(9001).culprit.pid, kHog);
+}
+
+TEST_F(WaitVerdict, WithNoSchedulerOnlyADeadlockCanBeTold) {
+  Sample(kUi, "futex_wait", kWorker);
+  EXPECT_EQ(Brief(12000), "unknown unknown unknown");
+  Sample(kWorker, "futex_wait", kUi);
+  EXPECT_EQ(Brief(12000), "deadlock deadlock self");
+}
+
+TEST_F(WaitVerdict, AnOverrunLeavesTheCauseUnknown) {
+  UiWaits(Left::kSleeping);
+  Run(kBystander, 900, 1600);
+  Wake(1500, kUi, kBystander);
+  Add(At(1400), events::KernelLoss{3, 1000, At(1100)});
+  const Glitch glitch = Explained();
+  EXPECT_EQ(Brief(glitch), "unknown unknown unknown");
+  EXPECT_THAT(glitch.summary, testing::HasSubstr("events were lost"));
+  EXPECT_THAT(glitch.missing, testing::Contains("For 300 ms, events were lost."));
+}
+
+TEST_F(WaitVerdict, NothingIsBelievedFromBeforeTheWindowIsComplete) {
+  Run(kUi, 990, 1502);
+  window.complete_since = At(1400);
+  EXPECT_EQ(Brief(), "unknown unknown unknown");
+}
+
+TEST_F(WaitVerdict, AFrameIsFollowedToTheThreadThatEndsIt) {
+  const events::ClientId client = AddApp(kUi, "game");
+  Add(At(1000), events::FrameBegin{{client, kUi}, 1, At(1000), kMillisecond});
+  Add(At(1501), events::FrameEnd{{client, kWorker}, 1, At(1000), kMillisecond});
+  Run(kUi, 990, 1011);
+  Wake(1010, kWorker, kUi);
+  Run(kWorker, 1010.1, 1502);
+  Interrupt(1600, kUi);
+  const Glitch glitch = Explained();
+  EXPECT_EQ(Brief(glitch), "own_cpu own_cpu self");
+  EXPECT_EQ(glitch.tid, kWorker);
+}
+
+TEST_F(WaitVerdict, AReportGetsTheWorstStallOrSaysThatThereIsNone) {
+  window.glitches = {{.kind = events::GlitchKind::kReport, .at = kEnd}};
+  Run(kBystander, 1, 2);
+  EXPECT_THAT(Judge().glitches[0].summary, testing::HasSubstr("no late frame"));
+  UiWaits(Left::kBlocked);
+  Io(1001, 1500, kUi);
+  Interrupt(1500, kUi);
+  const Glitch report = Judge().glitches[0];
+  EXPECT_EQ(Brief(report), "disk_stalled disk_stalled mmcblk0");
+  ASSERT_EQ(report.stalls.size(), 1u);
+  EXPECT_EQ(report.stalls[0].tid, kUi);
+}
+
+TEST_F(WaitVerdict, AWorkerThatIsIdleForAMinuteIsNoStall) {
+  window.end = At(61'000);
+  window.glitches = {{.kind = events::GlitchKind::kReport, .at = window.end}};
+  for (const auto& [tid, left] : {std::pair(kWorker, Left::kIdle), std::pair(kHog, Left::kBlocked)}) {
+    Run(tid, 1, 2, left);
+    Interrupt(60'002, tid);
+    Run(tid, 60'002.01, 60'003);
+  }
+  const Glitch report = Judge().glitches[0];
+  ASSERT_EQ(report.stalls.size(), 1u);
+  EXPECT_EQ(report.stalls[0].tid, kHog);
+}
+
+TEST_F(WaitVerdict, WorkIsBoundedHoweverManyGlitchesCoverTheWindow) {
+  for (int ms = 0; ms < 10000; ++ms) Run(kUi, ms, ms + 0.9, Left::kPreempted);
+  Explained(10000);
+  window.glitches.resize(300, window.glitches[0]);
+  const Verdict verdict = Judge();
+  EXPECT_EQ(verdict.glitches.front().cause, Cause::kOwnCpu);
+  EXPECT_THAT(verdict.glitches.back().summary, testing::HasSubstr("too many long glitches"));
+}
+
+}  // namespace
+}  // namespace jankbox::analysis

@@ -1,1 +1,0 @@
-jankbox_test(operator jankbox_commands jankbox_test_windows)

@@ -1,2 +1,0 @@
-add_subdirectory(synthetic)
-jankbox_test(fleet jankbox_synthetic_fleet jankbox_postgres jankbox_s3)

@@ -1,6 +1,0 @@
-jankbox_library(synthetic_fleet jankbox_fleet_server jankbox_test_windows)
-
-add_executable(synthetic-fleet main.cc)
-target_link_libraries(synthetic-fleet PRIVATE jankbox_synthetic_fleet jankbox_commands)
-set_target_properties(synthetic-fleet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-add_dependencies(test_programs synthetic-fleet)

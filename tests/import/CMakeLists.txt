@@ -1,0 +1,4 @@
+add_library(jankbox_test_imports STATIC imported_bundle.cc)
+target_link_libraries(jankbox_test_imports PUBLIC jankbox_import)
+
+jankbox_test(import LINKS jankbox_test_imports)

@@ -1,0 +1,1 @@
+jankbox_test(net LINKS jankbox_net)

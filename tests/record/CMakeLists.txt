@@ -1,0 +1,1 @@
+jankbox_test(record LINKS jankbox_record)

@@ -1,1 +1,0 @@
-jankbox_test(checks jankbox_checks)

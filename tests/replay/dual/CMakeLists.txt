@@ -1,1 +1,0 @@
-jankbox_test(dual jankbox_dual_device jankbox_dual_server)

@@ -1,1 +1,0 @@
-jankbox_test(sandbox jankbox_sandbox)

@@ -1,1 +1,0 @@
-jankbox_test(ship jankbox_ship)

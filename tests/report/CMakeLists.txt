@@ -1,0 +1,1 @@
+jankbox_test(report LINKS jankbox_report jankbox_test_windows)

@@ -1,0 +1,30 @@
+// What `jankbox pack` and `jankbox sync` share: their start, and their reports to the agent.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "base/result.h"
+#include "config/settings.h"
+#include "protocol/helper_messages.h"
+
+namespace jankbox::uploader {
+
+// Runs `work` with the agent's settings, and sends what it returns as the last report. It fails only when
+// there is no agent to tell, as when a person runs the command `name`.
+Status RunAsHelper(std::string_view name,
+                   const std::function<protocol::HelperReport(const config::Settings&)>& work);
+
+// Dropped if the agent is behind, since the next report supersedes it.
+void ReportProgress(const protocol::SpoolCounts& counts);
+
+void ReportCheckin(const protocol::CheckinReply& reply);
+
+// kRetry or kBlocked, by the error's class.
+protocol::HelperReport FailureReport(const Error& error);
+protocol::HelperReport BlockedReport(const Error& error);
+
+// From now on the process ends at once when the agent goes. Starts a thread.
+void ExitWithAgent();
+
+}  // namespace jankbox::uploader

@@ -1,0 +1,91 @@
+// Bundles that wait for upload. Any number of processes may use one spool; each call is atomic among
+// them, and what it changed is durable when it returns. A missing spool reads as an empty one.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/result.h"
+#include "protocol/helper_messages.h"
+#include "uploader/spool/spool_file.h"
+
+namespace jankbox::uploader {
+
+struct NewBundle {
+  std::string id;
+  bool is_report = false;  // A person asked for it: it is sent first and evicted last.
+  std::string triggers;    // Kinds, separated by commas.
+  std::string_view bytes;
+};
+
+struct StagedBundle {
+  std::string id;
+  std::string triggers;
+  uint64_t size = 0;
+  std::string sha256;  // Hex.
+  Nanos staged_wall = 0;
+  std::string location;  // The URL of its unfinished upload, if it has one.
+  std::string refusal;   // Why the server will not have it. Empty while it is pending.
+  bool is_report = false;
+};
+
+class Spool {
+ public:
+  // The errno of a read from a bundle that is damaged, or that another process has removed.
+  static constexpr int kUnreadable = ENODATA;
+
+  // For the helpers, which replace a corrupt database.
+  Spool(const std::string& state_dir, uint64_t quota, uint64_t min_free = 0);
+  // For those that only look, and report a corrupt database as an error.
+  static Spool ForReading(const std::string& state_dir);
+
+  // Staging an id that is there already changes nothing. EFBIG means that the quota will not have this
+  // bundle; it has been counted as lost.
+  Status Stage(const NewBundle& bundle);
+
+  Result<protocol::SpoolCounts> Counts() const;
+  // In the order of delivery: users' reports, then the oldest. One that keeps failing drops back.
+  Result<std::vector<StagedBundle>> List() const;
+  Result<std::optional<StagedBundle>> NextPending() const;
+  // From one to `limit` bytes.
+  Result<std::string> Read(const std::string& id, uint64_t offset, size_t limit) const;
+  // Passes the whole bundle to `take`, piece by piece, then checks its size and hash.
+  Status ReadChecked(const StagedBundle& bundle, const std::function<Status(std::string_view)>& take) const;
+
+  // These do nothing, and count nothing, for a bundle that has gone.
+  Status SetLocation(const std::string& id, const std::string& location);
+  Status SetAside(const std::string& id, const std::string& refusal);
+  Status CountFailure(const std::string& id);
+  Status RemoveUploaded(const std::string& id);
+  Status RemoveDamaged(const std::string& id);
+
+  // Makes every bundle that was set aside pending again, and returns how many.
+  Result<uint64_t> RetrySetAside();
+
+  // What UploadBudget saves; empty at first.
+  Result<std::string> LoadBudget() const;
+  Status SaveBudget(std::string_view saved);
+
+  // Returns the space of removed bundles to the file system.
+  Status Tidy();
+
+ private:
+  Result<std::vector<StagedBundle>> Select(std::string_view condition, int limit) const;
+  Status Update(std::string_view statement, sqlite::Values values);
+  Status Remove(const std::string& id, std::string_view counter);
+
+  SpoolFile file_;
+  uint64_t quota_;
+  uint64_t min_free_;
+  SpoolFile::Access access_ = SpoolFile::Access::kRepair;
+};
+
+// Removes every staged byte and the counts. The device's token stays.
+Status WipeSpool(const std::string& state_dir);
+Result<protocol::SpoolCounts> ReadSpoolCounts(const std::string& state_dir);
+
+}  // namespace jankbox::uploader

@@ -1,0 +1,121 @@
+#include "uploader/spool/spool_commands.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "base/draft_file.h"
+#include "base/files.h"
+#include "base/json/json.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "config/command_line.h"
+#include "uploader/spool/spool.h"
+
+namespace jankbox::uploader {
+namespace {
+
+std::string UtcText(Nanos wall) {
+  const time_t seconds = wall / kSecond;
+  tm parts{};
+  char text[32] = "";
+  if (gmtime_r(&seconds, &parts) != nullptr) strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts);
+  return text;
+}
+
+JsonValue StagedAsJson(const StagedBundle& bundle) {
+  std::vector<JsonValue> triggers;
+  for (const std::string_view kind : Split(bundle.triggers, ',')) {
+    if (!kind.empty()) triggers.emplace_back(std::string(kind));
+  }
+  JsonValue::Members members = {{"id", bundle.id},
+                                {"state", std::string(bundle.refusal.empty() ? "pending" : "set_aside")},
+                                {"triggers", JsonValue::Array(triggers)},
+                                {"size_bytes", bundle.size},
+                                {"sha256", bundle.sha256},
+                                {"staged_at", UtcText(bundle.staged_wall)}};
+  if (!bundle.refusal.empty()) members.emplace_back("refusal", bundle.refusal);
+  return JsonValue::Object(members);
+}
+
+std::string SpoolAsJson(const std::vector<StagedBundle>& bundles, const protocol::SpoolCounts& counts) {
+  std::vector<JsonValue> items;
+  std::transform(bundles.begin(), bundles.end(), std::back_inserter(items), StagedAsJson);
+  return JsonValue::Object({{"bundles", JsonValue::Array(items)},
+                            {"pending", counts.pending},
+                            {"pending_bytes", counts.pending_bytes},
+                            {"set_aside", counts.set_aside},
+                            {"uploaded", counts.uploaded},
+                            {"lost", JsonValue::Object({counts.lost.begin(), counts.lost.end()})}})
+      .Line();
+}
+
+std::string SpoolAsText(const std::vector<StagedBundle>& bundles, const protocol::SpoolCounts& counts) {
+  std::string text;
+  for (const StagedBundle& bundle : bundles) {
+    text += Printable(Format("{}  {}  {:>9}  {:<12}  {}", bundle.id, UtcText(bundle.staged_wall),
+                             FormatSize(bundle.size), bundle.triggers,
+                             bundle.refusal.empty() ? "pending" : "set aside: " + bundle.refusal));
+    text += "\n";
+  }
+  text += Format("{} pending ({}), {} set aside, {} uploaded", counts.pending,
+                 FormatSize(counts.pending_bytes), counts.set_aside, counts.uploaded);
+  for (const auto& [reason, count] : counts.lost) text += Format(", {} lost ({})", count, Printable(reason));
+  return text + "\n";
+}
+
+Status ExportStaged(const Spool& spool, const StagedBundle& bundle, const std::string& path) {
+  // Root may be exporting, and the spool's owner chose the id.
+  if (bundle.id.find('/') != std::string::npos) {
+    return Error{Format("the spool has a bundle with the damaged id {}", Quoted(bundle.id)),
+                 Spool::kUnreadable};
+  }
+  DraftFile file = JB_TRY(DraftFile::In(ParentFolder(path)));
+  JB_TRY(spool.ReadChecked(bundle, [&](std::string_view piece) { return file.Append(piece); }));
+  return file.Commit(path);
+}
+
+Result<bool> StillStaged(const Spool& spool, const std::string& id) {
+  const std::vector<StagedBundle> bundles = JB_TRY(spool.List());
+  return std::any_of(bundles.begin(), bundles.end(),
+                     [&](const StagedBundle& other) { return other.id == id; });
+}
+
+}  // namespace
+
+Status PrintSpool(const std::string& state_dir, bool json) {
+  const Spool spool = Spool::ForReading(state_dir);
+  const std::vector<StagedBundle> bundles = JB_TRY(spool.List());
+  const protocol::SpoolCounts counts = JB_TRY(spool.Counts());
+  return config::Print(json ? SpoolAsJson(bundles, counts) : SpoolAsText(bundles, counts));
+}
+
+Status RetrySpool(const std::string& state_dir, bool json) {
+  const uint64_t count = JB_TRY(Spool::ForReading(state_dir).RetrySetAside());
+  return config::Print(json ? JsonValue::Object({{"pending_again", count}}).Line()
+                            : Format("{} pending again, for the agent's next check-in\n", count));
+}
+
+Status ExportSpool(const std::string& state_dir, const std::string& out_dir, bool json) {
+  const Spool spool = Spool::ForReading(state_dir);
+  const std::vector<StagedBundle> bundles = JB_TRY(spool.List());
+  JB_TRY(MakeFolders(out_dir));
+  std::vector<JsonValue> written;
+  Status last_damage;
+  for (const StagedBundle& bundle : bundles) {
+    const std::string path = Format("{}/{}.tar", out_dir, bundle.id);
+    if (const Status exported = ExportStaged(spool, bundle, path)) {
+      written.push_back(JsonValue::Object({{"id", bundle.id}, {"path", path}}));
+      if (!json) JB_TRY(config::Print(Printable(path) + "\n"));
+    } else if (exported.error().system_code != Spool::kUnreadable) {
+      return exported.error();
+    } else if (JB_TRY(StillStaged(spool, bundle.id))) {  // Or else it was uploaded or evicted meanwhile.
+      if (!last_damage) LogLine(last_damage.error().message);
+      last_damage =
+          Fail("the staged bundle {} is damaged and was left out; the next upload will drop it", bundle.id);
+    }
+  }
+  if (json) JB_TRY(config::Print(JsonValue::Object({{"bundles", JsonValue::Array(written)}}).Line()));
+  return last_damage;
+}
+
+}  // namespace jankbox::uploader

@@ -1,0 +1,124 @@
+#include "uploader/spool/spool_space.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/units.h"
+
+namespace jankbox::uploader {
+namespace {
+
+constexpr uint64_t kPageBytes = 4 * kKiB;
+// An empty database; also more than the index and bookkeeping pages that one transaction touches.
+constexpr uint64_t kFixedBytes = 13 * kPageBytes;
+
+}  // namespace
+
+SpoolSpace::SpoolSpace(const SpoolFile& file, sqlite::Database& database, uint64_t quota)
+    : file_(file),
+      database_(database),
+      quota_(quota),
+      chunk_size_(std::bit_floor(std::clamp(quota / 16, 16 * kKiB, kMiB))),
+      // The last term is for deleting the largest possible bundle, which rewrites the lists of free pages.
+      room_(quota - std::min(quota, chunk_size_ + kFixedBytes + quota / 50)) {}
+
+Status SpoolSpace::MakeRoom(uint64_t size, bool is_report, uint64_t min_free) {
+  const uint64_t needed = Footprint(size);
+  if (kFixedBytes + needed > room_) {
+    return Refuse("over_quota", Format("a bundle of {} does not fit in a spool of {}; raise spool.quota",
+                                       FormatSize(size), FormatSize(quota_)));
+  }
+  // Checked ahead, so that nothing is evicted for a bundle that is then refused.
+  const uint64_t least = kFixedBytes + needed + (is_report ? 0 : JB_TRY(FootprintOfReports()));
+  if (least > room_) {
+    return Refuse("spool_full", "the spool is full of users' reports; upload them, or raise spool.quota");
+  }
+  const uint64_t room = std::min(room_, JB_TRY(RoomOnDisk(min_free)));
+  if (least > room) {
+    return Error{Format("the disk of {} is too full for another bundle; free some space{}", file_.folder(),
+                        min_free > 0 ? Format(", or lower spool.min_free ({})", FormatSize(min_free)) : ""),
+                 ENOSPC};
+  }
+  JB_TRY(DeleteLitter());
+  while (JB_TRY(BytesInUse()) + needed > room) {
+    if (!JB_TRY(EvictOne(is_report)))
+      return Refuse("spool_full", "the spool is full; upload it, or raise spool.quota");
+  }
+  // Free pages are left for the new bundle, unless the quota has been lowered beneath them.
+  return JB_TRY(FileBytes()) > room_ ? Compact() : Status();
+}
+
+Status SpoolSpace::Compact() {
+  JB_TRY(DeleteLitter());
+  // Moving a page also rewrites the pages that point to it, hence a quarter of a chunk at a time.
+  const auto step = static_cast<int64_t>(chunk_size_ / kPageBytes / 4);
+  while (const int64_t free_pages = JB_TRY(database_.Number("PRAGMA freelist_count"))) {
+    // An empty spool has nothing to move.
+    const bool empty = JB_TRY(database_.Number("SELECT NOT EXISTS (SELECT 1 FROM bundles)")) != 0;
+    JB_TRY(database_.RunScript(Format("PRAGMA incremental_vacuum({})", empty ? step * 16 : step)));
+    if (JB_TRY(database_.Number("PRAGMA freelist_count")) >= free_pages) break;
+  }
+  return {};
+}
+
+uint64_t SpoolSpace::Footprint(uint64_t size) const {
+  return size + size / 256 + (size / chunk_size_ + 3) * kPageBytes;
+}
+
+Result<uint64_t> SpoolSpace::FileBytes() {
+  return JB_TRY(database_.Number("PRAGMA page_count")) * kPageBytes + file_.SetAsideBytes();
+}
+
+Result<uint64_t> SpoolSpace::BytesInUse() {
+  const uint64_t free_pages = JB_TRY(database_.Number("PRAGMA freelist_count"));
+  return JB_TRY(FileBytes()) - free_pages * kPageBytes;
+}
+
+Result<uint64_t> SpoolSpace::FootprintOfReports() {
+  uint64_t total = 0;
+  JB_TRY(database_.ForEach("SELECT size FROM bundles WHERE is_report", {},
+                           [&](const sqlite::Row& row) { total += Footprint(row.Size(0)); }));
+  return total;
+}
+
+// Deleting writes to the WAL too, so a spool that filled its disk could never empty itself.
+Result<uint64_t> SpoolSpace::RoomOnDisk(uint64_t min_free) {
+  const uint64_t for_wal = 2 * chunk_size_ + kFixedBytes;
+  const uint64_t free = JB_TRY(file_.FreeDiskBytes());
+  if (free < chunk_size_ + kFixedBytes) return 0;
+  const uint64_t growth = std::min(quota_, free - std::min(free, min_free + for_wal));
+  return JB_TRY(FileBytes()) + growth;
+}
+
+Result<bool> SpoolSpace::EvictOne(bool reports_too) {
+  if (file_.SetAsideBytes() > 0) {
+    JB_TRY(file_.RemoveSetAside());
+    return true;
+  }
+  bool evicted = false;
+  JB_TRY(database_.Transact([&]() -> Status {
+    evicted = JB_TRY(database_.Run(R"(
+        DELETE FROM bundles WHERE sequence = (
+          SELECT sequence FROM bundles WHERE ? OR NOT is_report
+          ORDER BY is_report, refusal = '', sequence LIMIT 1))",
+                                   {reports_too})) > 0;
+    return evicted ? AddToCounter(database_, "evicted", 1) : Status();
+  }));
+  JB_TRY(DeleteLitter());
+  return evicted;
+}
+
+Status SpoolSpace::DeleteLitter() {
+  std::vector<std::string> ids;
+  JB_TRY(database_.ForEach("SELECT DISTINCT bundle FROM chunks WHERE bundle NOT IN (SELECT id FROM bundles)",
+                           {}, [&](const sqlite::Row& row) { ids.push_back(row.Text(0)); }));
+  for (const std::string& id : ids) JB_TRY(database_.Run("DELETE FROM chunks WHERE bundle = ?", {id}));
+  return {};
+}
+
+Status SpoolSpace::Refuse(std::string_view reason, std::string message) {
+  JB_TRY(AddToCounter(database_, reason, 1));
+  return Error{std::move(message), EFBIG};
+}
+
+}  // namespace jankbox::uploader

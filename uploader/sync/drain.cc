@@ -1,0 +1,148 @@
+#include "uploader/sync/drain.h"
+
+#include <optional>
+#include <set>
+
+#include "base/boot_id.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "net/failure.h"
+#include "uploader/helpers/helper.h"
+#include "uploader/sync/delivery.h"
+#include "uploader/sync/upload_budget.h"
+
+namespace jankbox::uploader {
+namespace {
+
+// Why an upload paused between two pieces. It resumes from there.
+constexpr int kBudgetSpent = ETIME;
+constexpr int kReportWaiting = ERESTART;
+constexpr int kTimeIsUp = EINPROGRESS;
+
+// A full disk must not stop uploads. Without its notes, a later run only repeats some work.
+Status UnlessDiskIsFull(const Status& noted) {
+  return noted || noted.error().system_code == ENOSPC ? Status() : noted;
+}
+
+class Drain {
+ public:
+  Drain(Spool& spool, DeviceSession& session, const config::Settings::Upload& settings, Nanos until,
+        std::string& trouble)
+      : spool_(spool), session_(session), settings_(settings), until_(until), trouble_(trouble) {}
+
+  Status Run() {
+    if (settings_.daily_budget) budget_.emplace(*settings_.daily_budget, JB_TRY(spool_.LoadBudget()));
+    while (JB_TRY(TakeEachOnce())) continue;
+    // A device that reboots often, with no wall clock, reaches the next day only by what it has saved.
+    return held_ ? UnlessDiskIsFull(spool_.SaveBudget(budget_->Save())) : Status();
+  }
+
+ private:
+  // Returns whether the queue is worth another look.
+  Result<bool> TakeEachOnce() {
+    bool took_any = false;
+    for (const StagedBundle& bundle : JB_TRY(spool_.List())) {
+      if (!bundle.refusal.empty() || settled_.contains(bundle.id)) continue;
+      if (TimeIsUp()) return false;
+      took_any = true;
+      const Status sent = Send(bundle);
+      if (!sent && sent.error().system_code == kTimeIsUp) return false;
+      if (!sent && sent.error().system_code == kReportWaiting) break;
+      JB_TRY(Settle(bundle, sent));
+    }
+    return took_any;
+  }
+
+  bool TimeIsUp() const { return sent_any_ && MonoNow() >= until_; }
+
+  Status Send(const StagedBundle& bundle) {
+    can_resume_ = true;
+    JB_TRY(BudgetLeft(bundle));
+    JB_TRY(spool_.ReadChecked(bundle, [](std::string_view) { return Status(); }));
+    return Deliver(session_, bundle.id, bundle.sha256,
+                   {.size = bundle.size,
+                    .read = [&](uint64_t offset, size_t limit) { return NextPiece(bundle, offset, limit); },
+                    .location = bundle.location,
+                    .save_location =
+                        [&](const std::string& location) {
+                          const Status saved = spool_.SetLocation(bundle.id, location);
+                          can_resume_ = static_cast<bool>(saved);
+                          return UnlessDiskIsFull(saved);
+                        },
+                    .max_rate = settings_.max_rate});
+  }
+
+  Result<std::string> NextPiece(const StagedBundle& bundle, uint64_t offset, size_t limit) {
+    if (can_resume_ && TimeIsUp()) return Error{"", kTimeIsUp};
+    if (can_resume_ && !bundle.is_report) {
+      const auto first = JB_TRY(spool_.NextPending());
+      if (first && first->is_report && !settled_.contains(first->id)) return Error{"", kReportWaiting};
+    }
+    std::string piece =
+        JB_TRY(spool_.Read(bundle.id, offset, std::min<uint64_t>(limit, JB_TRY(BudgetLeft(bundle)))));
+    sent_any_ = true;
+    if (!budget_) return piece;
+    // Paid ahead, so that no crash or lost reply makes a piece free.
+    budget_->Spend(piece.size());
+    JB_TRY(UnlessDiskIsFull(spool_.SaveBudget(budget_->Save())));
+    return piece;
+  }
+
+  // Never zero.
+  Result<uint64_t> BudgetLeft(const StagedBundle& bundle) {
+    if (!budget_) return UINT64_MAX;
+    budget_->Advance({boot_id_, BootNow(), WallNow()});
+    if (const uint64_t left = budget_->Left(bundle.is_report); left > 0) return left;
+    return Error{Format("upload.daily_budget ({}) holds back {} for up to {} h; raise it to send them sooner",
+                        FormatSize(*settings_.daily_budget),
+                        budget_->Left(true) == 0 ? "all bundles" : "automatic bundles",
+                        (budget_->Wait(bundle.is_report) + kHour - 1) / kHour),
+                 kBudgetSpent};
+  }
+
+  Status Settle(const StagedBundle& bundle, const Status& sent) {
+    settled_.insert(bundle.id);
+    if (sent) return Record(spool_.RemoveUploaded(bundle.id));
+    const Error& error = sent.error();
+    trouble_ = error.message;
+    if (error.system_code == kBudgetSpent) {
+      held_ = true;
+      return {};
+    }
+    if (error.system_code == Spool::kUnreadable) return Record(spool_.RemoveDamaged(bundle.id));
+    if (net::ClassOf(error) == net::FailureClass::kRefused) {
+      trouble_ = Format("the bundle {} is set aside until jankbox spool retry: {}", bundle.id, error.message);
+      return Record(spool_.SetAside(bundle.id, error.message));
+    }
+    (void)spool_.CountFailure(bundle.id);  // The first error is the one worth reporting.
+    return error;
+  }
+
+  Status Record(const Status& changed) {
+    if (!changed) trouble_ = changed.error().message;
+    JB_TRY(UnlessDiskIsFull(changed));
+    ReportProgress(JB_TRY(spool_.Counts()));
+    return {};
+  }
+
+  Spool& spool_;
+  DeviceSession& session_;
+  const config::Settings::Upload& settings_;
+  const Nanos until_;
+  std::string& trouble_;
+  const std::string boot_id_ = ReadBootId().value_or("");
+  std::optional<UploadBudget> budget_;
+  bool held_ = false;
+  bool sent_any_ = false;
+  bool can_resume_ = true;         // The spool knows the URL of the upload under way.
+  std::set<std::string> settled_;  // For this run, whether or not the spool could record it.
+};
+
+}  // namespace
+
+Status DrainSpool(Spool& spool, DeviceSession& session, const config::Settings::Upload& settings, Nanos until,
+                  std::string& trouble) {
+  return Drain(spool, session, settings, until, trouble).Run();
+}
+
+}  // namespace jankbox::uploader

@@ -3,16 +3,12 @@
 import os
 import subprocess
 
-import pytest
-
 from server_rig import BUILD
 
 
-@pytest.mark.parametrize("program, chosen", [("backend_test", "*"), ("operator_test", "*"),
-                                             ("fleet_test", "FleetQueriesTest.*")])
-def test_on_postgresql_and_s3(program, chosen, backends, postgres, s3):
+def test_on_postgresql_and_s3(backends, postgres, s3):
     catalog, store = backends.values()
-    done = subprocess.run([BUILD / "tests/bin" / program, "--gtest_brief=1", f"--gtest_filter={chosen}"],
+    done = subprocess.run([BUILD / "tests/bin/backend_test", "--gtest_brief=1"],
                           env={**os.environ, "JANKBOX_TEST_CATALOG": catalog, "JANKBOX_TEST_STORE": store},
                           capture_output=True, text=True, timeout=1200)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -1,4 +1,4 @@
-"""The manual's links, paths and settings lead somewhere."""
+"""The links, paths and settings that the manual names exist, and so do the pages that the code names."""
 
 import re
 from pathlib import Path
@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 INDEX = ROOT / "docs/README.md"
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [*sorted(ROOT.glob("*.md")), *MANUAL]
+SOURCE_FOLDERS = {path.parent.name for path in ROOT.glob("*/CMakeLists.txt")}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -42,6 +43,21 @@ def test_the_index_links_every_page():
 def test_the_source_files_that_it_names_exist(page):
     paths = re.findall(r"(?<![\w/.])\.?[a-z]+/[a-z0-9_/]+\.(?:cc|h|hpp|py|sh|pml)\b", page.read_text())
     assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+@each_page
+def test_the_source_folders_that_it_names_exist(page):
+    folders = re.findall(r"`(([a-z]+)/[a-z0-9_/]+/)`", page.read_text())
+    assert [folder for folder, top in folders if top in SOURCE_FOLDERS and not (ROOT / folder).is_dir()] == []
+
+
+def test_the_pages_that_the_code_names_exist():
+    sources = [path for top in SOURCE_FOLDERS for path in (ROOT / top).rglob("*")
+               if path.suffix in {".cc", ".h", ".py", ".sh", ".ts", ".txt", ".pml"}
+               and path.is_file() and not {"node_modules", "data"} & set(path.relative_to(ROOT).parts)]
+    assert [(str(path.relative_to(ROOT)), page) for path in sources
+            for page in re.findall(r"(?<![\w/])docs/[a-z/-]+\.md", path.read_text(errors="replace"))
+            if not (ROOT / page).exists()] == []
 
 
 @each_page

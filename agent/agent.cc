@@ -64,8 +64,8 @@ Agent::Agent(const config::Settings& settings, const config::Sources& sources, D
       loop_(loop),
       workers_(workers),
       stalls_(settings.trigger.system_stall, suspends_),
-      ledger_file_(settings.agent.state_dir, device_.boot_id, workers.state_files),
-      apps_(settings_.trigger, suspends_, history_, ledger_file_.ledger()),
+      state_file_(settings.agent.state_dir, device_.boot_id, workers.state_files),
+      apps_(settings_.trigger, suspends_, history_, state_file_.ledger()),
       delivery_({settings_, device_.key, std::move(helper_program), loop, workers.spawner, history_,
                  [this](const std::string& id, const Status& staged) { OnSettled(id, staged); },
                  [this] { return DescribeHealth(); }}),
@@ -93,20 +93,20 @@ void Agent::OnSignal(uint32_t number) {
 
 Status Agent::Start() {
   socket_ = JB_TRY(ControlSocket::Open(settings_.agent, loop_, *this));
-  if (const uint32_t lost = ledger_file_.ledger().unstaged(); lost > 0) {
+  if (const uint32_t lost = state_file_.ledger().unstaged(); lost > 0) {
     Log("the last agent ended before it had staged {} of its windows", lost);
     history_.CountLoss("windows_not_staged", lost, MonoNow());
   }
-  if (!device_.consent) ledger_file_.ledger().usage() = {};
+  if (!device_.consent) state_file_.ledger().usage() = {};
   // The server may have heard higher totals than were saved, and would ignore counts up to those.
-  history_.CountLoss("usage_periods_dropped", ledger_file_.ledger().usage().Begin({}), MonoNow());
+  history_.CountLoss("usage_periods_dropped", state_file_.ledger().usage().Begin({}), MonoNow());
   GiveBackLeftovers(settings_, device_, workers_.state_files);
   JB_TRY(steering_.Start());
   if (device_.consent) delivery_.StartUploading(MonoNow() + kFirstSavePatience);
   ready_ = !recording_;
   if (!recording_) LogLine(NotRecording().message);
-  ledger_file_.ledger().set_unstaged(0);
-  ledger_file_.Save(MonoNow(), [this] { delivery_.CheckInSoon(); });
+  state_file_.ledger().set_unstaged(0);
+  state_file_.Save(MonoNow(), [this] { delivery_.CheckInSoon(); });
   return {};
 }
 
@@ -124,10 +124,10 @@ Result<Nanos> Agent::Turn(Nanos due) {
   const Nanos now = MonoNow();
   const Nanos recording_due = recording_ ? JB_TRY(recording_->Step(now)) : kNever;
   const Nanos delivery_due = delivery_.Step(now);
-  ledger_file_.ledger().set_unstaged(delivery_.window_count() +
-                                     (recording_ && recording_->is_capturing() ? 1 : 0));
-  if (WallNow() / kDay != ledger_file_.ledger().usage().open().day) KeepPeriodCurrent();
-  ledger_file_.SaveIfDue(now);
+  state_file_.ledger().set_unstaged(delivery_.window_count() +
+                                    (recording_ && recording_->is_capturing() ? 1 : 0));
+  if (WallNow() / kDay != state_file_.ledger().usage().open().day) KeepPeriodCurrent();
+  state_file_.SaveIfDue(now);
   ready_ |= !recording_ || recording_->ready();
   // Consent has changed once recording is under way, or once no helper is left to stage or send anything.
   if (device_.consent ? !recording_ || recording_->ready() : !delivery_.has_helpers()) {
@@ -142,9 +142,9 @@ Result<Nanos> Agent::Turn(Nanos due) {
 }
 
 Status Agent::StartRecording() {
-  recording_ = JB_TRY(
-      Recording::Start({settings_, device_, loop_, workers_, suspends_, history_, ledger_file_.ledger(),
-                        apps_, delivery_, news_, [this] { DisconnectApps(); }}));
+  recording_ =
+      JB_TRY(Recording::Start({settings_, device_, loop_, workers_, suspends_, history_, state_file_.ledger(),
+                               apps_, delivery_, news_, [this] { DisconnectApps(); }}));
   Log("recording into a pool of {}; apps connect at {}", FormatSize(recording_->pool().pool().bytes()),
       settings_.agent.socket);
   for (const PeerId peer : apps_.Peers()) WelcomeApp(peer);
@@ -173,16 +173,16 @@ void Agent::RevokeConsent() {
   delivery_.Abort();
   StopRecording();
   history_ = {};
-  ledger_file_.ledger().usage() = {};
+  state_file_.ledger().usage() = {};
   KeepPeriodCurrent();
-  ledger_file_.Save(MonoNow());
+  state_file_.Save(MonoNow());
   while (!awaiting_bundle_.empty())
     OnSettled(std::string(awaiting_bundle_.begin()->first), Fail("consent was revoked"));
   Log("consent is revoked; recording nothing");
 }
 
 void Agent::WelcomeApp(PeerId peer) {
-  PoolKeeper& pool = recording_->pool();
+  PoolManager& pool = recording_->pool();
   // An app that has gone already is not dropped here: its last messages are still to be read.
   socket_->Send(peer, pool.TermsFor(apps_.Attach(peer, pool)), pool.pool().fd());
 }
@@ -211,11 +211,11 @@ void Agent::ShutDown() {
     loop_.Wait(std::min(due, deadline));
     loop_.Dispatch();
   }
-  ledger_file_.ledger().set_unstaged(delivery_.window_count());
+  state_file_.ledger().set_unstaged(delivery_.window_count());
   if (delivery_.window_count() > 0)
     Log("stopping before every frozen window is staged; the spool's disk is slow or full");
-  ledger_file_.ledger().EndRun();
-  ledger_file_.Save(MonoNow());
+  state_file_.ledger().EndRun();
+  state_file_.Save(MonoNow());
   workers_.state_files.AwaitIdle(settings_.atrace.enabled ? kGiveBackPatience : kStopPatience);
 }
 

@@ -8,7 +8,7 @@
 #include "agent/control/control_socket.h"
 #include "agent/control/steering.h"
 #include "agent/recording.h"
-#include "agent/state/ledger_file.h"
+#include "agent/state/state_file.h"
 #include "agent/triggers/stall_trigger.h"
 #include "base/service_manager.h"
 
@@ -72,9 +72,9 @@ class Agent : private ControlSocket::Listener {
   Workers& workers_;
   SuspendTracker suspends_;
   StallTrigger stalls_;
-  NewsQueue news_;
+  GlitchQueue news_;
   History history_;
-  LedgerFile ledger_file_;
+  StateFile state_file_;
   AppRegistry apps_;
   Delivery delivery_;
   Steering steering_;

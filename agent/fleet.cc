@@ -58,7 +58,7 @@ void Agent::KeepPeriodCurrent() {
                                .build = device_.Build(settings_.device),
                                .model = device_.Model(settings_.device),
                                .thresholds = ThresholdsOf(settings_.trigger)};
-  UsageLog& usage = ledger_file_.ledger().usage();
+  UsageLog& usage = state_file_.ledger().usage();
   const auto terms = [](const protocol::UsagePeriod& of) {
     return std::tie(of.day, of.build, of.model, of.thresholds);
   };
@@ -70,7 +70,7 @@ void Agent::KeepPeriodCurrent() {
 protocol::Health Agent::DescribeHealth() {
   protocol::AgentStatus recording;
   if (recording_) recording_->Describe(recording);
-  Ledger& ledger = ledger_file_.ledger();
+  PersistentState& ledger = state_file_.ledger();
   const protocol::SettingsStatus& remote = steering_.status();
   protocol::Health health{.version = Version(),
                           .build = device_.Build(settings_.device),
@@ -92,12 +92,12 @@ protocol::Health Agent::DescribeHealth() {
                           .lost = history_.total_losses(),
                           .periods = ledger.usage().ToSend()};
   if (recording.kernel_lost_events > 0) health.lost["kernel_events"] = recording.kernel_lost_events;
-  if (ledger_file_.has_saved()) health.lineage = ledger.runs().lineage;
+  if (state_file_.has_saved()) health.lineage = ledger.runs().lineage;
   return health;
 }
 
 void Agent::OnCheckin(const protocol::CheckinReply& reply) {
-  ledger_file_.ledger().usage().Forget(reply.counted_periods);
+  state_file_.ledger().usage().Forget(reply.counted_periods);
   const bool has_news = steering_.Hear(reply);
   // Never twice in a row, so that no server can keep the device checking in.
   answering_news_ = has_news && !answering_news_;

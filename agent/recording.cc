@@ -29,10 +29,10 @@ Result<std::unique_ptr<Recording>> Recording::Start(Parts parts) {
       given.settings, given.device.devices, given.loop, given.workers, self.pool_.sink(),
       [&self](const events::PairedRequest& paired, Nanos time) { self.OnRequest(paired, time); });
   self.pool_.MarkStart();
-  self.desk_.emplace(CaptureDesk::Parts{given.settings.capture, given.settings.trigger, self.pool_,
-                                        *self.system_, given.ledger, given.history, given.delivery,
-                                        given.apps.replay_logs(),
-                                        [&self](events::Window& window) { self.DescribeDevice(window); }});
+  self.desk_.emplace(
+      CaptureScheduler::Parts{given.settings.capture, given.settings.trigger, self.pool_, *self.system_,
+                              given.ledger, given.history, given.delivery, given.apps.replay_logs(),
+                              [&self](events::Window& window) { self.DescribeDevice(window); }});
   if (given.settings.atrace.enabled) self.StartMarkers();
   self.WatchReportKeys();
   return recording;
@@ -101,7 +101,7 @@ Status Recording::CatchUp(bool check_pool) {
   PollApps(MonoNow());
   pool_.Calibrate();
   if (check_pool || !parts_.news.empty()) JB_TRY(ReplacePoolIfBroken());
-  for (const GlitchNews& news : std::exchange(parts_.news, {})) desk_->Hear(news);
+  for (const GlitchUpdate& news : std::exchange(parts_.news, {})) desk_->Hear(news);
   return {};
 }
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "agent/capture/capture_desk.h"
+#include "agent/capture/capture_scheduler.h"
 #include "agent/control/app_registry.h"
 #include "agent/sources/atrace/marker_recorder.h"
 #include "agent/sources/input/report_keys.h"
@@ -24,10 +24,10 @@ class Recording {
     Workers& workers;
     const SuspendTracker& suspends;
     History& history;
-    Ledger& ledger;
+    PersistentState& ledger;
     AppRegistry& apps;
     Delivery& delivery;
-    NewsQueue& news;
+    GlitchQueue& news;
     // Ends every app's connection, so that each comes back for the new pool.
     std::function<void()> disconnect_apps;
   };
@@ -46,7 +46,7 @@ class Recording {
 
   bool ready() const;
   bool is_capturing() const { return desk_->is_open(); }
-  PoolKeeper& pool() { return pool_; }
+  PoolManager& pool() { return pool_; }
   void Describe(protocol::AgentStatus& status);
 
  private:
@@ -62,10 +62,10 @@ class Recording {
   void DescribeDevice(events::Window& window) const;
 
   Parts parts_;
-  PoolKeeper pool_;
+  PoolManager pool_;
   SlowIoTrigger slow_io_;
   std::optional<SystemRecorder> system_;
-  std::optional<CaptureDesk> desk_;
+  std::optional<CaptureScheduler> desk_;
   std::unique_ptr<MarkerRecorder> markers_;  // Both are null while their settings are off.
   std::unique_ptr<ReportKeys> keys_;
   Nanos ticked_at_;

@@ -84,7 +84,7 @@ Status Agent::Handle(const Peer& peer, const protocol::GrowPool& request) {
   const Nanos now = MonoNow();
   apps_.OnGrowPool(peer.id, request, now);
   // Growing cannot wait. Shrinking waits for the tick, so that an app cannot keep the agent resizing.
-  PoolKeeper& pool = recording_->pool();
+  PoolManager& pool = recording_->pool();
   if (const uint64_t wanted = apps_.WantedPoolBytes(now); wanted > pool.pool().bytes())
     pool.HoldAtLeast(wanted);
   return {};
@@ -108,7 +108,7 @@ Status Agent::Handle(const Peer& peer, const protocol::Report& report) {
 
 Status Agent::Handle(const Peer& peer, const protocol::AskStatus& /*request*/) {
   JB_TRY(RequirePrivilege(peer));
-  const Ledger& ledger = ledger_file_.ledger();
+  const PersistentState& ledger = state_file_.ledger();
   protocol::AgentStatus status{.version = Version(),
                                .pid = static_cast<uint32_t>(getpid()),
                                .state_dir = settings_.agent.state_dir,

@@ -8,7 +8,7 @@
 
 namespace jankbox::agent {
 
-Capture::Capture(PoolKeeper& pool, const config::Settings::Capture& limits, Fd blocks)
+Capture::Capture(PoolManager& pool, const config::Settings::Capture& limits, Fd blocks)
     : pool_(pool), id_(RandomHex(32)), plan_(limits), freezer_(pool.pool()), blocks_(std::move(blocks)) {}
 
 bool Capture::IsAtRisk() const { return freezer_.Turnover() > 0.25; }

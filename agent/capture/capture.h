@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/capture/pool_keeper.h"
+#include "agent/capture/pool_manager.h"
 #include "agent/capture/window_plan.h"
 #include "base/fd.h"
 #include "buffer/freezer.h"
@@ -16,7 +16,7 @@ namespace jankbox::agent {
 class Capture {
  public:
   // `blocks` is an empty memory file. The keeper's pool must stay the same for as long as this lives.
-  Capture(PoolKeeper& pool, const config::Settings::Capture& limits, Fd blocks);
+  Capture(PoolManager& pool, const config::Settings::Capture& limits, Fd blocks);
 
   const std::string& id() const { return id_; }
   const WindowPlan& plan() const { return plan_; }
@@ -34,7 +34,7 @@ class Capture {
   Result<Fd> Finish(Nanos end, events::Window& window);
 
  private:
-  PoolKeeper& pool_;
+  PoolManager& pool_;
   std::string id_;
   WindowPlan plan_;
   buffer::Freezer freezer_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/triggers/glitch_news.h"
+#include "agent/triggers/glitch_update.h"
 
 namespace jankbox::agent {
 

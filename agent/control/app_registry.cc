@@ -61,7 +61,7 @@ bool AppRegistry::IsTaken(events::ClientId id) const {
          std::any_of(departed_.begin(), departed_.end(), [&](const Departed& gone) { return gone.id == id; });
 }
 
-events::ClientId AppRegistry::Attach(PeerId peer, PoolKeeper& pool) {
+events::ClientId AppRegistry::Attach(PeerId peer, PoolManager& pool) {
   Connected& client = connected_.at(peer);
   events::ClientId id = client.hello.drawn_id;
   if (client.hello.drawn_from_pool != pool.id() || id == 0 || id >> events::kClientBits != 0)
@@ -73,7 +73,7 @@ events::ClientId AppRegistry::Attach(PeerId peer, PoolKeeper& pool) {
   return id;
 }
 
-void AppRegistry::Remove(PeerId peer, Nanos now, NewsQueue& news) {
+void AppRegistry::Remove(PeerId peer, Nanos now, GlitchQueue& news) {
   auto node = connected_.extract(peer);
   if (!node) return;
   // An app that opens the SDK anew may be heard on its new connection before the old one's end is.
@@ -109,7 +109,7 @@ void AppRegistry::AddNames(PeerId peer, const protocol::Names& names) {
   }
 }
 
-void AppRegistry::OnOverdue(PeerId peer, const protocol::Overdue& overdue, Nanos now, NewsQueue& news) {
+void AppRegistry::OnOverdue(PeerId peer, const protocol::Overdue& overdue, Nanos now, GlitchQueue& news) {
   if (Connected* client = Find(peer); client != nullptr && client->triggers)
     client->triggers->OnOverdue(overdue, now, news);
 }
@@ -162,7 +162,7 @@ void AppRegistry::TakeCounts(const Connected& client, Nanos now) {
   history_.CountLoss("app_watch_slots_full", Take(page.unwatched), now);
 }
 
-Nanos AppRegistry::Poll(Nanos now, NewsQueue& news) {
+Nanos AppRegistry::Poll(Nanos now, GlitchQueue& news) {
   Nanos next = kNever;
   for (auto& [peer, client] : connected_) {
     if (!client.triggers) continue;

@@ -8,10 +8,10 @@
 #include <optional>
 
 #include "agent/capture/history.h"
-#include "agent/capture/ledger.h"
-#include "agent/capture/pool_keeper.h"
+#include "agent/capture/pool_manager.h"
 #include "agent/capture/replay_logs.h"
 #include "agent/control/control_socket.h"
+#include "agent/state/persistent_state.h"
 #include "agent/triggers/app_triggers.h"
 #include "base/memory_file.h"
 
@@ -20,19 +20,19 @@ namespace jankbox::agent {
 class AppRegistry {
  public:
   AppRegistry(const config::Settings::Trigger& thresholds, const SuspendTracker& suspends, History& history,
-              Ledger& ledger)
+              PersistentState& ledger)
       : thresholds_(thresholds), suspends_(suspends), history_(history), ledger_(ledger) {}
 
   // The app waits, with no id, until Attach.
   Status Add(PeerId peer, uint32_t pid, const protocol::Hello& hello, int watch_page_fd);
-  events::ClientId Attach(PeerId peer, PoolKeeper& pool);
-  void Remove(PeerId peer, Nanos now, NewsQueue& news);
+  events::ClientId Attach(PeerId peer, PoolManager& pool);
+  void Remove(PeerId peer, Nanos now, GlitchQueue& news);
   void ForgetDeparted();
   std::vector<PeerId> Peers() const;
 
   // These do nothing for a peer that is no app.
   void AddNames(PeerId peer, const protocol::Names& names);
-  void OnOverdue(PeerId peer, const protocol::Overdue& overdue, Nanos now, NewsQueue& news);
+  void OnOverdue(PeerId peer, const protocol::Overdue& overdue, Nanos now, GlitchQueue& news);
   void OnGrowPool(PeerId peer, const protocol::GrowPool& request, Nanos now);
   void OnRecorded(PeerId peer, const protocol::Recorded& recorded, int log_fd,
                   const config::Settings::Replay& rules);
@@ -40,7 +40,7 @@ class AppRegistry {
   events::Glitch Identify(PeerId peer) const;
 
   // Looks at every watch page. Returns when to look again, at the latest.
-  Nanos Poll(Nanos now, NewsQueue& news);
+  Nanos Poll(Nanos now, GlitchQueue& news);
   uint64_t WantedPoolBytes(Nanos now) const;
 
   // Frees the blocks that dead apps were writing to, and only then forgets the oldest departed apps.
@@ -77,7 +77,7 @@ class AppRegistry {
   const config::Settings::Trigger& thresholds_;
   const SuspendTracker& suspends_;
   History& history_;
-  Ledger& ledger_;
+  PersistentState& ledger_;
   std::map<PeerId, Connected> connected_;
   std::deque<Departed> departed_;
   ReplayLogs replay_logs_;

@@ -30,13 +30,13 @@ AppTriggers::Freeze* AppTriggers::Find(const protocol::Overdue& identity) {
   return found == freezes_.end() ? nullptr : &*found;
 }
 
-void AppTriggers::End(Freeze& freeze, Nanos end, NewsQueue& news) {
+void AppTriggers::End(Freeze& freeze, Nanos end, GlitchQueue& news) {
   if (!std::exchange(freeze.glitch.ongoing, false)) return;
   freeze.glitch.end = std::max(end, freeze.glitch.start);
   news.push_back({freeze.glitch, false});
 }
 
-Nanos AppTriggers::Judge(const Watched& watched, Nanos now, NewsQueue& news) {
+Nanos AppTriggers::Judge(const Watched& watched, Nanos now, GlitchQueue& news) {
   if (Freeze* known = Find(watched.identity)) {
     known->polls_unseen = 0;
     if (known->glitch.ongoing) known->glitch.end = now;
@@ -51,7 +51,7 @@ Nanos AppTriggers::Judge(const Watched& watched, Nanos now, NewsQueue& news) {
   return kNever;
 }
 
-Nanos AppTriggers::Poll(const protocol::WatchPage& page, Nanos now, NewsQueue& news) {
+Nanos AppTriggers::Poll(const protocol::WatchPage& page, Nanos now, GlitchQueue& news) {
   if (!thresholds_.freeze) {
     // If the trigger was just turned off, nothing will tell when these end.
     OnDeparture(now, news);
@@ -78,7 +78,7 @@ Nanos AppTriggers::Poll(const protocol::WatchPage& page, Nanos now, NewsQueue& n
   return next;
 }
 
-void AppTriggers::Poll(std::span<const protocol::Overdue> open_frames, Nanos now, NewsQueue& news) {
+void AppTriggers::Poll(std::span<const protocol::Overdue> open_frames, Nanos now, GlitchQueue& news) {
   if (!thresholds_.freeze) return OnDeparture(now, news);
   for (Freeze& freeze : freezes_) ++freeze.polls_unseen;
   for (protocol::Overdue frame : open_frames) {
@@ -89,7 +89,7 @@ void AppTriggers::Poll(std::span<const protocol::Overdue> open_frames, Nanos now
 }
 
 // An app clears its slot and then sends the exact end, so that gets one more poll to arrive.
-void AppTriggers::EndUnseen(NewsQueue& news) {
+void AppTriggers::EndUnseen(GlitchQueue& news) {
   std::erase_if(freezes_, [&](Freeze& freeze) {
     if (freeze.polls_unseen < 2) return false;
     End(freeze, freeze.glitch.end, news);
@@ -97,7 +97,7 @@ void AppTriggers::EndUnseen(NewsQueue& news) {
   });
 }
 
-void AppTriggers::OnOverdue(protocol::Overdue overdue, Nanos now, NewsQueue& news) {
+void AppTriggers::OnOverdue(protocol::Overdue overdue, Nanos now, GlitchQueue& news) {
   overdue.start = Sane(overdue.start);
   overdue.end = std::min(Sane(overdue.end), now);
   overdue.budget = Sane(overdue.budget);
@@ -113,7 +113,7 @@ void AppTriggers::OnOverdue(protocol::Overdue overdue, Nanos now, NewsQueue& new
   }
 }
 
-void AppTriggers::OnDeparture(Nanos now, NewsQueue& news) {
+void AppTriggers::OnDeparture(Nanos now, GlitchQueue& news) {
   for (Freeze& freeze : freezes_) End(freeze, now, news);
   freezes_.clear();
 }

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "agent/triggers/glitch_news.h"
+#include "agent/triggers/glitch_update.h"
 #include "agent/triggers/suspend_tracker.h"
 #include "config/settings.h"
 #include "protocol/agent_messages.h"
@@ -20,11 +20,11 @@ class AppTriggers {
       : app_(std::move(app)), thresholds_(thresholds), suspends_(suspends) {}
 
   // Returns the next moment at which a frame or heartbeat, as they stand, would become a freeze.
-  Nanos Poll(const protocol::WatchPage& page, Nanos now, NewsQueue& news);
+  Nanos Poll(const protocol::WatchPage& page, Nanos now, GlitchQueue& news);
   // For an app with no watch page, whose open frames the agent knows by itself.
-  void Poll(std::span<const protocol::Overdue> open_frames, Nanos now, NewsQueue& news);
-  void OnOverdue(protocol::Overdue overdue, Nanos now, NewsQueue& news);
-  void OnDeparture(Nanos now, NewsQueue& news);
+  void Poll(std::span<const protocol::Overdue> open_frames, Nanos now, GlitchQueue& news);
+  void OnOverdue(protocol::Overdue overdue, Nanos now, GlitchQueue& news);
+  void OnDeparture(Nanos now, GlitchQueue& news);
 
  private:
   struct Freeze {
@@ -39,11 +39,11 @@ class AppTriggers {
     Nanos allowed;
   };
 
-  Nanos Judge(const Watched& watched, Nanos now, NewsQueue& news);
-  void EndUnseen(NewsQueue& news);
+  Nanos Judge(const Watched& watched, Nanos now, GlitchQueue& news);
+  void EndUnseen(GlitchQueue& news);
   events::Glitch Describe(events::GlitchKind kind, const protocol::Overdue& overdue) const;
   Freeze* Find(const protocol::Overdue& identity);
-  static void End(Freeze& freeze, Nanos end, NewsQueue& news);
+  static void End(Freeze& freeze, Nanos end, GlitchQueue& news);
 
   events::Glitch app_;
   const config::Settings::Trigger& thresholds_;  // They may change between calls.

@@ -26,12 +26,12 @@ SlowIoTrigger::Episode* SlowIoTrigger::Note(const events::PairedRequest& paired,
   return &episode;
 }
 
-void SlowIoTrigger::Tell(Episode& episode, NewsQueue& news) {
+void SlowIoTrigger::Tell(Episode& episode, GlitchQueue& news) {
   if (!std::exchange(episode.changed, false)) return;
   news.push_back({episode.glitch, !std::exchange(episode.announced, true)});
 }
 
-void SlowIoTrigger::Check(const events::RequestPairer& requests, Nanos now, NewsQueue& news) {
+void SlowIoTrigger::Check(const events::RequestPairer& requests, Nanos now, GlitchQueue& news) {
   if (threshold_ == kNever && latest_.empty()) return;
   for (auto& [device, episode] : latest_) episode.changed |= std::exchange(episode.glitch.ongoing, false);
   requests.ForEachInFlight(now, [&](const events::PairedRequest& paired) {

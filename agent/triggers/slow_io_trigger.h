@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "agent/triggers/glitch_news.h"
+#include "agent/triggers/glitch_update.h"
 #include "agent/triggers/suspend_tracker.h"
 #include "config/settings.h"
 #include "events/pairing/request_pairing.h"
@@ -21,7 +21,7 @@ class SlowIoTrigger {
     if (paired.request.latency > threshold_) Note(paired, time);
   }
   // Call it once all events up to `now` are paired. It tells of the completed requests too.
-  void Check(const events::RequestPairer& requests, Nanos now, NewsQueue& news);
+  void Check(const events::RequestPairer& requests, Nanos now, GlitchQueue& news);
 
  private:
   struct Episode {
@@ -31,12 +31,12 @@ class SlowIoTrigger {
   };
 
   Episode* Note(const events::PairedRequest& paired, Nanos time);
-  static void Tell(Episode& episode, NewsQueue& news);
+  static void Tell(Episode& episode, GlitchQueue& news);
 
   Nanos threshold_;
   const SuspendTracker& suspends_;
   std::map<uint32_t, Episode> latest_;  // By device.
-  NewsQueue superseded_;
+  GlitchQueue superseded_;
 };
 
 }  // namespace jankbox::agent

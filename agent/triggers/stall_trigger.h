@@ -1,7 +1,7 @@
 // A stall of the whole system: the agent, which has a raised priority and its pages locked, could not run.
 #pragma once
 
-#include "agent/triggers/glitch_news.h"
+#include "agent/triggers/glitch_update.h"
 #include "agent/triggers/suspend_tracker.h"
 #include "config/settings.h"
 
@@ -16,7 +16,7 @@ class StallTrigger {
 
   // Call it at every wake-up, with how long the agent had asked to sleep and the thread's CPU time. Any
   // other time since the last wake-up is a stall, whether it struck during the sleep or during the work.
-  void Woke(Nanos now, Nanos asked_to_sleep, Nanos cpu_time, NewsQueue& news) {
+  void Woke(Nanos now, Nanos asked_to_sleep, Nanos cpu_time, GlitchQueue& news) {
     const Nanos start = woke_at_ + (cpu_time - cpu_time_) + asked_to_sleep;
     if (threshold_ && woke_at_ != 0 && suspends_.Awake(start, now) > *threshold_) {
       news.push_back({{.kind = events::GlitchKind::kSystemStall, .at = now, .start = start, .end = now}});

@@ -122,7 +122,7 @@ void MarkerApps::End(Thread& thread, uint32_t tid, Nanos time, bool cancelled) {
 }
 
 void MarkerApps::PassOnNews(const Process& process) {
-  for (GlitchNews& news : unnamed_news_) {
+  for (GlitchUpdate& news : unnamed_news_) {
     news.glitch.app = process.clear_name;
     news_.push_back(std::move(news));
   }

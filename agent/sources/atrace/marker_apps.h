@@ -33,7 +33,7 @@ class MarkerApps {
 
   // All must outlive it.
   MarkerApps(const config::Settings& settings, const TaskTable& tasks, const SuspendTracker& suspends,
-             RecordSink& sink, NewsQueue& news, Host& host)
+             RecordSink& sink, GlitchQueue& news, Host& host)
       : settings_(settings), tasks_(tasks), suspends_(suspends), sink_(sink), news_(news), host_(host) {}
 
   // In time order. `tid` is the kernel's word for who wrote it.
@@ -81,13 +81,13 @@ class MarkerApps {
   const TaskTable& tasks_;
   const SuspendTracker& suspends_;
   RecordSink& sink_;
-  NewsQueue& news_;
+  GlitchQueue& news_;
   Host& host_;
   MarkerNames names_;
   std::map<uint32_t, Process> processes_;
   std::unordered_map<uint32_t, Thread> threads_;
   std::deque<std::pair<events::ClientId, events::App>> departed_;
-  NewsQueue unnamed_news_;
+  GlitchQueue unnamed_news_;
   Nanos whole_since_ = 0;
 };
 

@@ -7,13 +7,13 @@
 #include <string>
 
 #include "agent/capture/history.h"
-#include "agent/capture/ledger.h"
-#include "agent/capture/pool_keeper.h"
+#include "agent/capture/pool_manager.h"
 #include "agent/runtime/worker.h"
 #include "agent/sources/atrace/marker_apps.h"
 #include "agent/sources/atrace/top_level_buffer.h"
 #include "agent/sources/ftrace/ring_reader.h"
 #include "agent/state/device_state.h"
+#include "agent/state/persistent_state.h"
 
 namespace jankbox::agent {
 
@@ -26,12 +26,12 @@ class MarkerRecorder : private RingConsumer, private MarkerApps::Host {
     const config::Settings& settings;
     const DeviceState& device;
     Worker& state_files;  // One worker keeps each borrowing behind the giving back before it.
-    PoolKeeper& pool;
+    PoolManager& pool;
     const TaskTable& tasks;
     const SuspendTracker& suspends;
     History& history;
-    Ledger& ledger;
-    NewsQueue& news;
+    PersistentState& ledger;
+    GlitchQueue& news;
   };
 
   explicit MarkerRecorder(const Parts& parts);

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "agent/capture/ledger.h"
+#include "agent/state/persistent_state.h"
 #include "base/format.h"
 
 namespace jankbox::agent {
@@ -41,9 +41,9 @@ TEST(UsageLog, AppsPastTheLimitStillCount) {
 }
 
 TEST(Runs, AnUncleanEndIsACrashOrAnUncleanBoot) {
-  Ledger ledger;
+  PersistentState ledger;
   const auto restart = [&](const std::string& from, const std::string& to) {
-    ledger = Ledger::Restore(ledger.Save({from}), {to}).value();
+    ledger = PersistentState::Restore(ledger.Save({from}), {to}).value();
     ledger.BeginRun("run", to);
     return std::pair(ledger.runs().crashes, ledger.runs().unclean_boots);
   };

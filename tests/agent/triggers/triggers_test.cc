@@ -47,7 +47,7 @@ class Triggers : public testing::Test {
 
   std::vector<GlitchKind> NewKinds() const {
     std::vector<GlitchKind> kinds;
-    for (const GlitchNews& news : news_) {
+    for (const GlitchUpdate& news : news_) {
       if (news.is_new) kinds.push_back(news.glitch.kind);
     }
     return kinds;
@@ -60,7 +60,7 @@ class Triggers : public testing::Test {
   SlowIoTrigger slow_io_{defaults_.slow_io, suspends_};
   std::unique_ptr<protocol::WatchPage> page_ = std::make_unique<protocol::WatchPage>();
   events::RequestPairer requests_;
-  NewsQueue news_;
+  GlitchQueue news_;
   Nanos due_ = kSecond;
   Nanos next_poll_ = 0;
   Nanos slept_ = 0;

@@ -36,7 +36,7 @@ class MarkedApps : public testing::Test, protected MarkerApps::Host {
 
   std::string News() const {
     std::string text;
-    for (const GlitchNews& news : news_) {
+    for (const GlitchUpdate& news : news_) {
       text += Format("{} {}..{}{}; ", news.is_new ? events::NameOf(news.glitch.kind) : "now",
                      news.glitch.start / kMillisecond, news.glitch.end / kMillisecond,
                      news.glitch.ongoing ? "+" : "");
@@ -58,7 +58,7 @@ class MarkedApps : public testing::Test, protected MarkerApps::Host {
   TaskTable tasks_{texts_, sink_, true};
   config::Settings settings_;
   SuspendTracker suspends_;
-  NewsQueue news_;
+  GlitchQueue news_;
   MarkerApps apps_{settings_, tasks_, suspends_, sink_, news_, *this};
   events::ClientId clients_ = 0;
   std::set<uint32_t> ended_;

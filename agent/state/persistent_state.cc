@@ -1,4 +1,4 @@
-#include "agent/capture/ledger.h"
+#include "agent/state/persistent_state.h"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@ constexpr size_t kMaxAppsCounted = 256;
 
 }  // namespace
 
-std::optional<Ledger> Ledger::Restore(std::string_view saved, const ClockReading& now) {
+std::optional<PersistentState> PersistentState::Restore(std::string_view saved, const ClockReading& now) {
   auto state = wire::Decode<State>(saved);
   if (!state || state->format != kLedgerFormat || !state->clock.IsSane()) return std::nullopt;
   state->clock.Advance(now);
@@ -18,19 +18,19 @@ std::optional<Ledger> Ledger::Restore(std::string_view saved, const ClockReading
     std::erase_if(*minutes,
                   [&](const Minute& minute) { return minute.last < 0 || minute.last > state->clock.time(); });
   }
-  Ledger ledger;
+  PersistentState ledger;
   ledger.state_ = std::move(*state);
   return ledger;
 }
 
-std::string Ledger::Save(const ClockReading& now) const {
+std::string PersistentState::Save(const ClockReading& now) const {
   State saved = state_;
   saved.format = kLedgerFormat;
   saved.clock.Advance(now);
   return wire::Encode(saved);
 }
 
-uint32_t Ledger::CountRecent(const std::vector<Minute>& minutes, Nanos boot_now) const {
+uint32_t PersistentState::CountRecent(const std::vector<Minute>& minutes, Nanos boot_now) const {
   uint32_t count = 0;
   for (const Minute& minute : minutes) {
     if (state_.clock.TimeAt(boot_now) - minute.last < kDay) count += minute.count;
@@ -38,8 +38,8 @@ uint32_t Ledger::CountRecent(const std::vector<Minute>& minutes, Nanos boot_now)
   return count;
 }
 
-std::string_view Ledger::Objection(bool is_report, const config::Settings::Capture& limits,
-                                   Nanos boot_now) const {
+std::string_view PersistentState::Objection(bool is_report, const config::Settings::Capture& limits,
+                                            Nanos boot_now) const {
   if (is_report)
     return CountRecent(state_.reports, boot_now) >= limits.max_reports_per_day ? "report_cap" : "";
   if (CountRecent(state_.captures, boot_now) >= limits.max_per_day) return "daily_cap";
@@ -48,7 +48,7 @@ std::string_view Ledger::Objection(bool is_report, const config::Settings::Captu
   return cooling ? "cooldown" : "";
 }
 
-void Ledger::CountCapture(bool is_report, Nanos boot_now, bool new_bundle) {
+void PersistentState::CountCapture(bool is_report, Nanos boot_now, bool new_bundle) {
   const Nanos now = state_.clock.TimeAt(boot_now);
   std::vector<Minute>& minutes = is_report ? state_.reports : state_.captures;
   std::erase_if(minutes, [&](const Minute& minute) { return now - minute.last >= kDay; });
@@ -59,28 +59,28 @@ void Ledger::CountCapture(bool is_report, Nanos boot_now, bool new_bundle) {
   state_.usage.CountCapture();
 }
 
-events::AppTotals* Ledger::TotalsOf(const std::string& app) {
+events::AppTotals* PersistentState::TotalsOf(const std::string& app) {
   auto& apps = state_.totals.apps;
   return app.empty() || (apps.size() >= kMaxAppsCounted && !apps.contains(app)) ? nullptr : &apps[app];
 }
 
-void Ledger::CountSuppressed(std::string_view reason, const std::string& app) {
+void PersistentState::CountSuppressed(std::string_view reason, const std::string& app) {
   ++state_.totals.suppressed[std::string(reason)];
   if (events::AppTotals* totals = TotalsOf(app)) ++totals->suppressed;
 }
 
-void Ledger::CountFrames(const std::string& app, uint64_t frames) {
+void PersistentState::CountFrames(const std::string& app, uint64_t frames) {
   state_.totals.frames += frames;
   if (events::AppTotals* totals = TotalsOf(app)) totals->frames += frames;
   state_.usage.CountFrames(app, frames);
 }
 
-void Ledger::CountRecorded(Nanos duration) {
+void PersistentState::CountRecorded(Nanos duration) {
   state_.totals.recorded += duration;
   state_.usage.CountRecorded(duration);
 }
 
-void Ledger::BeginRun(std::string id, const std::string& boot_id) {
+void PersistentState::BeginRun(std::string id, const std::string& boot_id) {
   Runs& runs = state_.runs;
   if (std::exchange(runs.running, true)) ++(runs.boot_id == boot_id ? runs.crashes : runs.unclean_boots);
   runs.boot_id = boot_id;

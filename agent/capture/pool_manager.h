@@ -13,9 +13,9 @@
 
 namespace jankbox::agent {
 
-class PoolKeeper {
+class PoolManager {
  public:
-  explicit PoolKeeper(const config::Settings& settings)
+  explicit PoolManager(const config::Settings& settings)
       : settings_(settings), base_bytes_(settings.pool.size) {}
 
   // Makes the pool, or replaces it. Clients of an old one must connect again.

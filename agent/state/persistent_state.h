@@ -26,10 +26,10 @@ struct Runs {
   JB_WIRE_FIELDS(lineage, boot_id, running, unclean_boots, crashes)
 };
 
-class Ledger {
+class PersistentState {
  public:
   // Nothing, if the bytes are damaged.
-  static std::optional<Ledger> Restore(std::string_view saved, const ClockReading& now);
+  static std::optional<PersistentState> Restore(std::string_view saved, const ClockReading& now);
   std::string Save(const ClockReading& now) const;
 
   // Why a new capture may not start, as a reason to count; empty if it may.

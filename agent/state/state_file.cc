@@ -1,4 +1,4 @@
-#include "agent/state/ledger_file.h"
+#include "agent/state/state_file.h"
 
 #include "base/files.h"
 #include "base/log.h"
@@ -6,10 +6,10 @@
 
 namespace jankbox::agent {
 
-LedgerFile::LedgerFile(const std::string& state_dir, std::string boot_id, Worker& writer)
+StateFile::StateFile(const std::string& state_dir, std::string boot_id, Worker& writer)
     : path_(state_dir + "/ledger"), boot_id_(std::move(boot_id)), writer_(writer), saved_at_(MonoNow()) {
   const auto saved = ReadFile(path_, 16 * kMiB);
-  if (auto restored = saved ? Ledger::Restore(*saved, ReadClocks()) : std::nullopt) {
+  if (auto restored = saved ? PersistentState::Restore(*saved, ReadClocks()) : std::nullopt) {
     ledger_ = std::move(*restored);
   } else if (saved || saved.error().system_code != ENOENT) {
     Log("{} is damaged; the cooldown, the daily caps and the totals start anew", path_);
@@ -19,7 +19,7 @@ LedgerFile::LedgerFile(const std::string& state_dir, std::string boot_id, Worker
   saved_unstaged_ = ledger_.unstaged();
 }
 
-void LedgerFile::SaveIfDue(Nanos now) {
+void StateFile::SaveIfDue(Nanos now) {
   const events::Totals& totals = ledger_.totals();
   Nanos patience = totals.recorded != saved_.recorded ? 10 * kMinute : kNever;
   if (failing_) patience = kMinute;
@@ -28,7 +28,7 @@ void LedgerFile::SaveIfDue(Nanos now) {
   if (writes_under_way_ == 0 && now - saved_at_ >= patience) Save(now);
 }
 
-void LedgerFile::Save(Nanos now, const Task& after) {
+void StateFile::Save(Nanos now, const Task& after) {
   saved_ = ledger_.totals();
   saved_unstaged_ = ledger_.unstaged();
   saved_at_ = now;

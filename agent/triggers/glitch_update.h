@@ -7,11 +7,11 @@
 namespace jankbox::agent {
 
 // What triggers put out. They decide only; they read no clock and do no I/O.
-struct GlitchNews {
+struct GlitchUpdate {
   events::Glitch glitch;
   bool is_new = true;  // Otherwise it revises one that was announced before, most often with its end.
 };
-using NewsQueue = std::vector<GlitchNews>;
+using GlitchQueue = std::vector<GlitchUpdate>;
 
 inline bool IsSameGlitch(const events::Glitch& a, const events::Glitch& b) {
   return a.kind == b.kind && a.start == b.start && a.client == b.client && a.tid == b.tid &&

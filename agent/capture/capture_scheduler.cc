@@ -1,4 +1,4 @@
-#include "agent/capture/capture_desk.h"
+#include "agent/capture/capture_scheduler.h"
 
 #include <malloc.h>
 
@@ -26,7 +26,7 @@ std::string Explain(std::string_view reason) {
 
 }  // namespace
 
-uint64_t CaptureDesk::Room(bool for_report) {
+uint64_t CaptureScheduler::Room(bool for_report) {
   const uint64_t held = parts_.delivery.held_bytes() + (open_ ? open_->bytes() : 0);
   // What is held may have come from a larger pool, and must not lose its room when that shrinks.
   largest_pool_ = std::max(held == 0 ? 0 : largest_pool_, parts_.pool.pool().bytes());
@@ -37,7 +37,7 @@ uint64_t CaptureDesk::Room(bool for_report) {
   return limit - std::min(limit, held);
 }
 
-bool CaptureDesk::AddToOpen(const events::Glitch& glitch) {
+bool CaptureScheduler::AddToOpen(const events::Glitch& glitch) {
   WindowPlan plan = open_->plan();
   if (glitch.kind == GlitchKind::kReport) {
     plan.AddReport(glitch, parts_.pool.CompleteSince(), MonoNow());
@@ -47,7 +47,7 @@ bool CaptureDesk::AddToOpen(const events::Glitch& glitch) {
   return open_->Secure(plan, Room(plan.has_report()));
 }
 
-std::string_view CaptureDesk::Admit(const events::Glitch& glitch) {
+std::string_view CaptureScheduler::Admit(const events::Glitch& glitch) {
   const bool is_report = glitch.kind == GlitchKind::kReport;
   // Sharing an open window costs no further bundle, but a report always counts against its own cap.
   const auto objection = [&] { return parts_.ledger.Objection(is_report, parts_.limits, BootNow()); };
@@ -78,13 +78,13 @@ std::string_view CaptureDesk::Admit(const events::Glitch& glitch) {
   return "";
 }
 
-void CaptureDesk::Suppress(const events::Glitch& glitch, std::string_view reason) {
+void CaptureScheduler::Suppress(const events::Glitch& glitch, std::string_view reason) {
   parts_.ledger.CountSuppressed(reason, glitch.app);
   if (glitch.kind != GlitchKind::kReport) parts_.ledger.usage().CountSuppressed(glitch.app);
   ++parts_.history.At(MonoNow()).suppressed;
 }
 
-void CaptureDesk::Hear(const GlitchNews& news) {
+void CaptureScheduler::Hear(const GlitchUpdate& news) {
   if (!news.is_new) {
     if (open_) open_->Revise(news.glitch);
     if (news.glitch.ongoing) return;
@@ -97,7 +97,7 @@ void CaptureDesk::Hear(const GlitchNews& news) {
   }
 }
 
-void CaptureDesk::AdmitDeferred(Nanos now) {
+void CaptureScheduler::AdmitDeferred(Nanos now) {
   if (deferred_.empty() || !parts_.ledger.Objection(false, parts_.limits, BootNow()).empty()) return;
   std::erase_if(deferred_, [&](events::Glitch glitch) {
     glitch.at = glitch.end = now;
@@ -105,19 +105,19 @@ void CaptureDesk::AdmitDeferred(Nanos now) {
   });
 }
 
-Result<std::string> CaptureDesk::Report(const events::Glitch& report) {
+Result<std::string> CaptureScheduler::Report(const events::Glitch& report) {
   const std::string_view reason = Admit(report);
   if (reason.empty()) return open_->id();
   Suppress(report, reason);
   return Error{Explain(reason)};
 }
 
-Nanos CaptureDesk::NextStep(Nanos now) const {
+Nanos CaptureScheduler::NextStep(Nanos now) const {
   if (!open_) return kNever;
   return is_due(now) ? now + kRiskCheckInterval : std::min(open_->plan().end(), now + kRiskCheckInterval);
 }
 
-void CaptureDesk::Step(Nanos now) {
+void CaptureScheduler::Step(Nanos now) {
   if (!open_) return;
   const bool awaits_samples = parts_.system.is_sampling() && now < open_->plan().end() + kSamplePatience;
   // Under fast writers, waiting on for samples would fill the room with blocks from after the window.
@@ -128,7 +128,7 @@ void CaptureDesk::Step(Nanos now) {
   }
 }
 
-void CaptureDesk::Close(bool may_secure_more) {
+void CaptureScheduler::Close(bool may_secure_more) {
   if (!open_) return;
   const Nanos planned_end = open_->plan().end();
   const Nanos end = std::min(planned_end, MonoNow());

@@ -1,4 +1,4 @@
-#include "agent/capture/pool_keeper.h"
+#include "agent/capture/pool_manager.h"
 
 #include <unistd.h>
 
@@ -10,11 +10,11 @@
 
 namespace jankbox::agent {
 
-buffer::WritePath PoolKeeper::write_path() const {
+buffer::WritePath PoolManager::write_path() const {
   return settings_.pool.atomic_writes ? buffer::WritePath::kAtomic : buffer::WritePath::kBest;
 }
 
-Status PoolKeeper::Renew() {
+Status PoolManager::Renew() {
   // Markers become apps' records, which are on the pool's clock, and the kernel has stamped them already.
   const bool monotonic = settings_.pool.monotonic_clock || settings_.atrace.enabled;
   auto pool = buffer::Pool::Create({.bytes = std::max(base_bytes_, held_bytes_),
@@ -34,12 +34,12 @@ Status PoolKeeper::Renew() {
   return {};
 }
 
-std::string_view PoolKeeper::FindTrouble() {
+std::string_view PoolManager::FindTrouble() {
   if (sink_.dropped() > 0 || !pool_->IsIntact()) return "pool_damaged";
   return clock_ran_backwards_ ? "pool_clock_reset" : "";
 }
 
-void PoolKeeper::Calibrate() {
+void PoolManager::Calibrate() {
   const buffer::PoolView& view = pool_->view();
   if (!view.geometry.cycle_counter) return;
   // Of a few tries, the quickest is the one that nothing interrupted.
@@ -55,23 +55,23 @@ void PoolKeeper::Calibrate() {
   if (!clock_.Add(best)) clock_ran_backwards_ = true;
 }
 
-Status PoolKeeper::Resize(uint64_t bytes) {
+Status PoolManager::Resize(uint64_t bytes) {
   JB_TRY(pool_->CheckSize(bytes));
   base_bytes_ = bytes;
   return pool_->Resize(std::max(base_bytes_, held_bytes_));
 }
 
-void PoolKeeper::HoldAtLeast(uint64_t bytes) {
+void PoolManager::HoldAtLeast(uint64_t bytes) {
   bytes = std::min(bytes, settings_.pool.max_size);
   if (std::exchange(held_bytes_, bytes) == bytes) return;
   if (const Status resized = Resize(base_bytes_); !resized) LogLine(resized.error().message);
 }
 
-events::ClientId PoolKeeper::DrawClientId() {
+events::ClientId PoolManager::DrawClientId() {
   return protocol::ClientIdFrom(pool_->view().control->writer_ids++);
 }
 
-protocol::Welcome PoolKeeper::TermsFor(events::ClientId client) const {
+protocol::Welcome PoolManager::TermsFor(events::ClientId client) const {
   const buffer::Geometry& geometry = pool_->view().geometry;
   return {.client = client,
           .pool_id = id_,

@@ -3,17 +3,17 @@
 
 #include <string>
 
-#include "agent/capture/ledger.h"
 #include "agent/runtime/worker.h"
+#include "agent/state/persistent_state.h"
 
 namespace jankbox::agent {
 
-class LedgerFile {
+class StateFile {
  public:
   // A damaged file is reported, and the ledger starts anew.
-  LedgerFile(const std::string& state_dir, std::string boot_id, Worker& writer);
+  StateFile(const std::string& state_dir, std::string boot_id, Worker& writer);
 
-  Ledger& ledger() { return ledger_; }
+  PersistentState& ledger() { return ledger_; }
 
   // A capture and its staging are saved at once. Counts alone wait a little, and totals alone longer, to
   // spare the flash.
@@ -29,7 +29,7 @@ class LedgerFile {
   std::string path_;
   std::string boot_id_;
   Worker& writer_;
-  Ledger ledger_;
+  PersistentState ledger_;
   events::Totals saved_;
   uint32_t saved_unstaged_ = 0;
   Nanos saved_at_ = 0;

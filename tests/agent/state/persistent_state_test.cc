@@ -1,4 +1,4 @@
-#include "agent/capture/ledger.h"
+#include "agent/state/persistent_state.h"
 
 #include <gtest/gtest.h>
 
@@ -9,9 +9,9 @@ namespace {
 
 constexpr Nanos kNoon = 20'000 * kDay;
 
-TEST(Ledger, CooldownAndCapsApplyApart) {
+TEST(PersistentState, CooldownAndCapsApplyApart) {
   const config::Settings::Capture limits{.max_per_day = 2, .max_reports_per_day = 1};
-  Ledger ledger;
+  PersistentState ledger;
   ledger.CountCapture(false, kHour);
   EXPECT_EQ(ledger.Objection(false, limits, kHour + 59 * kSecond), "cooldown");
   EXPECT_EQ(ledger.Objection(true, limits, kHour), "");
@@ -26,9 +26,10 @@ TEST(Ledger, CooldownAndCapsApplyApart) {
 class LedgerRestart : public testing::Test {
  protected:
   std::string ObjectionAt(const ClockReading& now, Nanos saved_wall = kNoon) const {
-    Ledger before;
+    PersistentState before;
     before.CountCapture(false, kHour);
-    const Ledger after = Ledger::Restore(before.Save({"boot", kHour, saved_wall}), now).value();
+    const PersistentState after =
+        PersistentState::Restore(before.Save({"boot", kHour, saved_wall}), now).value();
     return std::string(after.Objection(false, {.max_per_day = 1}, now.boot));
   }
 };
@@ -53,17 +54,17 @@ TEST_F(LedgerRestart, ARebootFrom1970ToTheRightTimeDoesNotLiftTheCap) {
   EXPECT_EQ(ObjectionAt({"next", kDay, kNoon}, /*saved_wall=*/kHour), "");
 }
 
-TEST(Ledger, StaysSmallUnderAHighCap) {
-  Ledger ledger;
+TEST(PersistentState, StaysSmallUnderAHighCap) {
+  PersistentState ledger;
   for (Nanos i = 0; i < 10'000; ++i) ledger.CountCapture(false, kHour + i * 10 * kMillisecond);
   EXPECT_EQ(ledger.CapturesToday(2 * kHour), 10'000u);
   EXPECT_LT(ledger.Save({}).size(), 100u);
 }
 
-TEST(Ledger, RefusesDamagedBytes) {
-  const std::string saved = Ledger().Save({"boot", kHour, kNoon});
-  EXPECT_FALSE(Ledger::Restore(saved.substr(0, saved.size() - 1), {}));
-  EXPECT_FALSE(Ledger::Restore(std::string(1, '\0'), {}));
+TEST(PersistentState, RefusesDamagedBytes) {
+  const std::string saved = PersistentState().Save({"boot", kHour, kNoon});
+  EXPECT_FALSE(PersistentState::Restore(saved.substr(0, saved.size() - 1), {}));
+  EXPECT_FALSE(PersistentState::Restore(std::string(1, '\0'), {}));
 }
 
 TEST(History, KeepsTenMinutesAndTakesLateNews) {

@@ -9,21 +9,21 @@
 #include "agent/capture/capture.h"
 #include "agent/capture/delivery.h"
 #include "agent/capture/history.h"
-#include "agent/capture/ledger.h"
 #include "agent/capture/replay_logs.h"
 #include "agent/sources/system_recorder.h"
-#include "agent/triggers/glitch_news.h"
+#include "agent/state/persistent_state.h"
+#include "agent/triggers/glitch_update.h"
 
 namespace jankbox::agent {
 
-class CaptureDesk {
+class CaptureScheduler {
  public:
   struct Parts {
     const config::Settings::Capture& limits;
     const config::Settings::Trigger& thresholds;
-    PoolKeeper& pool;
+    PoolManager& pool;
     SystemRecorder& system;
-    Ledger& ledger;
+    PersistentState& ledger;
     History& history;
     Delivery& delivery;
     const ReplayLogs& replay_logs;
@@ -31,10 +31,10 @@ class CaptureDesk {
     std::function<void(events::Window&)> describe;
   };
 
-  explicit CaptureDesk(Parts parts) : parts_(std::move(parts)) {}
+  explicit CaptureScheduler(Parts parts) : parts_(std::move(parts)) {}
 
   // Drain the kernel's rings before each of these, so that its events are in the pool.
-  void Hear(const GlitchNews& news);
+  void Hear(const GlitchUpdate& news);
   // A glitch that was suppressed and still goes on gets its window once the limits allow. Otherwise any
   // jank would hide a deadlock that began in its cooldown.
   void AdmitDeferred(Nanos now);

@@ -13,11 +13,14 @@ class ByteLink {
  public:
   virtual ~ByteLink() = default;
 
-  // For poll. The link may hold bytes that this does not show, so read until Read gives false.
+  // The descriptor to poll. The link may buffer bytes that poll does not report, so call Read until it
+  // returns false.
   virtual int fd() const = 0;
-  // Appends some of what has arrived; false if nothing has. Fails once the connection has ended.
+  // Appends some of the bytes that have arrived, and returns false if there are none. Fails once the
+  // connection has ended.
   virtual Result<bool> Read(std::string& input) = 0;
-  // Removes what it has sent from the front of `output`. What is left must be offered again where it lies.
+  // Sends from the front of `output` and removes the sent bytes from it. The next call must pass the
+  // remaining bytes at the same address.
   virtual Status Write(std::string_view& output) = 0;
 };
 

@@ -1,5 +1,7 @@
+// Time in nanoseconds, the system's clocks, and delays for timeouts and retries.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <ctime>
 #include <limits>
@@ -33,6 +35,13 @@ inline int MillisecondsUntil(Nanos deadline) {
   const Nanos left = deadline - MonoNow();
   if (left <= 0) return 0;
   return static_cast<int>(((left < kHour ? left : kHour) + kMillisecond - 1) / kMillisecond);
+}
+
+// The wait after `failures` failures in a row: about a second, doubling up to `limit`. `jitter`, in
+// [0, 1), spreads it over its upper half, so that a fleet does not come back all at once.
+inline Nanos BackoffDelay(int failures, Nanos limit, double jitter) {
+  const Nanos ceiling = std::min(limit, kSecond << std::clamp(failures - 1, 0, 20));
+  return static_cast<Nanos>(static_cast<double>(ceiling) * (1 + jitter) / 2);
 }
 
 }  // namespace jankbox

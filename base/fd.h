@@ -1,3 +1,4 @@
+// Fd owns a file descriptor and closes it on destruction.
 #pragma once
 
 #include <unistd.h>
@@ -6,7 +7,6 @@
 
 namespace jankbox {
 
-// Owns a file descriptor.
 class Fd {
  public:
   Fd() = default;

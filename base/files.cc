@@ -2,11 +2,15 @@
 
 #include <dirent.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <climits>
+#include <cstdio>
+#include <cstdlib>
 #include <memory>
 
-#include "base/draft_file.h"
+#include "base/random.h"
+#include "base/text.h"
 
 namespace jankbox {
 
@@ -102,6 +106,47 @@ std::string AbsolutePath(std::string_view path, std::string_view base) {
   char working[PATH_MAX];
   if (getcwd(working, sizeof working) == nullptr) return std::string(path);
   return path == "." ? std::string(working) : Format("{}/{}", static_cast<const char*>(working), path);
+}
+
+Result<DraftFile> DraftFile::In(const std::string& folder, mode_t mode) {
+  std::string path = Format("{}/.draft-{}", folder, RandomHex(16));
+  auto fd = OpenFile(path, O_WRONLY | O_CREAT | O_EXCL, mode);
+  if (!fd) return SystemError(fd.error().system_code, "cannot write in " + folder);
+  return DraftFile(std::move(path), std::move(*fd));
+}
+
+DraftFile::~DraftFile() {
+  if (fd_) unlink(path_.c_str());
+}
+
+Status DraftFile::Append(std::string_view bytes) {
+  if (const Status written = WriteAll(fd_.get(), bytes); !written)
+    return written.error().In(ParentFolder(path_));
+  return {};
+}
+
+Status DraftFile::Commit(const std::string& path) {
+  if (fsync(fd_.get()) != 0 || rename(path_.c_str(), path.c_str()) != 0)
+    return FailErrno("cannot write {}", path);
+  fd_.Reset();
+  return SyncFolder(ParentFolder(path));
+}
+
+std::string TemporaryFolder() {
+  const char* chosen = std::getenv("TMPDIR");
+  if (chosen != nullptr && *chosen != '\0') return chosen;
+  // Android has no /tmp.
+  return access("/tmp", W_OK) != 0 && access("/data/local/tmp", W_OK) == 0 ? "/data/local/tmp" : "/tmp";
+}
+
+Result<Fd> MakeUnnamedFile(const std::string& folder) {
+  if (Result<Fd> file = OpenFile(folder, O_RDWR | O_TMPFILE)) return file;
+  const std::string path = Format("{}/.jankbox-{}", folder, RandomHex(16));
+  Result<Fd> file = OpenFile(path, O_RDWR | O_CREAT | O_EXCL);
+  if (!file)
+    return SystemError(file.error().system_code, "cannot make a temporary file in " + Printable(folder));
+  unlink(path.c_str());
+  return file;
 }
 
 }  // namespace jankbox

@@ -16,7 +16,7 @@ void Log(fmt::format_string<Args...> format, Args&&... args) {
   LogLine(Format(format, std::forward<Args>(args)...));
 }
 
-// Hands finished lines to `sink` in place of stderr; an empty one restores stderr. Call it while no
+// Sends finished lines to `sink` instead of stderr. An empty `sink` restores stderr. Call this only while no
 // other thread logs.
 void SetLogSink(std::function<void(std::string line)> sink);
 

@@ -11,11 +11,12 @@
 
 namespace jankbox {
 
-// Empty, growable, and ready to be sealed.
+// Makes an empty file that can grow and can later be sealed.
 Result<Fd> MakeMemoryFile(const char* name);
-// Zero-filled and sparse. Its size is sealed, so no holder can make another's mapping fault.
+// Makes a sparse, zero-filled file. Its size is sealed, so no process can shrink it and make another
+// process's mapping fault.
 Result<Fd> MakeFixedMemoryFile(const char* name, size_t size);
-// Whether `fd`, from another process, is such a file with at least `size` bytes.
+// Returns whether `fd`, which came from another process, is a fixed-size file of at least `size` bytes.
 bool IsFixedMemoryFile(int fd, size_t size);
 
 // Makes the content final, and rewinds the descriptor.

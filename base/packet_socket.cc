@@ -84,8 +84,8 @@ Status SendPacket(int socket, std::string_view bytes, int passed) {
 }
 
 Result<std::optional<Packet>> ReceivePacket(int socket) {
-  // The first look gives the length, so that a short packet costs no large buffer. A peer that closed
-  // with our packets unread leaves one ECONNRESET ahead of its own last packets.
+  // Peeking first gives the length, so that a short packet needs no large buffer. If the peer closed with our
+  // packets unread, one ECONNRESET comes ahead of its own last packets.
   const auto peek = [&] { return recv(socket, nullptr, 0, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC); };
   ssize_t length = peek();
   if (length < 0 && errno == ECONNRESET) length = peek();

@@ -1,5 +1,5 @@
-// Local sockets that keep message boundaries (SOCK_SEQPACKET) and can pass one descriptor with a
-// message. No call here blocks or raises SIGPIPE, but for the one that takes a deadline.
+// Local sockets that keep message boundaries (SOCK_SEQPACKET) and can pass one descriptor with a message. No
+// call raises SIGPIPE, and only AwaitPacket blocks.
 #pragma once
 
 #include <array>
@@ -25,9 +25,9 @@ Result<Fd> ConnectPacketSocket(const std::string& path);
 Result<Fd> ListenOnPacketSocket(const std::string& path);
 Result<std::array<Fd, 2>> MakePacketSocketPair();
 
-// Fails with EAGAIN when the peer is behind.
+// Fails with EAGAIN when the peer's queue is full.
 Status SendPacket(int socket, std::string_view bytes, int passed = -1);
-// Nothing, when no packet waits. Fails with ECONNRESET once the peer has gone.
+// Returns nullopt when no packet is waiting. Fails with ECONNRESET once the peer has gone.
 Result<std::optional<Packet>> ReceivePacket(int socket);
 // Fails with ETIMEDOUT at the deadline.
 Result<Packet> AwaitPacket(int socket, Nanos deadline);

@@ -18,7 +18,7 @@ std::string RandomBytes(size_t count) {
   for (size_t filled = 0; filled < count;) {
     const ssize_t got = TEMP_FAILURE_RETRY(getrandom(&bytes[filled], count - filled, 0));
     if (got < 0) {
-      // Going on would make guessable secrets.
+      // Continuing would produce guessable secrets.
       perror("jankbox: getrandom");
       abort();
     }

@@ -1,3 +1,4 @@
+// Random values from the kernel's generator, which is fit for keys and tokens.
 #pragma once
 
 #include <cstddef>
@@ -5,7 +6,6 @@
 
 namespace jankbox {
 
-// From the kernel's generator: fit for keys and tokens.
 std::string RandomBytes(size_t count);
 std::string RandomHex(size_t digits);
 double RandomFraction();  // In [0, 1).

@@ -37,20 +37,20 @@ ServiceManager ServiceManager::TakeFromEnvironment() {
   manager.address_size_ = offsetof(sockaddr_un, sun_path) + path.size();
   manager.socket_.Reset(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (timeout_us > 0 && (watched.empty() || ParseNumber<pid_t>(watched) == getpid())) {
-    // A quarter, so that a stall must last most of the timeout to be taken for a hang.
-    manager.beat_interval_ = std::min(timeout_us, kDay / kMicrosecond) * kMicrosecond / 4;
-    manager.next_beat_ = 0;
+    // Notify four times in each timeout, so that a stall must last most of the timeout to count as a hang.
+    manager.watchdog_interval_ = std::min(timeout_us, kDay / kMicrosecond) * kMicrosecond / 4;
+    manager.next_watchdog_ = 0;
   }
   return manager;
 }
 
 Nanos ServiceManager::Step(Nanos now, bool ready) {
-  if (ready && !said_ready_) said_ready_ = Send("READY=1");
-  if (now >= next_beat_) next_beat_ = now + (Send("WATCHDOG=1") ? beat_interval_ : kResendPause);
-  return ready && !said_ready_ ? std::min(next_beat_, now + kResendPause) : next_beat_;
+  if (ready && !sent_ready_) sent_ready_ = Send("READY=1");
+  if (now >= next_watchdog_) next_watchdog_ = now + (Send("WATCHDOG=1") ? watchdog_interval_ : kResendPause);
+  return ready && !sent_ready_ ? std::min(next_watchdog_, now + kResendPause) : next_watchdog_;
 }
 
-// False if trying again could help.
+// Returns false only if a retry could succeed.
 bool ServiceManager::Send(std::string_view state) const {
   if (!socket_) return true;
   return sendto(socket_.get(), state.data(), state.size(), MSG_NOSIGNAL,

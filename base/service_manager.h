@@ -14,10 +14,12 @@ namespace jankbox {
 
 class ServiceManager {
  public:
-  // Removes the variables, so that children do not speak for the daemon. Call it before starting a thread.
+  // Unsets the variables, so that child processes cannot notify in the daemon's name. Call this before
+  // starting any thread.
   static ServiceManager TakeFromEnvironment();
 
-  // Call it from the loop whose life the watchdog stands for, by the time that it last returned.
+  // Sends the notifications that are due, and returns the time by which it must be called again. Call it from
+  // the loop that the watchdog is meant to supervise.
   Nanos Step(Nanos now, bool ready);
   void Stopping() { Send("STOPPING=1"); }
 
@@ -27,9 +29,9 @@ class ServiceManager {
   Fd socket_;
   sockaddr_un address_{};
   socklen_t address_size_ = 0;
-  Nanos beat_interval_ = 0;
-  Nanos next_beat_ = kNever;
-  bool said_ready_ = false;
+  Nanos watchdog_interval_ = 0;
+  Nanos next_watchdog_ = kNever;
+  bool sent_ready_ = false;
 };
 
 }  // namespace jankbox

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "base/android.h"
+#include "base/system.h"
 
 namespace jankbox {
 
@@ -14,7 +14,7 @@ std::string DefaultAgentSocket() {
   if (const char* runtime = secure_getenv("XDG_RUNTIME_DIR"); runtime != nullptr && runtime[0] == '/') {
     return std::string(runtime) + "/jankbox/agent.sock";
   }
-  // Not /tmp, where another user could listen in the agent's place.
+  // Avoid /tmp, where another user could listen in the agent's place.
   if (const char* home = secure_getenv("HOME"); home != nullptr && home[0] == '/') {
     return std::string(home) + "/.local/state/jankbox/agent.sock";
   }

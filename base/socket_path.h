@@ -1,4 +1,4 @@
-// Where the agent listens, as the agent, the CLI and the SDK must all agree.
+// The path of the agent's socket, on which the agent, the CLI and the SDK must agree.
 #pragma once
 
 #include <string>
@@ -8,11 +8,11 @@ namespace jankbox {
 
 inline constexpr const char* kSystemAgentSocket = "/run/jankbox/agent.sock";
 
-// The system's socket for root, and one of the user's own for anyone else.
+// Returns the system-wide socket for root, and a per-user socket for anyone else.
 std::string DefaultAgentSocket();
-// For a client that was given none: the default, and then the system's.
+// Returns the paths that a client tries when none is configured: the default, then the system-wide one.
 std::vector<std::string> AgentSocketsToTry();
-// JANKBOX_SOCKET, or else empty.
+// Returns $JANKBOX_SOCKET, or an empty string.
 std::string AgentSocketFromEnvironment();
 
 }  // namespace jankbox

@@ -1,3 +1,4 @@
+// Starts child processes.
 #pragma once
 
 #include <sys/types.h>
@@ -11,8 +12,9 @@
 namespace jankbox {
 
 struct SpawnOptions {
-  // By the number that the program gets: our descriptor. None of ours may be an earlier entry's number.
-  // Without an entry, standard input is /dev/null, and standard output and error are ours.
+  // Maps each descriptor number in the child to the parent's descriptor that it gets. Entries are applied in
+  // order, so no value may equal an earlier key. Without an entry, standard input is /dev/null, and standard
+  // output and error are inherited.
   std::map<int, int> descriptors;
   bool with_environment = true;
 };

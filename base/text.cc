@@ -1,8 +1,11 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cstdint>
 #include <numeric>
+
+#include "base/format.h"
 
 namespace jankbox {
 namespace {
@@ -145,6 +148,21 @@ std::string_view Nearest(std::string_view word, std::span<const std::string_view
     return EditDistance(word, a) < EditDistance(word, b);
   });
   return nearest == candidates.end() ? std::string_view() : *nearest;
+}
+
+std::string PercentEncoded(std::string_view text) {
+  constexpr std::string_view kUnreservedMarks = "-._~";
+  std::string encoded;
+  for (const char character : text) {
+    const auto byte = static_cast<unsigned char>(character);
+    if ((isascii(byte) != 0 && isalnum(byte) != 0) ||
+        kUnreservedMarks.find(character) != std::string_view::npos) {
+      encoded += character;
+    } else {
+      encoded += Format("%{:02X}", byte);
+    }
+  }
+  return encoded;
 }
 
 }  // namespace jankbox

@@ -1,3 +1,4 @@
+// String helpers: splitting, parsing, encoding, and making untrusted bytes safe to show.
 #pragma once
 
 #include <charconv>
@@ -20,7 +21,7 @@ std::vector<std::string_view> Split(std::string_view text, char separator);
 std::vector<std::string_view> Words(std::string_view text);
 std::string Join(std::span<const std::string> parts, std::string_view separator);
 
-// The whole of `text` as a number, or nothing.
+// Returns nullopt unless the whole of `text` is a number.
 template <class T>
 std::optional<T> ParseNumber(std::string_view text, [[maybe_unused]] int base = 10) {
   T value{};
@@ -43,10 +44,14 @@ std::string ValidUtf8(std::string_view bytes);
 std::string_view Truncated(std::string_view text, size_t limit);
 // One line that is safe on a terminal: valid UTF-8, with control characters written as \xNN.
 std::string Printable(std::string_view bytes);
-// Printable, shortened, and in quotes: someone's text inside an error message.
+// Makes `bytes` printable, shortens them and adds quotes, for showing user input in an error message.
 std::string Quoted(std::string_view bytes);
 
 // The candidate that is fewest edits away from `word`.
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);
+
+// Encodes one component of a URL. Exactly RFC 3986's unreserved characters are kept, as S3's signatures
+// require.
+std::string PercentEncoded(std::string_view text);
 
 }  // namespace jankbox

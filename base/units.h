@@ -1,3 +1,4 @@
+// Parses and formats sizes and durations with units.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,7 @@ inline constexpr uint64_t kGiB = 1024 * kMiB;
 Result<uint64_t> ParseSize(std::string_view text);
 Result<Nanos> ParseDuration(std::string_view text);
 
-// For people: three digits or so, such as "16 MiB" and "1.25 s".
+// Both round to about three digits, such as "16 MiB" and "1.25 s".
 std::string FormatSize(uint64_t bytes);
 std::string FormatDuration(Nanos duration);
 

@@ -1,3 +1,4 @@
+// The release version, which comes from the top CMakeLists.txt.
 #pragma once
 
 namespace jankbox {

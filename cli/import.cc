@@ -1,6 +1,6 @@
 #include "base/log.h"
 #include "cli/commands.h"
-#include "config/limit_option.h"
+#include "config/command_line.h"
 #include "import/import_file.h"
 #include "import/summary.h"
 

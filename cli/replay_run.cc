@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "config/limit_option.h"
+#include "config/command_line.h"
 #include "replay/runner/record.h"
 #include "replay/runner/replay.h"
 

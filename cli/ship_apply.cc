@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "config/limit_option.h"
+#include "config/command_line.h"
 #include "replay/ship/apply.h"
 
 namespace jankbox::cli {

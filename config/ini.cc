@@ -22,7 +22,8 @@ std::string_view WithoutComment(std::string_view text) {
 constexpr std::pair<std::string_view, std::string_view> kQuotePairs[] = {
     {"\"", "\""}, {"'", "'"}, {"“", "”"}, {"‘", "’"}, {"„", "“"}};
 
-// Takes the quoted text from the start of `rest`. Nothing, if `rest` starts with no quote.
+// Removes the quoted text from the start of `rest` and returns it. Returns nullopt if `rest` does not start
+// with a quote.
 Result<std::optional<std::string_view>> TakeQuoted(std::string_view& rest) {
   for (const auto& [open, close] : kQuotePairs) {
     if (!rest.starts_with(open)) continue;
@@ -38,7 +39,7 @@ Result<std::optional<std::string_view>> TakeQuoted(std::string_view& rest) {
 // Each item of a list may have quotes of its own.
 Result<std::string> ParseValue(std::string_view text) {
   std::string value;
-  // A list as TOML and JSON write it. Other brackets may be a glob's or an address's.
+  // Accept a list as TOML and JSON write it. Other brackets may belong to a glob or an IPv6 address.
   const bool bracketed = Trim(text).starts_with("[\"") || Trim(text).starts_with("['");
   if (bracketed) text = Trim(text).substr(1);
   for (;;) {
@@ -57,7 +58,7 @@ Result<std::string> ParseValue(std::string_view text) {
       const std::string_view plain = WithoutComment(text);
       const size_t comma = plain.find(',');
       if (plain.empty()) return value;
-      // Spaces after a comma are part of a value that is no list.
+      // Keep the spaces after a comma, because the value may not be a list.
       if (!value.empty()) value += text.substr(0, plain.data() - text.data());
       // A semicolon at the end is a habit from other languages.
       if (comma == std::string_view::npos)
@@ -87,13 +88,14 @@ bool IsKeyLike(std::string_view word) {
   });
 }
 
-// Of the '=' between key and value, or of the ':' that other readers of INI files allow.
+// Returns the position of the '=' between key and value, or of the ':' that other INI readers allow.
 size_t FindSeparator(std::string_view line) {
   const size_t first = line.find_first_of("=:");
   return first != std::string_view::npos && IsKeyLike(Trim(line.substr(0, first))) ? first : line.find('=');
 }
 
-// For a file's first line. "pool.size 2MiB" is no title, but a setting that lacks its '='.
+// Returns whether a file's first line is a title to skip. "pool.size 2MiB" is not a title, but a setting that
+// lacks its '='.
 bool IsTitle(std::string_view line) {
   if (line.starts_with('[') || line.find('=') != std::string_view::npos) return false;
   const std::string word = Lowercase(line.substr(0, line.find_first_of(" \t:,;")));
@@ -114,7 +116,7 @@ Result<std::string> AsUtf8(std::string_view content) {
     units += static_cast<char16_t>(static_cast<uint8_t>(content[at + high]) << 8 |
                                    static_cast<uint8_t>(content[at + 1 - high]));
   }
-  // Not iconv, which loads its converters from files that a static program does not have.
+  // iconv is avoided because it loads its converters from files that a static program does not have.
   const auto& converter = std::use_facet<std::codecvt<char16_t, char8_t, mbstate_t>>(std::locale::classic());
   std::u8string text(3 * units.size(), u8'\0');
   mbstate_t state{};
@@ -141,7 +143,8 @@ Result<std::vector<Assignment>> ParseIni(std::string_view content, std::string_v
   const auto says_something = [](std::string_view line) {
     return !IsUnderline(line) && !StartsComment(line);
   };
-  // A line of text with nothing after it is more likely the wrong file, such as a key.
+  // Skip a title only if settings follow it. A lone line of text is more likely the wrong file, such as a
+  // key.
   if (const auto first = std::find_if(lines.begin(), lines.end(), says_something);
       first != lines.end() && IsTitle(*first) && std::any_of(first + 1, lines.end(), says_something)) {
     *first = {};

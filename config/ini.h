@@ -16,7 +16,8 @@ struct Assignment {
   std::string origin;  // "FILE:LINE" or "--flag", for messages.
 };
 
-// A text file's content without its byte order mark. Windows editors and shells save UTF-16, with one.
+// Converts a text file's content to UTF-8 with no byte order mark. Windows editors and shells save UTF-16,
+// which is recognized by its mark.
 Result<std::string> AsUtf8(std::string_view content);
 
 // Reads UTF-8 or UTF-16 with any line ends. A comment starts with '#' or ';', at the start of a line

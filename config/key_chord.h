@@ -1,4 +1,4 @@
-// trigger.report_keys: keys that are held down together, as evdev codes.
+// Parses and formats trigger.report_keys: keys that are held down together, as evdev codes.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@ using KeyChord = std::vector<uint16_t>;
 Result<KeyChord> ParseKeyChord(std::string_view text);
 std::string FormatKeyChord(const KeyChord& chord);
 
-// The code that stands for this key in a chord: a modifier on the right counts as its twin on the left.
+// Returns the code that stands for this key in a chord. A right-hand modifier maps to the left-hand one.
 uint16_t ChordCodeOf(uint16_t code);
 
 }  // namespace jankbox::config

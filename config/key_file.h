@@ -10,10 +10,10 @@ namespace jankbox::config {
 
 std::string NewKey();
 
-// The fleet's, from privacy.key_file; or else the device's own, which is made in the state folder at first
-// use.
+// Returns the fleet's key from privacy.key_file. If that is unset, returns the device's own key, which is
+// created in the state folder on first use.
 Result<std::string> LoadKey(const Settings& settings);
-// The same, but it makes no key.
+// Like LoadKey, but never creates a key.
 Result<std::string> LoadExistingKey(const Settings& settings);
 
 }  // namespace jankbox::config

@@ -156,7 +156,7 @@ Result<std::string> CheckProxy(std::string_view proxy) {
   return Fail("this is not a proxy's address; write it like http://HOST:PORT, or give off");
 }
 
-// IPv6 comes back in brackets, as libcurl wants it.
+// Returns an IPv6 address in brackets, as libcurl expects.
 std::optional<std::string> NumericAddress(std::string_view text) {
   const bool bracketed = text.starts_with('[') && text.ends_with(']');
   const std::string bare(bracketed ? text.substr(1, text.size() - 2) : text);
@@ -187,7 +187,7 @@ Syntax<std::vector<std::string>> Addresses() {
           list.format};
 }
 
-// As the kernel names a running program: absolute, and with no link in it.
+// Paths are stored as the kernel names a running program: absolute, with links resolved.
 Syntax<std::vector<std::string>> Executables() {
   const auto list = List(false);
   return {[=](std::string_view text) -> Result<std::vector<std::string>> {
@@ -228,7 +228,7 @@ Result<std::string> CheckUrl(std::string_view url) {
 }
 
 Result<std::string> CheckCertificate(std::string_view base64) {
-  // DER certificates all begin alike.
+  // Every DER certificate starts with "MI" in base64.
   if (base64.starts_with("MI") && base64.size() % 4 == 0) return std::string(base64);
   return Fail("this is not a whole certificate in base64; copy it from the server's device.conf");
 }

@@ -14,7 +14,7 @@ namespace jankbox::config {
 struct Key {
   enum Trait : uint8_t {
     kPlain,
-    kPath,    // Relative to the file that sets it.
+    kPath,    // A relative path starts at the folder of the file that sets it.
     kList,    // Comma-separated. Repeats in one file, or among the flags, add up.
     kSecret,  // Never a flag, since command lines are public; never shown in a message.
   };
@@ -26,7 +26,7 @@ struct Key {
 };
 
 const std::vector<Key>& Keys();
-// An unknown name fails with the nearest known one.
+// Fails for an unknown name, and suggests the nearest known one.
 Result<const Key*> FindKey(std::string_view name);
 
 }  // namespace jankbox::config

@@ -1,10 +1,12 @@
 #include "config/load.h"
 
+#include <algorithm>
 #include <map>
 
-#include "base/android.h"
 #include "base/files.h"
 #include "base/socket_path.h"
+#include "base/system.h"
+#include "base/text.h"
 #include "base/wire.h"
 #include "config/keys.h"
 
@@ -36,9 +38,8 @@ Status ApplyFile(Settings& settings, const std::string& path) {
   return ApplySource(settings, JB_TRY(ParseIni(*content, path)), ParentFolder(path));
 }
 
-}  // namespace
-
-Status CheckTogether(const Settings& settings) {
+// Refuses values that are each valid but do not fit together.
+Status CheckConsistency(const Settings& settings) {
   if (settings.agent.socket.empty()) return Fail("agent.socket is empty; give a path");
   if (settings.agent.state_dir.empty()) return Fail("agent.state_dir is empty; give a folder");
   if (settings.agent.instance.empty()) return Fail("agent.instance is empty; give a name");
@@ -53,9 +54,26 @@ Status CheckTogether(const Settings& settings) {
   return {};
 }
 
+// A key that is not listed needs a restart, so a new one cannot be half applied by oversight.
+bool IsReloadable(std::string_view name) {
+  constexpr std::string_view kPrefixes[] = {"agent.paused", "device.",       "pool.size",
+                                            "capture.",     "trigger.",      "spool.",
+                                            "upload.",      "privacy.allow", "privacy.anonymize"};
+  return std::any_of(std::begin(kPrefixes), std::end(kPrefixes),
+                     [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+Status SetRemotely(Settings& settings, std::string_view name, std::string_view value) {
+  JB_TRY(CheckRemoteKey(name));
+  if (const Status set = JB_TRY(FindKey(name))->set(settings, value); !set) return set.error().In(name);
+  return {};
+}
+
+}  // namespace
+
 Result<Settings> LoadSettings(const std::vector<std::string>& files, const std::vector<Assignment>& flags) {
   Settings settings = DefaultSettings();
-  // Read when no file is named. The second is where the server's device.conf goes on an installed device.
+  // These files are read when none is named. An installed device keeps the server's device.conf here.
   const std::string folder = IsAndroid() ? kAndroidFolder : "/etc/jankbox";
   for (const std::string& file : {folder + "/jankbox.conf", folder + "/device.conf"}) {
     if (files.empty() && access(file.c_str(), R_OK) == 0) JB_TRY(ApplyFile(settings, file));
@@ -66,7 +84,7 @@ Result<Settings> LoadSettings(const std::vector<std::string>& files, const std::
   if (const Status applied = ApplySource(settings, flags, "."); !applied) {
     return FailUsage("{}", applied.error().message);
   }
-  JB_TRY(CheckTogether(settings));
+  JB_TRY(CheckConsistency(settings));
   return settings;
 }
 
@@ -82,6 +100,50 @@ Result<Settings> DecodeSettings(std::string_view bytes) {
   Settings settings;
   for (const auto& [name, value] : *values) JB_TRY(JB_TRY(FindKey(name))->set(settings, value));
   return settings;
+}
+
+const std::vector<std::string>& RemoteKeys() {
+  static const std::vector<std::string> keys = {
+      "agent.paused",       "pool.size",        "capture.before",      "capture.after",
+      "capture.max_length", "capture.cooldown", "capture.max_per_day", "capture.sampling",
+      "trigger.jank",       "trigger.freeze",   "trigger.slow_io",     "trigger.system_stall"};
+  return keys;
+}
+
+Status CheckRemoteKey(std::string_view name) {
+  JB_TRY(FindKey(name));
+  if (std::find(RemoteKeys().begin(), RemoteKeys().end(), name) != RemoteKeys().end()) return {};
+  return Fail("{} cannot be set from the server; set it in the device's own file", name);
+}
+
+Status CheckRemoteSetting(std::string_view name, std::string_view value) {
+  Settings scratch;
+  return SetRemotely(scratch, name, value);
+}
+
+RemoteSettings WithoutFlagged(RemoteSettings remote, const std::vector<Assignment>& flags) {
+  for (const Assignment& flag : flags) remote.erase(flag.key);
+  return remote;
+}
+
+Result<Settings> WithRemote(const Settings& local, const RemoteSettings& remote,
+                            const std::vector<Assignment>& flags) {
+  for (const auto& [name, value] : remote) JB_TRY(CheckRemoteSetting(name, value));
+  Settings settings = local;
+  for (const auto& [name, value] : WithoutFlagged(remote, flags)) JB_TRY(SetRemotely(settings, name, value));
+  JB_TRY(CheckConsistency(settings));
+  return settings;
+}
+
+Result<std::vector<std::string>> KeepStartOnlyKeys(Settings& fresh, const Settings& running) {
+  std::vector<std::string> kept;
+  for (const Key& key : Keys()) {
+    if (IsReloadable(key.name) || key.get(fresh) == key.get(running)) continue;
+    JB_TRY(key.set(fresh, key.get(running)));
+    kept.emplace_back(key.name);
+  }
+  JB_TRY(CheckConsistency(fresh));
+  return kept;
 }
 
 }  // namespace jankbox::config

@@ -1,11 +1,11 @@
 #include "config/settings.h"
 
-#include "base/android.h"
-#include "base/socket_path.h"
-
 #include <unistd.h>
 
 #include <cstdlib>
+
+#include "base/socket_path.h"
+#include "base/system.h"
 
 namespace jankbox::config {
 namespace {

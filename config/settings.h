@@ -11,9 +11,9 @@
 
 namespace jankbox::config {
 
-// A threshold; nothing means "off".
+// A duration, where nullopt means "off".
 using Threshold = std::optional<Nanos>;
-// A number of bytes; nothing means "off".
+// A number of bytes, where nullopt means "off".
 using SizeLimit = std::optional<uint64_t>;
 
 struct Settings {
@@ -99,7 +99,7 @@ struct Settings {
     Nanos checkin = 5 * kMinute;
     Nanos timeout = 30 * kSecond;  // How long a connection may make no progress.
     SizeLimit daily_budget = kGiB;
-    SizeLimit max_rate;  // A second.
+    SizeLimit max_rate;  // Bytes per second.
   } upload;
 
   struct Replay {

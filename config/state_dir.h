@@ -1,4 +1,4 @@
-// What lives where in agent.state_dir.
+// The layout of agent.state_dir, and the consent file in it.
 #pragma once
 
 #include <string>
@@ -7,10 +7,11 @@
 
 namespace jankbox::config {
 
-// The spool and the device's token. It belongs to agent.helper_user; all else belongs to the agent.
+// This folder holds the spool and the device's token, and belongs to agent.helper_user. The rest of the state
+// folder belongs to the agent.
 inline std::string UploaderDir(const std::string& state_dir) { return state_dir + "/uploader"; }
 
-// What `jankbox consent` last said. Either answer overrides privacy.consent.
+// The last answer given to `jankbox consent`. Either answer overrides privacy.consent.
 enum class Consent { kUnanswered, kGiven, kRevoked };
 Result<Consent> ReadConsent(const std::string& state_dir);
 Status WriteConsent(const std::string& state_dir, Consent consent);

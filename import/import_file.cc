@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/draft_file.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "config/key_file.h"

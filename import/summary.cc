@@ -1,7 +1,6 @@
 #include "import/summary.h"
 
 #include "base/json/json.h"
-#include "base/json/shorthands.h"
 #include "base/text.h"
 #include "base/units.h"
 

@@ -4,10 +4,8 @@
 #include <csignal>
 
 #include "base/crypto/digest.h"
-#include "base/draft_file.h"
 #include "base/files.h"
 #include "base/json/json.h"
-#include "base/percent_encoding.h"
 #include "base/text.h"
 
 namespace jankbox::net {

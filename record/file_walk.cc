@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "agent/sources/device/system_spec.h"
-#include "base/android.h"
+#include "base/system.h"
 
 namespace jankbox::record {
 namespace {

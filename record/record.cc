@@ -9,11 +9,10 @@
 
 #include "agent/runtime/residency.h"
 #include "agent/state/device_state.h"
-#include "base/android.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/random.h"
-#include "base/temporary_file.h"
+#include "base/system.h"
 #include "config/key_file.h"
 #include "record/session.h"
 

@@ -8,7 +8,6 @@
 
 #include "base/files.h"
 #include "base/json/json.h"
-#include "base/json/shorthands.h"
 #include "base/log.h"
 #include "base/text.h"
 

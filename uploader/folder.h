@@ -5,10 +5,10 @@
 
 #include <string>
 
-#include "base/accounts.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/result.h"
+#include "base/system.h"
 #include "config/settings.h"
 
 namespace jankbox::uploader {

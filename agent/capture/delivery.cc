@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/backoff.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/memory_file.h"
 #include "base/random.h"

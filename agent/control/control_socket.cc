@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "base/accounts.h"
 #include "base/files.h"
 #include "base/packet_socket.h"
+#include "base/system.h"
 #include "base/text.h"
 
 namespace jankbox::agent {

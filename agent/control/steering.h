@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "agent/runtime/worker.h"
-#include "config/layers.h"
 #include "config/load.h"
 #include "protocol/agent_messages.h"
 

@@ -8,10 +8,9 @@
 #include <csignal>
 
 #include "agent/sources/device/system_spec.h"
-#include "base/accounts.h"
-#include "base/boot_id.h"
 #include "base/files.h"
 #include "base/random.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "config/key_file.h"
 #include "config/state_dir.h"

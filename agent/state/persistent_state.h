@@ -1,6 +1,6 @@
 // The cooldown, the daily caps and the running totals: all that triggers keep across restarts.
 //
-// A day is the last 24 hours of a LastingClock.
+// A day is the last 24 hours of a PersistentClock.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "agent/state/usage_log.h"
-#include "base/lasting_clock.h"
+#include "base/persistent_clock.h"
 #include "base/wire.h"
 #include "config/settings.h"
 #include "events/window.h"
@@ -64,7 +64,7 @@ class PersistentState {
 
   struct State {
     uint32_t format = 0;
-    LastingClock clock;
+    PersistentClock clock;
     std::vector<Minute> captures;
     std::vector<Minute> reports;
     events::Totals totals;

@@ -2,7 +2,6 @@
 #include "backend/commands/commands.h"
 #include "backend/commands/server_command.h"
 #include "backend/objects/objects.h"
-#include "base/draft_file.h"
 #include "base/files.h"
 #include "base/json/json.h"
 #include "base/log.h"

@@ -2,7 +2,7 @@
 
 #include "analysis/fleet/batch.h"
 #include "base/log.h"
-#include "config/limit_option.h"
+#include "config/command_line.h"
 
 namespace jankbox::backend {
 namespace {

@@ -1,7 +1,7 @@
 #include "backend/commands/replay_options.h"
 
 #include "base/text.h"
-#include "config/limit_option.h"
+#include "config/command_line.h"
 
 namespace jankbox::backend {
 namespace {

@@ -7,7 +7,6 @@
 #include "backend/commands/commands.h"
 #include "backend/commands/output.h"
 #include "backend/commands/server_command.h"
-#include "base/draft_file.h"
 #include "base/files.h"
 #include "base/text.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "bundle/read/read_budget.h"
-#include "config/limit_option.h"
+#include "config/command_line.h"
 
 namespace jankbox::backend {
 namespace {

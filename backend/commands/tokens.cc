@@ -3,7 +3,6 @@
 #include "backend/commands/device_conf.h"
 #include "backend/commands/output.h"
 #include "backend/commands/server_command.h"
-#include "base/draft_file.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"

@@ -3,7 +3,6 @@
 #include "backend/ingest/ingest.h"
 #include "backend/ingest/tus_headers.h"
 #include "backend/ingest/upload_quota.h"
-#include "base/crypto/checksum.h"
 #include "base/crypto/digest.h"
 #include "base/log.h"
 #include "base/text.h"

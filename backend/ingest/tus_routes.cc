@@ -4,7 +4,7 @@
 #include "backend/ingest/tus_headers.h"
 #include "backend/ingest/tus_patch.h"
 #include "backend/ingest/upload_quota.h"
-#include "base/crypto/checksum.h"
+#include "base/crypto/digest.h"
 #include "base/random.h"
 #include "base/text.h"
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "backend/catalog/owner.h"
-#include "base/backoff.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/random.h"
 

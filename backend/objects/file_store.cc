@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "backend/objects/store.h"
-#include "base/draft_file.h"
 #include "base/files.h"
 
 namespace jankbox::backend {

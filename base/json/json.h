@@ -1,6 +1,8 @@
 // Small JSON documents, for code that should not pay for compiling nlohmann/json.hpp.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -47,5 +49,13 @@ class JsonValue {
 
 // The string that the object in `document` has under `key`. Safe on hostile bytes.
 std::optional<std::string> JsonStringMember(std::string_view document, const std::string& key);
+
+inline JsonValue TextOrNull(const std::string& text) {
+  return text.empty() ? JsonValue::Null() : JsonValue(text);
+}
+
+inline JsonValue CountsJson(const std::map<std::string, uint64_t>& counts) {
+  return JsonValue::Object(JsonValue::Members(counts.begin(), counts.end()));
+}
 
 }  // namespace jankbox

@@ -43,7 +43,7 @@ struct Value {
 };
 using Values = std::initializer_list<Value>;
 
-// Valid only during the call that it is passed to.
+// One row of a result. It is valid only during the callback that receives it.
 class Row {
  public:
   explicit Row(sqlite3_stmt* statement) : statement_(statement) {}

@@ -4,8 +4,8 @@
 
 #include "agent/sources/device/system_spec.h"
 #include "agent/sources/ftrace/trace_instance.h"
-#include "base/accounts.h"
 #include "base/files.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "client/connection.h"
 #include "config/key_file.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/files.h"
 #include "base/random.h"
-#include "base/temporary_file.h"
 #include "base/text.h"
 
 namespace jankbox::importer {

@@ -8,7 +8,6 @@
 #include <queue>
 
 #include "base/files.h"
-#include "base/temporary_file.h"
 
 namespace jankbox::importer {
 namespace {

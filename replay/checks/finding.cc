@@ -4,7 +4,7 @@
 #include <set>
 #include <tuple>
 
-#include "base/json/shorthands.h"
+#include "base/json/json.h"
 #include "base/text.h"
 
 namespace jankbox::replay {

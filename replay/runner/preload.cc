@@ -1,7 +1,7 @@
 #include "replay/runner/preload.h"
 
-#include "base/android.h"
 #include "base/files.h"
+#include "base/system.h"
 #include "replay/runner/executable.h"
 #include "replay/sandbox/sandbox.h"
 

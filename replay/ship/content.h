@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "base/fd.h"
+#include "base/files.h"
 #include "base/result.h"
-#include "base/temporary_file.h"
 #include "bundle/read/byte_source.h"
 
 namespace jankbox::ship {

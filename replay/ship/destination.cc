@@ -4,7 +4,6 @@
 
 #include <csignal>
 
-#include "base/draft_file.h"
 #include "base/files.h"
 #include "base/random.h"
 #include "base/text.h"

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <gmock/gmock.h>
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include "base/crypto/digest.h"
@@ -48,6 +49,12 @@ RC_GTEST_PROP(Base64, RoundTrips, (const std::string& bytes)) {
 
 TEST(Base64, RefusesMalformedText) {
   for (const char* text : {"QQ", "Q=Q=", "Q===", "QQ!=", "    QUJD"}) EXPECT_FALSE(FromBase64(text)) << text;
+}
+
+TEST(PercentEncoded, KeepsOnlyUnreservedCharacters) {
+  EXPECT_EQ(PercentEncoded("aZ9-._~"), "aZ9-._~");
+  EXPECT_EQ(PercentEncoded("a/b c+&%\xC3\xA9"), "a%2Fb%20c%2B%26%25%C3%A9");
+  EXPECT_EQ(PercentEncoded(std::string(1, '\0')), "%00");
 }
 
 }  // namespace

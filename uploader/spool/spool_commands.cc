@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <ctime>
 
-#include "base/draft_file.h"
 #include "base/files.h"
 #include "base/json/json.h"
 #include "base/log.h"

@@ -1,6 +1,6 @@
 #include "uploader/sync/device_session.h"
 
-#include "base/draft_file.h"
+#include "base/files.h"
 #include "base/json/json.h"
 #include "net/failure.h"
 #include "protocol/checkin.h"

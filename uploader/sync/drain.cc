@@ -3,8 +3,8 @@
 #include <optional>
 #include <set>
 
-#include "base/boot_id.h"
 #include "base/files.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "net/failure.h"
 #include "uploader/helpers/helper.h"

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "base/backoff.h"
+#include "base/clock.h"
 #include "base/crypto/digest.h"
 #include "base/files.h"
 #include "base/json/json.h"

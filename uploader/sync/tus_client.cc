@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/crypto/checksum.h"
 #include "base/crypto/digest.h"
 #include "base/text.h"
 #include "base/units.h"

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/lasting_clock.h"
+#include "base/persistent_clock.h"
 
 namespace jankbox::uploader {
 
@@ -32,7 +32,7 @@ class UploadBudget {
     JB_WIRE_FIELDS(last, bytes)
   };
   struct State {
-    LastingClock clock;
+    PersistentClock clock;
     std::vector<Hour> hours;
     JB_WIRE_FIELDS(clock, hours)
   };

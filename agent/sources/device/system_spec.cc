@@ -9,8 +9,8 @@
 
 #include "agent/sources/attribute.h"
 #include "agent/sources/device/android_properties.h"
-#include "base/android.h"
 #include "base/files.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "events/records.h"
 

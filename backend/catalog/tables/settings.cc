@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "config/layers.h"
+#include "config/load.h"
 #include "protocol/checkin.h"
 
 namespace jankbox::backend {

@@ -10,7 +10,6 @@
 #include "backend/catalog/owner.h"
 #include "base/clock.h"
 #include "base/crypto/digest.h"
-#include "base/percent_encoding.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "net/url.h"

@@ -7,7 +7,6 @@
 #include <memory>
 
 #include "base/files.h"
-#include "base/percent_encoding.h"
 #include "base/text.h"
 #include "config/ini.h"
 

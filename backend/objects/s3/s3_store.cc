@@ -8,7 +8,6 @@
 #include "backend/objects/s3/listing.h"
 #include "base/crypto/digest.h"
 #include "base/files.h"
-#include "base/temporary_file.h"
 #include "base/text.h"
 
 namespace jankbox::backend {

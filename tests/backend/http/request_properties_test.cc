@@ -12,7 +12,6 @@
 #include "backend/ingest/tus_headers.h"
 #include "backend/objects/s3/location.h"
 #include "base/crypto/digest.h"
-#include "base/percent_encoding.h"
 #include "base/text.h"
 #include "protocol/checkin.h"
 #include "tests/support/results.h"

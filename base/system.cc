@@ -1,14 +1,19 @@
-#include "base/accounts.h"
+#include "base/system.h"
 
 #include <grp.h>
 #include <pwd.h>
+#include <unistd.h>
 
+#include <optional>
+#include <string>
+
+#include "base/files.h"
 #include "base/text.h"
 
 namespace jankbox {
 namespace {
 
-// To chown and setresuid, the largest number means "leave it as it is".
+// Refuses the largest id, which chown and setresuid take to mean "leave unchanged".
 std::optional<id_t> NumericId(std::string_view text) {
   const auto id = ParseNumber<id_t>(text);
   return id == static_cast<id_t>(-1) ? std::nullopt : id;
@@ -33,6 +38,17 @@ std::optional<gid_t> FindGroup(const std::string& name) {
   const group* entry = getgrnam(name.c_str());
   if (entry == nullptr) return std::nullopt;
   return entry->gr_gid;
+}
+
+bool IsAndroid() {
+  // A Linux distribution that borrows a phone's drivers has a /system too.
+  return access("/system/build.prop", F_OK) == 0 && access("/etc/os-release", F_OK) != 0;
+}
+
+std::optional<std::string> ReadBootId() {
+  const auto id = ReadFile("/proc/sys/kernel/random/boot_id");
+  if (!id) return std::nullopt;
+  return std::string(Trim(*id));
 }
 
 }  // namespace jankbox

@@ -1,10 +1,10 @@
-#include "base/temporary_file.h"
+
+#include "base/files.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "tests/support/results.h"
 #include "tests/support/temp_dir.h"
 

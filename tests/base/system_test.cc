@@ -1,4 +1,4 @@
-#include "base/accounts.h"
+#include "base/system.h"
 
 #include <gtest/gtest.h>
 

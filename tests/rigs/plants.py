@@ -48,10 +48,10 @@ def outrank_the_machine():
         session.write("-10")
 
 
-def prepare(name, app_sdk, disk_folder):
+def prepare(name, app_sdk, disk_folder, length):
     """The plant, and its truth."""
-    global sdk, folder
-    sdk, folder = app_sdk, disk_folder
+    global sdk, folder, LENGTH
+    sdk, folder, LENGTH = app_sdk, disk_folder, length
     outrank_the_machine()
     steps = PLANTS[name]()
     return steps, next(steps)
@@ -71,8 +71,8 @@ def frame(intended_start=0):
     sdk.frame_end(number)
 
 
-def repeat(work, seconds=LENGTH):
-    until = time.monotonic() + seconds
+def repeat(work, seconds=None):
+    until = time.monotonic() + (seconds or LENGTH)
     while time.monotonic() < until:
         work()
 

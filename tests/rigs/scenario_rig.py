@@ -88,20 +88,20 @@ def stuck_threads(truth):
     return Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
 
 
-def perform(app, truth, disk):
+def perform(app, truth, disk, length=plants.LENGTH):
     if "stuck" in truth or "stuck_child_of" in truth:
         with disk.stalled():
             app.begin("next(steps, None)")
             wait_until(lambda: any(map(is_blocked, stuck_threads(truth))))
-            time.sleep(plants.LENGTH)
+            time.sleep(length)
     else:
         app.begin("next(steps, None)")
 
 
-def prepare(agent, name, folder):
+def prepare(agent, name, folder, length=plants.LENGTH):
     app = agent.app()
     truth = app.do(f"sys.path.append({str(HERE)!r}); sys.dont_write_bytecode = True; import plants\n"
-                   f"steps, truth = plants.prepare({name!r}, sdk, {str(folder)!r}); truth")
+                   f"steps, truth = plants.prepare({name!r}, sdk, {str(folder)!r}, {length}); truth")
     return app, truth
 
 

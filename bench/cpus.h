@@ -1,3 +1,4 @@
+// Lists and sets the CPUs that a benchmark's threads run on.
 #pragma once
 
 #include <sched.h>

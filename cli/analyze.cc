@@ -1,14 +1,46 @@
 #include <malloc.h>
 
+#include <utility>
+
+#include "base/files.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/names_option.h"
 #include "report/fleet/json.h"
-#include "report/fleet/progress_bar.h"
 #include "report/fleet/text.h"
 
 namespace jankbox::cli {
 namespace {
+
+// Draws one line on stderr, if that is a terminal. Clear it before printing anything else.
+class ProgressBar {
+ public:
+  ~ProgressBar() { Clear(); }
+
+  void Show(size_t done, size_t total) {
+    constexpr size_t kWidth = 24;
+    const Nanos now = MonoNow();
+    if (!on_terminal_ || (drawn_ != 0 && now - drawn_ < 100 * kMillisecond)) return;
+    drawn_ = now;
+    const size_t filled = kWidth * done / total;
+    std::string line = Format("\r[{}{}] {} of {} bundles", std::string(filled, '#'),
+                              std::string(kWidth - filled, '.'), done, total);
+    if (done > 0 && now - began_ > kSecond) {
+      const Nanos left = (now - began_) / static_cast<Nanos>(done) * static_cast<Nanos>(total - done);
+      line += Format(", {} left", FormatDuration((left / kSecond + 1) * kSecond));
+    }
+    (void)WriteAll(STDERR_FILENO, line + "\033[K");
+  }
+
+  void Clear() {
+    if (std::exchange(drawn_, 0) != 0) (void)WriteAll(STDERR_FILENO, "\r\033[K");
+  }
+
+ private:
+  const bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  const Nanos began_ = MonoNow();
+  Nanos drawn_ = 0;  // When the bar was last drawn; zero while it is not on the screen.
+};
 
 Result<unsigned> CountOption(const config::Invocation& call, const std::string& name, unsigned usual,
                              unsigned most) {
@@ -30,7 +62,7 @@ Status AnalyzeBundles(const config::Invocation& call) {
   if (call.Has("json") && call.Has("verdicts")) return FailUsage("give only one of --json and --verdicts");
   const unsigned limit = JB_TRY(CountOption(call, "limit", 20, 1'000'000));
   KeepFreedMemory();
-  fleet::ProgressBar bar;
+  ProgressBar bar;
   fleet::BatchOptions options{.threads = JB_TRY(CountOption(call, "jobs", fleet::UsableCores(), 4096)),
                               .names = JB_TRY(GivenNames(call))};
   if (call.Has("verdicts")) options.render = fleet::VerdictLine;

@@ -1,4 +1,4 @@
-// For every subcommand that calls the server's API.
+// The options and client shared by every subcommand that calls the server's API.
 #pragma once
 
 #include "net/operator_client.h"
@@ -24,7 +24,7 @@ inline Result<net::OperatorClient> OpenApi(const config::Invocation& call) {
   return net::OperatorClient::Open(server, call.Get("token-file").value_or(""));
 }
 
-// The filters that were given, and any of `others`.
+// Returns the filter options that were given, and any given of `others`, as query parameters.
 inline std::map<std::string, std::string> ApiParameters(const config::Invocation& call,
                                                         std::vector<config::Option> others) {
   std::map<std::string, std::string> parameters;

@@ -9,7 +9,7 @@ namespace {
 
 using config::Consent;
 
-// With no agent, the answer in the state folder is all that there is to change.
+// Succeeds if no agent is running, since the consent file is then all that needs to change.
 Status TellAgent(const config::Settings& settings, bool given) {
   auto agent = client::Connection::Open(settings);
   if (!agent) return agent.error().system_code == ENOENT ? Status() : agent.error();
@@ -24,8 +24,8 @@ Status GiveConsent(const config::Settings& settings, const std::string& state_di
   return TellAgent(settings, true);
 }
 
-// The agent comes first, so that recording stops even if the disk is stalled, and so that no helper is
-// left to stage a bundle after the wipe. The rest is done even if that fails.
+// Tells the agent first, so that recording stops even if the disk is stalled, and so that no helper is left
+// to stage a bundle after the wipe. The other steps run even if that fails.
 Status RevokeConsent(const config::Settings& settings, const std::string& state_dir) {
   Status told = TellAgent(settings, false);
   Status written = config::WriteConsent(state_dir, Consent::kRevoked);

@@ -10,7 +10,7 @@ Status Keygen(const config::Invocation& call) {
   const std::string key = config::NewKey();
   const auto path = call.Get("output");
   if (!path) return config::Print(call.Has("json") ? JsonValue::Object({{"key", key}}).Line() : key + "\n");
-  // Replacing a fleet's key would cut new bundles off from all the old ones.
+  // With a replaced key, the pseudonyms in new bundles would match none in the old ones.
   if (access(path->c_str(), F_OK) == 0)
     return Fail("{} exists; choose another name, or remove it first", *path);
   JB_TRY(MakeFolders(ParentFolder(*path)));

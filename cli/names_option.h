@@ -11,7 +11,7 @@ inline config::Option NamesOption() {
           "show real names: the output of jankbox unmask, or candidates if you have the key"};
 }
 
-// Empty without the option. Later files win.
+// Reads the files given to --names, if any. Later files override earlier ones.
 inline Result<analysis::Names> GivenNames(const config::Invocation& call) {
   analysis::Names names;
   if (!call.Has("names")) return names;

@@ -18,7 +18,7 @@ Result<Nanos> ProcessInterval(const std::string& text) {
   return FailUsage("--process-interval: cannot use {}; give seconds, from 0.1 to a year's", Quoted(text));
 }
 
-// privacy.anonymize is the agent's, and true by default, so here it counts only as a flag.
+// privacy.anonymize is meant for the agent and is true by default, so here it counts only if a flag sets it.
 bool WantsPseudonyms(const config::Invocation& call) {
   const auto is_that_key = [](const config::Assignment& flag) { return flag.key == "privacy.anonymize"; };
   return call.Has("anonymize") ||

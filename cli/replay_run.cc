@@ -51,7 +51,7 @@ Status RunReplay(const config::Invocation& call) {
       JB_TRY(WriteAll(STDERR_FILENO, FindingText(finding)));
   }
   const bool passed = outcome.faithful() && outcome.findings.empty();
-  // Otherwise stderr is the program's alone, byte for byte.
+  // In every other case, stderr must hold the program's output alone, byte for byte.
   if (!passed || call.Has("verbose") || isatty(STDERR_FILENO) != 0 || ending.kind == ReplayEnding::kGlitch) {
     LogLine(OutcomeText(log, outcome));
   }

@@ -10,7 +10,7 @@ Status RunStatus(const config::Invocation& call) {
   auto status = JB_TRY(
       JB_TRY(client::Connection::Open(call.settings)).Ask<protocol::AgentStatus>(protocol::AskStatus{}));
   if (!status.ready) return Fail("the agent is still starting; try again in a moment");
-  // The agent's own counts come first, since reading the spool hangs when its disk does.
+  // Prefer the agent's counts, because reading the spool hangs if its disk has stalled.
   if (!status.spool) {
     if (const auto counts = uploader::ReadSpoolCounts(status.state_dir)) status.spool = *counts;
   }

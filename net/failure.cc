@@ -39,7 +39,7 @@ FailureClass ClassOfStatus(int status) {
     case 460:  // Damaged on the way.
       return FailureClass::kRetry;
     default:
-      // Any other refusal is about the set-up, and would set every bundle aside if it were blamed on one.
+      // Any other status below 500 points to the set-up. Blaming the bundle would set every bundle aside.
       return status >= 500 ? FailureClass::kRetry : FailureClass::kBlocked;
   }
 }

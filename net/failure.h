@@ -10,7 +10,7 @@
 namespace jankbox::net {
 
 enum class FailureClass {
-  kRetry,    // It may pass by itself. Every error that says nothing else is one of these.
+  kRetry,    // The failure may be transient. This is the class of any error that has no other.
   kBlocked,  // No bundle will get through until a person acts.
   kRefused,  // The server will never take this bundle, but may take others.
 };
@@ -18,9 +18,9 @@ enum class FailureClass {
 Error Classified(FailureClass failure, std::string message);
 FailureClass ClassOf(const Error& error);
 
-// For an HTTP status that the request did not expect.
+// Classifies an HTTP status that the request did not expect.
 FailureClass ClassOfStatus(int status);
-// A server's Retry-After, which may be negative or absurd.
+// Limits a server's Retry-After, which may be negative or absurdly large, to between zero and an hour.
 Nanos ClampRetryAfter(int64_t seconds);
 
 }  // namespace jankbox::net

@@ -63,7 +63,7 @@ int OnNewSocket(void* sockets, curl_socket_t socket, curlsocktype) {
   return CURL_SOCKOPT_OK;
 }
 
-// It points into `lines`.
+// The returned list points into `lines`, which must outlive it.
 std::vector<curl_slist> LinkedList(std::vector<std::string>& lines) {
   std::vector<curl_slist> list(lines.size());
   for (size_t at = 0; at < lines.size(); ++at) {
@@ -97,7 +97,7 @@ bool ConfigureRequest(CURL* curl, const HttpRequest& request, curl_slist* header
          SetOption(curl, CURLOPT_XFERINFODATA, &transfer) && SetOption(curl, CURLOPT_NOPROGRESS, 0L);
 }
 
-Error UnfitLibcurl() {
+Error UnsupportedLibcurl() {
   return Classified(FailureClass::kBlocked,
                     "libcurl lacks an option that uploads need; install version 7.85 or later, with OpenSSL");
 }
@@ -148,7 +148,8 @@ Result<HttpReply> HttpsClient::Send(const HttpRequest& request) {
   if (!request.upgrade.empty()) return Upgrade(request);
   std::vector<std::string> lines = request.headers;
   lines.emplace_back("Expect:");
-  if (request.body.empty()) lines.emplace_back("Content-Type:");  // Or libcurl calls it a form.
+  // Otherwise libcurl labels the empty body as a form.
+  if (request.body.empty()) lines.emplace_back("Content-Type:");
   std::vector<curl_slist> headers = LinkedList(lines);
   std::vector<std::string> entries = ResolveEntries(base_url_, trust_.addresses);
   std::vector<curl_slist> addresses = LinkedList(entries);
@@ -162,7 +163,7 @@ Result<HttpReply> HttpsClient::Send(const HttpRequest& request) {
                      SetOption(curl, CURLOPT_ERRORBUFFER, detail);
   if (!ready) {
     if (curl != nullptr) curl_easy_reset(curl);
-    return UnfitLibcurl();
+    return UnsupportedLibcurl();
   }
   const CURLcode code = curl_easy_perform(curl);
   long status = 0;
@@ -174,7 +175,7 @@ Result<HttpReply> HttpsClient::Send(const HttpRequest& request) {
   if (const auto expiry = CertificateExpiry(curl)) certificate_expiry_ = expiry;
   refused_certificate_ = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
                          code == CURLE_SSL_PINNEDPUBKEYNOTMATCH;
-  // Keeps the connection, and drops every pointer into this frame.
+  // Resetting keeps the connection, and drops libcurl's pointers into this stack frame.
   curl_easy_reset(curl);
   if (code != CURLE_OK && tunnel_status >= 300) return TunnelError(tunnel_status);
   if (code != CURLE_OK) return TransferError(code, detail[0] != '\0' ? detail : curl_easy_strerror(code));
@@ -184,7 +185,7 @@ Result<HttpReply> HttpsClient::Send(const HttpRequest& request) {
 }
 
 Result<HttpReply> HttpsClient::Upgrade(const HttpRequest& request) {
-  // A new handle, which the link keeps along with its connection.
+  // Use a fresh handle, because the link takes it over along with its connection.
   curl_.reset(curl_easy_init());
   char detail[CURL_ERROR_SIZE] = "";
   const bool ready = curl_ && ConfigureConnection();
@@ -195,7 +196,7 @@ Result<HttpReply> HttpsClient::Upgrade(const HttpRequest& request) {
   if (!ready || !SetOption(curl, CURLOPT_URL, request.url.c_str()) ||
       (!addresses.empty() && !SetOption(curl, CURLOPT_RESOLVE, addresses.data())) ||
       !SetOption(curl, CURLOPT_CONNECT_ONLY, 1L) || !SetOption(curl, CURLOPT_ERRORBUFFER, detail)) {
-    return UnfitLibcurl();
+    return UnsupportedLibcurl();
   }
   const CURLcode code = curl_easy_perform(curl);
   SetOption(curl, CURLOPT_ERRORBUFFER, static_cast<char*>(nullptr));
@@ -218,7 +219,7 @@ bool HttpsClient::UsesProxy() const {
 bool HttpsClient::ConfigureConnection() {
   CURL* curl = curl_.get();
   if (!trust_.pem.empty()) {
-    // The system's CAs count as well unless both of their places are cleared.
+    // libcurl also trusts the system's CAs unless both CAINFO and CAPATH are cleared.
     curl_blob blob{trust_.pem.data(), trust_.pem.size(), CURL_BLOB_NOCOPY};
     const char* none = nullptr;
     if (!SetOption(curl, CURLOPT_CAINFO_BLOB, &blob) || !SetOption(curl, CURLOPT_CAINFO, none) ||
@@ -227,7 +228,7 @@ bool HttpsClient::ConfigureConnection() {
     }
   }
   if (!trust_.pins.empty() && !SetOption(curl, CURLOPT_PINNEDPUBLICKEY, trust_.pins.c_str())) return false;
-  // The setting wins over all of the environment, no_proxy included.
+  // upload.proxy overrides every environment variable, no_proxy included.
   const char* proxy = UsesProxy() ? trust_.proxy.c_str() : "";
   if ((!UsesProxy() || !trust_.proxy.empty()) &&
       (!SetOption(curl, CURLOPT_PROXY, proxy) || !SetOption(curl, CURLOPT_NOPROXY, ""))) {

@@ -1,5 +1,5 @@
-// Requests to one server over verified TLS, on one connection while it lasts. It follows no redirect.
-// One thread uses it, and the process must ignore SIGPIPE.
+// Sends requests to one server over verified TLS, reusing the connection and following no redirects. A client
+// is not thread-safe, and the process must ignore SIGPIPE.
 #pragma once
 
 #include <functional>
@@ -23,9 +23,9 @@ struct HttpRequest {
   std::string url;
   std::vector<std::string> headers;  // "Name: value"
   std::string_view body;
-  // If it is set, it takes the body of a 200 reply, of any length. False ends the transfer.
+  // If set, this receives the body of a 200 reply, of any length. Returning false aborts the transfer.
   std::function<bool(std::string_view piece)> sink;
-  // If it is set, the request asks to switch to this protocol, on a connection of its own.
+  // If set, the request asks to switch to this protocol, on a connection of its own.
   std::string upgrade;
 };
 
@@ -38,7 +38,7 @@ struct HttpReply {
   std::string Header(const std::string& name) const;
 };
 
-// Nothing, if the text is no date.
+// Returns a wall time, or nullopt if the text is not a date.
 std::optional<Nanos> ParseHttpDate(const std::string& text);
 
 // The classified error for a reply whose status the request did not expect.
@@ -50,14 +50,14 @@ class HttpsClient {
   HttpsClient(std::string base_url, Trust trust, Nanos stall_timeout);
 
   const std::string& base_url() const { return base_url_; }
-  // What the last reply asked for, clamped; zero if it asked for nothing.
+  // The last reply's Retry-After, clamped, or zero if it had none.
   Nanos retry_after() const { return retry_after_; }
   // Whether the last request failed over the server's certificate.
   bool refused_certificate() const { return refused_certificate_; }
   // The wall time at which the server's certificate expires, if a handshake has shown it.
   std::optional<Nanos> certificate_expiry() const { return certificate_expiry_; }
 
-  // Any status is a reply. Errors are classified as in failure.h.
+  // Returns the reply whatever its HTTP status. Errors are classified as in failure.h.
   Result<HttpReply> Send(const HttpRequest& request);
 
  private:

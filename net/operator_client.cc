@@ -46,14 +46,14 @@ Result<OperatorClient> OperatorClient::Open(const config::Settings::Upload& serv
 
 Status OperatorClient::Stream(const std::string& target,
                               const std::function<Status(std::string_view)>& sink) {
-  Status sunk;
+  Status sink_status;
   const HttpRequest request{
       .method = "GET",
       .url = Format("{}/api/v1{}", client_.base_url(), target),
       .headers = {"Authorization: Bearer " + token_},
-      .sink = [&](std::string_view piece) { return static_cast<bool>(sunk = sink(piece)); }};
+      .sink = [&](std::string_view piece) { return static_cast<bool>(sink_status = sink(piece)); }};
   const Result<HttpReply> reply = client_.Send(request);
-  JB_TRY(sunk);
+  JB_TRY(sink_status);
   if (!reply) return reply.error();
   if (reply->status == 200) return {};
   const std::string reason = Printable(Truncated(

@@ -1,4 +1,4 @@
-// The server's API, as an operator's commands call it.
+// A client for the server's API, used by an operator's commands.
 #pragma once
 
 #include <map>
@@ -13,10 +13,11 @@ inline constexpr const char* kTokenVariable = "JANKBOX_TOKEN";
 
 class OperatorClient {
  public:
-  // With no `token_file`, the token comes from the environment. It is never a flag, which others could read.
+  // With no `token_file`, the token comes from the environment. It is never a flag, because other users can
+  // read a command line.
   static Result<OperatorClient> Open(const config::Settings::Upload& server, const std::string& token_file);
 
-  // `path` follows /api/v1.
+  // `path` is relative to /api/v1.
   Result<std::string> Get(const std::string& path, const std::map<std::string, std::string>& parameters);
   // Writes `file` only if the bundle arrives whole, with that hash.
   Status Download(const std::string& device, const std::string& id, const std::string& sha256,

@@ -1,3 +1,4 @@
+// The settings that say how to verify the server (CAs and pins) and how to reach it (proxy and addresses).
 #pragma once
 
 #include <string>
@@ -8,11 +9,10 @@
 
 namespace jankbox::net {
 
-// How the server is recognized, and the way to it.
 struct Trust {
-  std::string pem;                     // Empty: the system's.
-  std::string source;                  // Where they came from, for messages.
-  std::string pins;                    // As libcurl takes them. Empty: any key.
+  std::string pem;                     // The CA certificates. Empty means the system's.
+  std::string source;                  // Where `pem` came from, for messages.
+  std::string pins;                    // In libcurl's syntax. Empty accepts any key.
   std::string proxy;                   // upload.proxy
   std::vector<std::string> addresses;  // upload.resolve
 };

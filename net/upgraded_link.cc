@@ -34,7 +34,7 @@ class CurlLink : public ByteLink {
     size_t size = 0;
     const CURLcode code = curl_easy_recv(curl_.get(), record, sizeof record, &size);
     if (code == CURLE_AGAIN) return false;
-    if (code != CURLE_OK || size == 0) return Lost();
+    if (code != CURLE_OK || size == 0) return ConnectionLost();
     input.append(record, size);
     return true;
   }
@@ -42,13 +42,13 @@ class CurlLink : public ByteLink {
   Status Write(std::string_view& output) override {
     size_t size = 0;
     const CURLcode code = curl_easy_send(curl_.get(), output.data(), output.size(), &size);
-    if (code != CURLE_OK && code != CURLE_AGAIN) return Lost();
+    if (code != CURLE_OK && code != CURLE_AGAIN) return ConnectionLost();
     output.remove_prefix(size);
     return {};
   }
 
  private:
-  static Error Lost() { return Fail("the connection to the server was lost"); }
+  static Error ConnectionLost() { return Fail("the connection to the server was lost"); }
 
   CurlHandle curl_;
   curl_socket_t socket_ = CURL_SOCKET_BAD;
@@ -112,7 +112,7 @@ Result<HttpReply> RequestUpgrade(CurlHandle connected, const HttpRequest& reques
     reply.link = link;
     return reply;
   }
-  // The body only explains the status, so one of no stated length is not waited for.
+  // The body only explains the status, so do not wait for a body that has no Content-Length.
   const size_t body_size = ParseNumber<size_t>(reply.Header("content-length")).value_or(0);
   while (input.size() < body_size) JB_TRY(ReadMoreOfReply(*link, input, deadline));
   reply.body = std::move(input);

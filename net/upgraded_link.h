@@ -1,4 +1,4 @@
-// An HTTP/1.1 upgrade, which libcurl 7.88 cannot ask for by itself, on a connection that it has made.
+// Requests an HTTP/1.1 protocol upgrade over a libcurl connection. libcurl 7.88 cannot request one by itself.
 #pragma once
 
 #include <memory>
@@ -9,7 +9,7 @@ namespace jankbox::net {
 
 using CurlHandle = std::unique_ptr<void, void (*)(void*)>;
 
-// `connected` has been performed with CURLOPT_CONNECT_ONLY. A reply of 101 has the link, which then owns it.
+// `connected` must have been performed with CURLOPT_CONNECT_ONLY. After a 101, the reply's link owns it.
 Result<HttpReply> RequestUpgrade(CurlHandle connected, const HttpRequest& request, Nanos timeout);
 
 }  // namespace jankbox::net

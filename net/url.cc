@@ -12,10 +12,9 @@
 namespace jankbox::net {
 namespace {
 
-// libcurl's own parser, so that a URL means here what it will mean when it is used.
 class ParsedUrl {
  public:
-  // A relative URL is taken against the one before.
+  // A relative URL is resolved against the URL that was set before it.
   bool Set(const std::string& url) { return curl_url_set(handle_.get(), CURLUPART_URL, url.c_str(), 0) == 0; }
 
   std::string Part(CURLUPart part, unsigned flags = 0) const {

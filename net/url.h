@@ -1,3 +1,4 @@
+// URL handling. It uses libcurl's parser, so that a URL means here what it will mean when it is requested.
 #pragma once
 
 #include <optional>
@@ -6,12 +7,12 @@
 
 namespace jankbox::net {
 
-// `reference` made absolute against `base`. Nothing, unless the result is https, has the host and port of
-// `base` and names no user: only then may the token for `base` be sent to it.
+// Resolves `reference` against `base`. Returns nullopt unless the result is https, has the host and port of
+// `base` and names no user, because only then may the token for `base` be sent to it.
 std::optional<std::string> ResolveWithinOrigin(const std::string& base, const std::string& reference);
 
-// The items of upload.resolve as libcurl takes them: HOST:PORT:ADDRESS[,ADDRESS]... A bare address is for the
-// host of the item before it, or for that of `url` if it comes first.
+// Converts the items of upload.resolve to libcurl's HOST:PORT:ADDRESS[,ADDRESS]... form. A bare address
+// applies to the host of the item before it, or to the host of `url` if it comes first.
 std::vector<std::string> ResolveEntries(const std::string& url, const std::vector<std::string>& items);
 
 bool IsLoopbackUrl(const std::string& url);

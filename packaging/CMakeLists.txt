@@ -13,7 +13,7 @@ function(jankbox_install_with_prefix source destination component)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION ${destination} COMPONENT ${component})
 endfunction()
 
-# A program, with the manual and the completion that its own --help gives when it is installed.
+# Installs a program, with man pages and a bash completion that are generated from its --help.
 function(jankbox_install_program target component)
   target_link_options(${target} PRIVATE -Wl,-z,relro -Wl,-z,now)
   install(TARGETS ${target} RUNTIME COMPONENT ${component})
@@ -36,7 +36,7 @@ endfunction()
 
 jankbox_install_program(jankbox_cli cli)
 if(TARGET jankbox_shim)
-  # Where replay/runner/preload.cc looks, whatever the system calls its folder of libraries.
+  # This is where replay/runner/preload.cc looks, whatever the system calls its folder of libraries.
   install(TARGETS jankbox_shim LIBRARY DESTINATION lib/jankbox COMPONENT cli)
 endif()
 # The manual and the files that it links to, laid out as in the source tree.
@@ -45,7 +45,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR}
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/sdk/examples ${PROJECT_SOURCE_DIR}/sdk/include
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/sdk COMPONENT cli)
 install(FILES ${PROJECT_SOURCE_DIR}/config/jankbox.conf DESTINATION ${CMAKE_INSTALL_DOCDIR}/config COMPONENT cli)
-# Its executors need the jankbox command, and no server.
+# The Spark job goes with the CLI, because its executors need the jankbox command and no server.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/backend/spark DESTINATION ${CMAKE_INSTALL_DATADIR}/jankbox COMPONENT cli
         PATTERN __pycache__ EXCLUDE)
 

@@ -31,30 +31,30 @@ Status MakeUploaderFolder(const config::Settings& settings) {
   return {};
 }
 
-ActAsOwner::ActAsOwner(const std::string& folder) {
+ScopedFolderOwner::ScopedFolderOwner(const std::string& folder) {
   struct stat status {};
   if (geteuid() != 0 || stat(folder.c_str(), &status) != 0 || status.st_uid == 0) return;
   setfsgid(status.st_gid);
-  // Inside another ActAsOwner, the outer one switches back.
+  // Inside another ScopedFolderOwner, the outer one switches back.
   switched_ = setfsuid(status.st_uid) == 0;
 }
 
-ActAsOwner::~ActAsOwner() {
+ScopedFolderOwner::~ScopedFolderOwner() {
   if (!switched_) return;
   setfsuid(0);
   setfsgid(getegid());
 }
 
-Result<Fd> TakeLock(const std::string& folder, const char* name, Nanos patience) {
-  const ActAsOwner owner(folder);
+Result<Fd> TakeLock(const std::string& folder, const char* name, Nanos timeout) {
+  const ScopedFolderOwner owner(folder);
   const std::string path = folder + "/" + name;
   Fd lock = JB_TRY(OpenFile(path, O_RDWR | O_CREAT | O_NOFOLLOW));
   // flock has no timeout of its own.
-  for (const Nanos deadline = MonoNow() + patience; flock(lock.get(), LOCK_EX | LOCK_NB) != 0;) {
+  for (const Nanos deadline = MonoNow() + timeout; flock(lock.get(), LOCK_EX | LOCK_NB) != 0;) {
     if (errno != EWOULDBLOCK) return FailErrno("cannot lock {}", path);
     if (MonoNow() >= deadline) {
       return Error{Format("another jankbox process has held {} for over {}; try again when it has finished",
-                          path, FormatDuration(patience)),
+                          path, FormatDuration(timeout)),
                    EBUSY};
     }
     poll(nullptr, 0, 2);

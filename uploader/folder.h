@@ -1,4 +1,5 @@
-// The uploader's folder is shared by the agent's helpers, which own it, and by commands that root runs.
+// Ownership and locks of the uploader's folder. The agent's helpers own the folder, and share it with
+// commands that root runs.
 #pragma once
 
 #include <sys/types.h>
@@ -15,23 +16,23 @@ namespace jankbox::uploader {
 
 Result<Account> FindHelperUser(const std::string& name);
 
-// Makes the folder as the agent would, unless it is there.
+// Creates the folder with the owner and mode that the agent would give it, unless it exists.
 Status MakeUploaderFolder(const config::Settings& settings);
 
-// While it lives, a thread of root's touches files as the owner of `folder`. So root leaves nothing there
-// that the owner cannot open, and follows none of the owner's links with its own rights.
-class ActAsOwner {
+// Within its scope, a thread that runs as root accesses files as the owner of `folder`. Root thus leaves
+// nothing there that the owner cannot open, and never follows the owner's links with root's rights.
+class ScopedFolderOwner {
  public:
-  explicit ActAsOwner(const std::string& folder);
-  ~ActAsOwner();
-  ActAsOwner(const ActAsOwner&) = delete;
-  ActAsOwner& operator=(const ActAsOwner&) = delete;
+  explicit ScopedFolderOwner(const std::string& folder);
+  ~ScopedFolderOwner();
+  ScopedFolderOwner(const ScopedFolderOwner&) = delete;
+  ScopedFolderOwner& operator=(const ScopedFolderOwner&) = delete;
 
  private:
   bool switched_ = false;
 };
 
-// Takes the lock file `name` in `folder`, until the descriptor closes. EBUSY after waiting for `patience`.
-Result<Fd> TakeLock(const std::string& folder, const char* name, Nanos patience);
+// Locks the file `name` in `folder` until the descriptor closes. Fails with EBUSY after `timeout`.
+Result<Fd> TakeLock(const std::string& folder, const char* name, Nanos timeout);
 
 }  // namespace jankbox::uploader

@@ -1,17 +1,60 @@
 #include "analysis/fleet/batch.h"
 
 #include <sched.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <condition_variable>
 #include <map>
 #include <mutex>
 #include <thread>
 
-#include "analysis/fleet/batch_tally.h"
-#include "analysis/fleet/bundle_files.h"
+#include "base/files.h"
+#include "base/text.h"
 
 namespace jankbox::fleet {
 namespace {
+
+struct BundleFiles {
+  std::vector<std::string> paths;
+  std::vector<Error> unreadable_folders;
+  uint64_t ignored = 0;  // Other files in the folders.
+};
+
+// Returns the S_IFMT bits, or zero if the file cannot be examined.
+mode_t FileTypeOf(const std::string& path, int flags = 0) {
+  struct stat facts;
+  return fstatat(AT_FDCWD, path.c_str(), &facts, flags) == 0 ? facts.st_mode & S_IFMT : 0;
+}
+
+void SearchFolder(const std::string& folder, BundleFiles& found) {
+  Result<std::vector<std::string>> names = ListFolder(folder);
+  if (!names) return found.unreadable_folders.push_back(names.error());
+  std::sort(names->begin(), names->end());
+  for (const std::string& name : *names) {
+    std::string path = Format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name);
+    const bool hidden = name.starts_with('.');
+    // Include a broken link, so that it is reported. Skip a pipe, since opening it could block for ever.
+    const mode_t type = FileTypeOf(path);
+    if (!hidden && type == S_IFDIR && FileTypeOf(path, AT_SYMLINK_NOFOLLOW) == S_IFDIR) {
+      SearchFolder(path, found);
+    } else if (!hidden && (type == S_IFREG || type == 0) && Lowercase(name).ends_with(".tar")) {
+      found.paths.push_back(std::move(path));
+    } else {
+      ++found.ignored;
+    }
+  }
+}
+
+// Returns each path that is not a folder, and the *.tar files in and below each folder, in order of name.
+// Within a folder, hidden files and links to folders are ignored.
+BundleFiles FindBundleFiles(std::span<const std::string> paths) {
+  BundleFiles found;
+  for (const std::string& path : paths) {
+    FileTypeOf(path) == S_IFDIR ? SearchFolder(path, found) : found.paths.push_back(path);
+  }
+  return found;
+}
 
 struct AnalyzedFile {
   Digest digest;
@@ -54,13 +97,13 @@ class OrderedWorkers {
   }
 
  private:
-  static constexpr size_t kLeadPerThread = 32;
+  static constexpr size_t kMaxAheadPerThread = 32;
 
   void Work() {
     std::unique_lock lock(mutex_);
     while (true) {
       room_.wait(lock, [&] {
-        return started_ == paths_.size() || started_ < taken_ + kLeadPerThread * options_.threads;
+        return started_ == paths_.size() || started_ < taken_ + kMaxAheadPerThread * options_.threads;
       });
       if (started_ == paths_.size()) return;
       const size_t number = started_++;
@@ -99,19 +142,48 @@ Result<BatchResult> AnalyzeFiles(std::span<const std::string> paths, const Batch
   };
   for (const Error& error : files.unreadable_folders) refuse("", error);
 
-  BatchTally tally;
+  BatchTotals totals;
   OrderedWorkers workers(files.paths, options);
   for (size_t done = 0; done < files.paths.size(); ++done) {
     options.on_progress(done, files.paths.size());
     const Result<AnalyzedFile> file = workers.Next();
     if (!file) {
       refuse(files.paths[done], file.error());
-    } else if (tally.Add(files.paths[done], file->digest, result) && options.render) {
+    } else if (totals.Add(files.paths[done], file->digest, result) && options.render) {
       JB_TRY(options.print(file->text));
     }
   }
-  tally.Finish(options.names, result);
+  totals.Finish(options.names, result);
   return result;
+}
+
+bool BatchTotals::Add(const std::string& path, const Digest& digest, BatchResult& result) {
+  const auto origin = interned_.OriginOf(digest, digest.machine_id, digest.time, path);
+  const auto half = [&](size_t at) {
+    return ParseNumber<uint64_t>(digest.id.substr(at, 16), 16).value_or(0);
+  };
+  if (!seen_.emplace(origin->device->number, half(0), half(16)).second) {
+    ++result.duplicates;
+    return false;
+  }
+  grouper_.RecordBuild(*origin);
+  for (const GroupDigest& group : digest.groups) {
+    grouper_.Add(origin, *interned_.LabelOf(group), group.durations);
+    result.glitches += group.durations.size();
+  }
+  devices_.Add(*origin->device);
+  if (digest.own_key) own_key_devices_.Add(*origin->device);
+  ++result.bundles;
+  result.events += digest.events;
+  result.glitches_left_out += digest.left_out;
+  return true;
+}
+
+void BatchTotals::Finish(const analysis::Names& names, BatchResult& result) const {
+  result.devices = devices_.size();
+  result.own_key_devices = own_key_devices_.size();
+  result.groups = grouper_.Groups({0, SIZE_MAX}).items;
+  for (Group& group : result.groups) group.name.culprit = analysis::Unmasked(group.name.culprit, names);
 }
 
 }  // namespace jankbox::fleet

@@ -1,9 +1,13 @@
-// Analyzes bundle files on several threads. Each holds one bundle at a time.
+// Analyzes a batch of bundle files on several threads, and groups their glitches. Each thread holds one
+// bundle at a time.
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <set>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "analysis/diagnosis/verdict.h"
@@ -14,7 +18,7 @@ namespace jankbox::fleet {
 struct BatchOptions {
   unsigned threads = 1;
   analysis::Names names;
-  // If it is set, it runs on a worker thread, and its text is passed to `print`.
+  // If set, this runs on a worker thread for each bundle, and its text is passed to `print`.
   std::function<std::string(const std::string& path, const analysis::Verdict&)> render;
   // These run on the calling thread, in the order of the files.
   std::function<Status(std::string_view text)> print;
@@ -40,10 +44,24 @@ struct BatchResult {
   std::vector<Group> groups;
 };
 
-// How many this process may run on.
+// Returns the number of cores that this process may run on.
 unsigned UsableCores();
 
 // `paths` are bundles and folders. It fails only if `print` does.
 Result<BatchResult> AnalyzeFiles(std::span<const std::string> paths, const BatchOptions& options);
+
+// Sums digests into a BatchResult. The Spark job uses it too, with digests from other machines.
+class BatchTotals {
+ public:
+  // Returns false for a duplicate bundle. The digest's id must have all 32 hex digits.
+  bool Add(const std::string& path, const Digest& digest, BatchResult& result);
+  void Finish(const analysis::Names& names, BatchResult& result) const;
+
+ private:
+  InternTables interned_;
+  Grouper grouper_;
+  DeviceSet devices_, own_key_devices_;
+  std::set<std::tuple<uint32_t, uint64_t, uint64_t>> seen_;
+};
 
 }  // namespace jankbox::fleet

@@ -21,7 +21,7 @@ struct Occurrences {
   Incidence incidence;
   std::vector<DeviceCount> counts;
 
-  // Devices come in order.
+  // Calls must come in ascending order of `device`.
   void Add(size_t device, double count) {
     if (counts.empty() || counts.back().device != device) counts.push_back({device});
     counts.back().count += count;
@@ -30,7 +30,7 @@ struct Occurrences {
 };
 
 // A cohort's devices that have the chosen thresholds.
-struct Side {
+struct CohortStats {
   CohortSummary summary;
   std::vector<double> hours;
   std::unordered_map<const GroupLabel*, Occurrences> groups;
@@ -49,7 +49,7 @@ double HoursOf(const Cohort& cohort, const std::string& thresholds) {
   return hours;
 }
 
-// Those under which the smaller cohort recorded most.
+// Returns the thresholds under which the smaller cohort recorded the most hours.
 std::string ChooseThresholds(const Cohort& baseline, const Cohort& candidate) {
   std::tuple<double, double, std::string> best;
   for (const Cohort* cohort : {&baseline, &candidate}) {
@@ -61,25 +61,25 @@ std::string ChooseThresholds(const Cohort& baseline, const Cohort& candidate) {
   return std::get<std::string>(best);
 }
 
-void CountDevice(const DeviceRecord& record, Side& side) {
-  const size_t device = side.hours.size();
-  side.hours.push_back(record.hours);
+void CountDevice(const DeviceRecord& record, CohortStats& stats) {
+  const size_t device = stats.hours.size();
+  stats.hours.push_back(record.hours);
   for (const auto& [label, glitches] : record.glitches) {
-    Occurrences& group = side.groups[label];
+    Occurrences& group = stats.groups[label];
     group.Add(device, static_cast<double>(glitches));
     group.incidence.glitches += glitches;
-    Occurrences& app = side.apps[label->name.app];
+    Occurrences& app = stats.apps[label->name.app];
     app.Add(device, static_cast<double>(glitches));
     app.incidence.glitches += glitches;
-    side.triggers += static_cast<double>(glitches) / side.coverage;
+    stats.triggers += static_cast<double>(glitches) / stats.coverage;
   }
   for (const auto& [name, suppressed] : record.suppressed) {
     if (suppressed == 0) continue;
-    // Hours shrink with missing bundles, so these must too. Scaling the glitches up instead would take an
-    // app whose bundles are all gone for one that never had any.
-    side.apps[name].Add(device, static_cast<double>(suppressed) * side.coverage);
-    side.apps[name].incidence.suppressed += suppressed;
-    side.triggers += static_cast<double>(suppressed);
+    // A cohort's hours are scaled down for missing bundles, so its suppressed counts must be too. Scaling the
+    // glitches up instead would mistake an app whose bundles are all gone for one that never had any.
+    stats.apps[name].Add(device, static_cast<double>(suppressed) * stats.coverage);
+    stats.apps[name].incidence.suppressed += suppressed;
+    stats.triggers += static_cast<double>(suppressed);
   }
 }
 
@@ -105,8 +105,8 @@ double Coverage(const std::vector<const DeviceRecord*>& records) {
   return devices > 0 ? shares / devices : 1;
 }
 
-Side SideOf(const Cohort& cohort, const std::string& chosen) {
-  Side side{{cohort.name}};
+CohortStats StatsOf(const Cohort& cohort, const std::string& chosen) {
+  CohortStats stats{{cohort.name}};
   std::vector<const DeviceRecord*> compared;
   std::set<std::string_view> all, with_hours;
   for (const auto& [thresholds, records] : cohort.records) {
@@ -116,27 +116,28 @@ Side SideOf(const Cohort& cohort, const std::string& chosen) {
       with_hours.insert(device);
       if (thresholds != chosen) continue;
       compared.push_back(&record);
-      side.summary.hours += record.hours;
-      side.summary.bundles += record.bundles;
-      side.summary.captures += record.captures;
+      stats.summary.hours += record.hours;
+      stats.summary.bundles += record.bundles;
+      stats.summary.captures += record.captures;
     }
   }
-  side.summary.devices = compared.size();
-  side.summary.other_thresholds = with_hours.size() - compared.size();
-  side.summary.no_hours = all.size() - with_hours.size();
-  side.captured_share = CapturedShare(compared);
-  side.coverage = Coverage(compared);
-  for (const DeviceRecord* record : compared) CountDevice(*record, side);
-  return side;
+  stats.summary.devices = compared.size();
+  stats.summary.other_thresholds = with_hours.size() - compared.size();
+  stats.summary.no_hours = all.size() - with_hours.size();
+  stats.captured_share = CapturedShare(compared);
+  stats.coverage = Coverage(compared);
+  for (const DeviceRecord* record : compared) CountDevice(*record, stats);
+  return stats;
 }
 
-class Tester {
+class RateTests {
  public:
-  Tester(const Side& baseline, const Side& candidate)
+  RateTests(const CohortStats& baseline, const CohortStats& candidate)
       : baseline_(baseline), candidate_(candidate), before_(baseline.hours), after_(candidate.hours) {}
 
-  // The choice of what to test does not look at which cohort had it, so it costs no confidence.
-  void Offer(Difference subject, const Occurrences& before, const Occurrences& after) {
+  // Whether a subject is tested does not depend on which cohort had it, so the choice does not bias the
+  // tests.
+  void Add(Difference subject, const Occurrences& before, const Occurrences& after) {
     if (before.counts.size() + after.counts.size() < kFewestDevicesToTest) {
       ++too_rare_;
       return;
@@ -149,7 +150,7 @@ class Tester {
     tests_.push_back(std::move(test));
   }
 
-  void Conclude(double false_alarm_chance, Comparison& comparison) {
+  void Evaluate(double false_alarm_chance, Comparison& comparison) {
     comparison.too_rare = too_rare_;
     for (Test& test : tests_) {
       Difference& subject = test.subject;
@@ -158,7 +159,8 @@ class Tester {
       subject.ratio =
           RatioInterval(test.before, test.after, false_alarm_chance / static_cast<double>(tests_.size()));
       if (!subject.key.empty()) {
-        // Suppressed triggers have no group. They may have been like the captured ones, or not.
+        // Suppressed triggers have no group. They may or may not resemble the captured ones, so widen the
+        // interval to cover both cases.
         const double if_alike = baseline_.captured_share / candidate_.captured_share;
         subject.ratio.low *= std::min(if_alike, 1.0);
         subject.ratio.high *= std::max(if_alike, 1.0);
@@ -182,17 +184,17 @@ class Tester {
     Rate after;
   };
 
-  const Side& baseline_;
-  const Side& candidate_;
+  const CohortStats& baseline_;
+  const CohortStats& candidate_;
   const Exposure before_, after_;
   std::vector<Test> tests_;
   uint64_t too_rare_ = 0;
 };
 
-// Why finding no regression would mean nothing; empty if it would mean something.
-std::string WhyTooLittle(const Side& baseline, const Side& candidate) {
-  for (const Side* side : {&baseline, &candidate}) {
-    const CohortSummary& cohort = side->summary;
+// Returns why the data is too little to rule out a regression, or an empty string if it is enough.
+std::string ReasonForTooLittleData(const CohortStats& baseline, const CohortStats& candidate) {
+  for (const CohortStats* stats : {&baseline, &candidate}) {
+    const CohortSummary& cohort = stats->summary;
     const std::string name = Quoted(cohort.name);
     if (cohort.devices + cohort.other_thresholds == 0)
       return Format("no device of {} has checked in; check the name and the period", name);
@@ -210,15 +212,15 @@ std::string WhyTooLittle(const Side& baseline, const Side& candidate) {
   const double rate = baseline.triggers / baseline.summary.hours;
   const double needed =
       std::min(kQuietHoursToPass, rate > 0 ? kFewestTriggersToPass / rate : kQuietHoursToPass);
-  for (const Side* side : {&baseline, &candidate}) {
-    if (side->summary.hours >= needed) continue;
-    return Format("{} has {:.2f} of the {:.2f} device-hours needed", Quoted(side->summary.name),
-                  side->summary.hours, needed);
+  for (const CohortStats* stats : {&baseline, &candidate}) {
+    if (stats->summary.hours >= needed) continue;
+    return Format("{} has {:.2f} of the {:.2f} device-hours needed", Quoted(stats->summary.name),
+                  stats->summary.hours, needed);
   }
   return "";
 }
 
-void Judge(const Side& baseline, const Side& candidate, Comparison& comparison) {
+void SetOutcome(const CohortStats& baseline, const CohortStats& candidate, Comparison& comparison) {
   const auto regressions = [](const std::vector<Difference>& list, std::string_view noun) {
     const auto count = std::count_if(list.begin(), list.end(), [](auto& one) { return one.IsRegression(); });
     return count == 0 ? std::string() : Format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -231,7 +233,7 @@ void Judge(const Side& baseline, const Side& candidate, Comparison& comparison) 
   if (!worse.empty()) {
     comparison.outcome = Outcome::kRegression;
     comparison.summary = Format("Regression: {} got worse {}.", Join(worse, " and "), from_to);
-  } else if (const std::string reason = WhyTooLittle(baseline, candidate); !reason.empty()) {
+  } else if (const std::string reason = ReasonForTooLittleData(baseline, candidate); !reason.empty()) {
     comparison.summary = Format("Too little data to tell: {}.", reason);
   } else {
     comparison.outcome = Outcome::kNoRegression;
@@ -253,17 +255,17 @@ std::string_view NameOf(Outcome outcome) {
 
 Comparison Compare(const Cohort& baseline, const Cohort& candidate, double false_alarm_chance) {
   const std::string thresholds = ChooseThresholds(baseline, candidate);
-  Side before = SideOf(baseline, thresholds), after = SideOf(candidate, thresholds);
+  CohortStats before = StatsOf(baseline, thresholds), after = StatsOf(candidate, thresholds);
   for (const auto& [label, unused] : after.groups) before.groups.try_emplace(label);
   for (const auto& [app, unused] : after.apps) before.apps.try_emplace(app);
 
-  Tester tester(before, after);
+  RateTests tests(before, after);
   for (const auto& [label, seen] : before.groups)
-    tester.Offer({label->key, label->name}, seen, after.groups[label]);
-  for (const auto& [app, seen] : before.apps) tester.Offer({"", {app}}, seen, after.apps[app]);
+    tests.Add({label->key, label->name}, seen, after.groups[label]);
+  for (const auto& [app, seen] : before.apps) tests.Add({"", {app}}, seen, after.apps[app]);
   Comparison comparison{.thresholds = thresholds, .baseline = before.summary, .candidate = after.summary};
-  tester.Conclude(false_alarm_chance, comparison);
-  Judge(before, after, comparison);
+  tests.Evaluate(false_alarm_chance, comparison);
+  SetOutcome(before, after, comparison);
   return comparison;
 }
 

@@ -1,5 +1,5 @@
-// Which groups and apps got worse from one cohort of devices to another. docs/reference/fleet-analysis.md
-// gives the rules.
+// Finds the groups and apps that got worse from one cohort of devices to another.
+// docs/reference/fleet-analysis.md gives the rules.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ struct DeviceRecord {
   // From its check-ins.
   double hours = 0;
   uint64_t captures = 0;
-  uint64_t all_suppressed = 0;                 // Also those of apps that are not compared.
+  uint64_t all_suppressed = 0;                 // Includes the triggers of apps that are not compared.
   std::map<std::string, uint64_t> suppressed;  // By app; "" is for triggers with no app.
   // From its analyzed bundles.
   uint64_t bundles = 0;
@@ -34,12 +34,12 @@ struct Cohort {
 enum class Change : uint8_t { kNew, kWorse, kBetter, kGone, kUnchanged };
 enum class Outcome : uint8_t { kRegression, kNoRegression, kTooLittleData };
 
-// As in the JSON, such as "too_little_data".
+// These return the names used in JSON, such as "too_little_data".
 std::string_view NameOf(Change change);
 std::string_view NameOf(Outcome outcome);
 
 struct Incidence {
-  uint64_t devices = 0;  // Those that had it.
+  uint64_t devices = 0;  // The devices that had the group, or the app's glitches.
   uint64_t glitches = 0;
   uint64_t suppressed = 0;  // Only for an app.
   double per_hour = 0;
@@ -62,8 +62,8 @@ struct CohortSummary {
   double hours = 0;
   uint64_t bundles = 0;
   uint64_t captures = 0;  // More than `bundles` if some were deleted, or are not here or analyzed yet.
-  uint64_t other_thresholds = 0;  // Devices left out, as the next are.
-  uint64_t no_hours = 0;          // They sent bundles, and no check-in.
+  uint64_t other_thresholds = 0;  // Devices left out for having other thresholds.
+  uint64_t no_hours = 0;          // Devices left out for sending bundles but no check-in.
 };
 
 struct Comparison {
@@ -73,11 +73,11 @@ struct Comparison {
   CohortSummary baseline;
   CohortSummary candidate;
   uint64_t too_rare = 0;           // Groups and apps on too few devices to test.
-  std::vector<Difference> groups;  // Regressions first, as in the next.
+  std::vector<Difference> groups;  // Both lists have their regressions first.
   std::vector<Difference> apps;
 };
 
-// That a comparison of cohorts that are alike flags anything.
+// The chance that comparing two alike cohorts flags any change.
 inline constexpr double kFalseAlarmChance = 0.05;
 
 Comparison Compare(const Cohort& baseline, const Cohort& candidate,

@@ -1,5 +1,5 @@
-// The little that fleet analysis keeps of one bundle. Its size is bounded, whatever the bundle holds. Text is
-// valid UTF-8, and as untrusted as the bundle. Times are wall times, by the device's clock.
+// A digest is the summary that fleet analysis keeps of one bundle. Its size is bounded, whatever the bundle
+// holds. Text is valid UTF-8, and as untrusted as the bundle. Times are wall times, by the device's clock.
 #pragma once
 
 #include <cstdint>
@@ -42,11 +42,11 @@ struct Digest {
   std::string build;
   std::string model;
   std::string thresholds;
-  Nanos time = 0;         // Of its first trigger.
-  bool own_key = false;   // Its pseudonyms match no other device's.
+  Nanos time = 0;         // The time of the first trigger.
+  bool own_key = false;   // The device has no fleet key, so its pseudonyms match no other's.
   uint64_t events = 0;    // Rows, in all streams.
-  uint64_t left_out = 0;  // Glitches past what a digest holds.
-  std::string summary;    // Of its longest glitch.
+  uint64_t left_out = 0;  // The number of glitches over a digest's limit.
+  std::string summary;    // The verdict's summary of the longest glitch.
   std::vector<GroupDigest> groups;
   std::vector<ReportDigest> reports;
   std::vector<LatencyDigest> latencies;

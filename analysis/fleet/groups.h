@@ -32,7 +32,8 @@ struct BundleRef {
   std::string path;  // Empty on a server.
 };
 
-// Which of two builds that roll out on one day is seen first is chance, so their versions order those.
+// Orders builds by the day on which they were first seen. Within one day that order is down to chance, so
+// their version numbers decide.
 struct DatedBuild {
   int64_t first_day = 0;
   std::string name;
@@ -56,11 +57,11 @@ struct Group {
   BundleRef typical;  // The newest bundle with a glitch as long as the median.
 };
 
-// It borrows the labels and symbols that it is given.
+// A Grouper keeps pointers to the labels and interned strings that it is given, which must outlive it.
 class Grouper {
  public:
-  // Tells when a build appeared. Call it for every bundle, also for one whose glitches are not added.
-  void NoteBuild(const Origin& origin);
+  // Records when a build first appeared. Call it for every bundle, even one whose glitches are not added.
+  void RecordBuild(const Origin& origin);
   void Add(const std::shared_ptr<const Origin>& origin, const GroupLabel& label,
            std::span<const Nanos> durations);
 
@@ -70,27 +71,27 @@ class Grouper {
  private:
   struct DurationBucket {
     uint64_t count = 0;
-    Nanos duration = 0;  // Of the example.
+    Nanos duration = 0;  // The duration of the example's glitch.
     std::shared_ptr<const Origin> example;
   };
-  struct Tally {
+  struct GroupTotals {
     const GroupLabel* label = nullptr;
     DeviceSet devices;
     uint64_t bundles = 0;
     uint64_t count = 0;
     Nanos first_seen = INT64_MAX;
     Nanos last_seen = 0;
-    std::unordered_map<uint32_t, const Symbol*> builds;
+    std::unordered_map<uint32_t, const InternedString*> builds;
     std::unordered_map<uint32_t, DurationBucket> durations;
     HourlyCounts hours;
   };
 
-  static const DurationBucket& AtQuantile(const Tally& tally, double quantile);
+  static const DurationBucket& AtQuantile(const GroupTotals& totals, double quantile);
 
-  Group Describe(const Tally& tally, const Trend& axis) const;
+  Group Describe(const GroupTotals& totals, const Trend& axis) const;
 
-  std::unordered_map<uint32_t, Tally> tallies_;  // By the label's number.
-  std::vector<Nanos> build_appeared_;            // By the symbol's number.
+  std::unordered_map<uint32_t, GroupTotals> totals_;  // By the label's number.
+  std::vector<Nanos> build_appeared_;                 // By the build's interned number.
   HourlyCounts hours_;
 };
 

@@ -21,7 +21,7 @@ inline uint32_t BucketOf(Nanos duration, int bits) {
   return static_cast<uint32_t>((static_cast<uint64_t>(shift) << bits) + (micros >> shift));
 }
 
-// Which of `count` sorted values, counting from 1, is that quantile.
+// Returns the rank of a quantile among `count` sorted values, counting from 1.
 inline uint64_t RankOf(double quantile, uint64_t count) {
   return std::max<uint64_t>(static_cast<uint64_t>(std::ceil(quantile * static_cast<double>(count))), 1);
 }
@@ -35,15 +35,16 @@ class LatencyHistogram {
   };
 
   void Add(Nanos latency, uint64_t count = 1);
-  // A few bytes for each bucket in use.
+  // Encodes the histogram in a few bytes for each non-empty bucket.
   std::string Pack() const;
-  // Takes any bytes.
+  // Adds the counts of a packed histogram. It is safe on untrusted bytes.
   void AddPacked(std::string_view packed);
 
   uint64_t count() const;
-  // The middle of its bucket, so within 6.3% or 1 us. Zero if the histogram is empty.
+  // Returns the middle of the quantile's bucket, which is within 6.3% or 1 us, or zero if the histogram is
+  // empty.
   Nanos Quantile(double quantile) const;
-  std::vector<Bucket> Buckets() const;  // Those in use.
+  std::vector<Bucket> Buckets() const;  // Only the non-empty buckets.
 
  private:
   static constexpr int kBits = 3;

@@ -14,9 +14,9 @@ constexpr size_t kMostFacets = 100;
 
 bool Allows(const std::string& wanted, const std::string& text) { return wanted.empty() || wanted == text; }
 
-class FacetTally {
+class FacetTotals {
  public:
-  // `name` must outlive the tally.
+  // `name` must outlive the totals.
   void Add(std::string_view name, const Origin& origin, uint64_t glitches) {
     Part& part = parts_[name];
     part.devices.Add(*origin.device);
@@ -28,7 +28,7 @@ class FacetTally {
     std::vector<Facet> facets;
     facets.reserve(parts_.size());
     for (const auto& [name, part] : parts_)
-      facets.push_back({std::string(name), part.devices.size(), part.count, part.hours.Along(axis)});
+      facets.push_back({std::string(name), part.devices.size(), part.count, part.hours.CountOnAxis(axis)});
     std::sort(facets.begin(), facets.end(), [](const Facet& a, const Facet& b) {
       return std::tie(b.devices, b.count, a.name) < std::tie(a.devices, a.count, b.name);
     });
@@ -45,7 +45,7 @@ class FacetTally {
   std::unordered_map<std::string_view, Part> parts_;
 };
 
-// The items of that page, largest first.
+// Returns the items on `page` when they are sorted largest first.
 template <class Item>
 std::vector<Item> LargestOnPage(std::vector<Item> items, Page page) {
   if (page.offset >= items.size()) return {};
@@ -72,17 +72,17 @@ void Index::Add(const Arrival& arrival, const Digest& digest) {
   };
   Entry entry{.bundle = arrival.bundle,
               .serial = arrival.serial,
-              .origin = vocabulary_.OriginOf(digest, arrival.device, credible(digest.time)),
-              .thresholds = words_.Intern(digest.thresholds),
+              .origin = interned_.OriginOf(digest, arrival.device, credible(digest.time)),
+              .thresholds = strings_.Intern(digest.thresholds),
               .own_key = digest.own_key,
               .reports = digest.reports};
-  entry.sightings.reserve(digest.groups.size());
+  entry.groups.reserve(digest.groups.size());
   for (const GroupDigest& group : digest.groups)
-    entry.sightings.push_back({vocabulary_.LabelOf(group), group.durations});
+    entry.groups.push_back({interned_.LabelOf(group), group.durations});
   entry.latencies.reserve(digest.latencies.size());
   for (const LatencyDigest& latency : digest.latencies)
     entry.latencies.push_back(
-        {words_.Intern(latency.disk), words_.Intern(latency.operation), latency.histogram});
+        {strings_.Intern(latency.disk), strings_.Intern(latency.operation), latency.histogram});
   for (ReportDigest& report : entry.reports) report.time = credible(report.time);
   entries_.push_back(std::move(entry));
 }
@@ -91,8 +91,8 @@ void Index::RemoveIf(const std::function<bool(int64_t)>& is_gone) {
   std::erase_if(entries_, [&](const Entry& entry) { return is_gone(entry.serial); });
 }
 
-bool Index::Matches(const Filter& filter, const Sighting& sighting) {
-  const GroupLabel& label = *sighting.label;
+bool Index::Matches(const Filter& filter, const GroupGlitches& group) {
+  const GroupLabel& label = *group.label;
   return Allows(filter.group, label.key) && Allows(filter.app, label.name.app) &&
          Allows(filter.cause, label.name.root_cause);
 }
@@ -102,9 +102,9 @@ bool Index::Matches(const Filter& filter, const Entry& entry) {
   return origin.time >= filter.since && origin.time < filter.until &&
          Allows(filter.build, origin.build->text) && Allows(filter.model, origin.model->text) &&
          Allows(filter.device, origin.device->text) &&
-         (!filter.ChoosesGlitches() ||
-          std::any_of(entry.sightings.begin(), entry.sightings.end(),
-                      [&](const Sighting& sighting) { return Matches(filter, sighting); }));
+         (!filter.FiltersGlitches() ||
+          std::any_of(entry.groups.begin(), entry.groups.end(),
+                      [&](const GroupGlitches& group) { return Matches(filter, group); }));
 }
 
 FleetOverview Index::Overview(const Filter& filter) const {
@@ -112,17 +112,17 @@ FleetOverview Index::Overview(const Filter& filter) const {
   DeviceSet devices, own_key_devices;
   std::unordered_set<const GroupLabel*> groups;
   HourlyCounts hours;
-  FacetTally builds, models, apps, causes;
+  FacetTotals builds, models, apps, causes;
   for (const Entry& entry : entries_) {
     if (!Matches(filter, entry)) continue;
     const Origin& origin = *entry.origin;
     uint64_t glitches = 0;
-    for (const Sighting& sighting : entry.sightings) {
-      if (!Matches(filter, sighting)) continue;
-      glitches += sighting.durations.size();
-      groups.insert(sighting.label);
-      apps.Add(sighting.label->name.app, origin, sighting.durations.size());
-      causes.Add(sighting.label->name.root_cause, origin, sighting.durations.size());
+    for (const GroupGlitches& group : entry.groups) {
+      if (!Matches(filter, group)) continue;
+      glitches += group.durations.size();
+      groups.insert(group.label);
+      apps.Add(group.label->name.app, origin, group.durations.size());
+      causes.Add(group.label->name.root_cause, origin, group.durations.size());
     }
     ++overview.bundles;
     overview.glitches += glitches;
@@ -137,7 +137,7 @@ FleetOverview Index::Overview(const Filter& filter) const {
   overview.devices = devices.size();
   overview.groups = groups.size();
   overview.own_key_devices = own_key_devices.size();
-  overview.trend = hours.Along(axis);
+  overview.trend = hours.CountOnAxis(axis);
   overview.builds = builds.Largest(axis);
   overview.models = models.Largest(axis);
   overview.apps = apps.Largest(axis);
@@ -147,12 +147,12 @@ FleetOverview Index::Overview(const Filter& filter) const {
 
 Paged<Group> Index::Groups(const Filter& filter, Page page) const {
   Grouper grouper;
-  // Newest first, since a group's examples then seldom change.
+  // Go newest first, because a group's example bundles then seldom need replacing.
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
-    grouper.NoteBuild(*entry->origin);
+    grouper.RecordBuild(*entry->origin);
     if (!Matches(filter, *entry)) continue;
-    for (const Sighting& sighting : entry->sightings) {
-      if (Matches(filter, sighting)) grouper.Add(entry->origin, *sighting.label, sighting.durations);
+    for (const GroupGlitches& group : entry->groups) {
+      if (Matches(filter, group)) grouper.Add(entry->origin, *group.label, group.durations);
     }
   }
   return grouper.Groups(page);
@@ -176,9 +176,10 @@ Paged<Report> Index::Reports(const Filter& filter, const std::string& search, Pa
   for (const Entry& entry : entries_) {
     if (entry.reports.empty() || !Matches(source, entry)) continue;
     for (const ReportDigest& report : entry.reports) {
-      const bool chosen = std::any_of(
-          entry.sightings.begin(), entry.sightings.end(),
-          [&](const Sighting& one) { return one.label->key == report.group_key && Matches(filter, one); });
+      const bool chosen =
+          std::any_of(entry.groups.begin(), entry.groups.end(), [&](const GroupGlitches& one) {
+            return one.label->key == report.group_key && Matches(filter, one);
+          });
       if (chosen && report.time >= filter.since && report.time < filter.until &&
           HasEveryWord(report.note, words))
         found.emplace_back(report.time, entry.bundle, &report, entry.origin.get());
@@ -192,7 +193,7 @@ Paged<Report> Index::Reports(const Filter& filter, const std::string& search, Pa
 }
 
 std::vector<StorageLatency> Index::Latencies(const Filter& filter) const {
-  using Series = std::tuple<const Symbol*, const Symbol*, const Symbol*>;
+  using Series = std::tuple<const InternedString*, const InternedString*, const InternedString*>;
   std::map<Series, std::pair<DeviceSet, LatencyHistogram>> sums;
   for (const Entry& entry : entries_) {
     if (!Matches(filter, entry)) continue;
@@ -219,12 +220,12 @@ void Index::AddBundlesTo(Cohort& cohort, const Filter& filter) const {
   std::unordered_map<uint64_t, DeviceRecord*> records;
   for (const Entry& entry : entries_) {
     if (!Matches(source, entry)) continue;
-    const Symbol& device = *entry.origin->device;
+    const InternedString& device = *entry.origin->device;
     DeviceRecord*& record = records[uint64_t{entry.thresholds->number} << 32 | device.number];
     if (record == nullptr) record = &cohort.records[entry.thresholds->text][device.text];
     ++record->bundles;
-    for (const Sighting& sighting : entry.sightings) {
-      if (Matches(filter, sighting)) record->glitches.emplace_back(sighting.label, sighting.durations.size());
+    for (const GroupGlitches& group : entry.groups) {
+      if (Matches(filter, group)) record->glitches.emplace_back(group.label, group.durations.size());
     }
   }
 }

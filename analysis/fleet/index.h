@@ -1,9 +1,10 @@
-// The digests of a whole fleet, held compactly enough that every question is one pass over them. Nothing is
-// summed ahead, so removing a bundle leaves no trace in any answer. Const calls may run at once.
+// The digests of a whole fleet, held compactly enough that every query is one pass over them. Nothing is
+// summed in advance, so a removed bundle leaves no trace in any answer. Const methods may run concurrently.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,19 +14,19 @@
 
 namespace jankbox::fleet {
 
-// Empty text matches all. Other text must be equal.
+// An empty string matches everything. Any other must match exactly.
 struct Filter {
   std::string build;
   std::string model;
   std::string device;
   Nanos since = 0;  // Wall times. `until` is the first that does not match.
   Nanos until = INT64_MAX;
-  // These choose glitches, and the bundles that have one.
+  // These select glitches, and the bundles that have at least one such glitch.
   std::string app;
   std::string cause;  // The root cause.
   std::string group;  // A key.
 
-  bool ChoosesGlitches() const { return !app.empty() || !cause.empty() || !group.empty(); }
+  bool FiltersGlitches() const { return !app.empty() || !cause.empty() || !group.empty(); }
 };
 
 // The part of the fleet with one build, model, app or cause.
@@ -62,12 +63,34 @@ struct Report {
   std::string model;
 };
 
+// A bundle as a server lists it.
+struct ListedBundle {
+  std::string id;
+  std::string device;
+  std::string sha256;
+  uint64_t size = 0;
+  Nanos received = 0;
+  std::string build;
+  std::string model;
+  std::string triggers;  // Kinds, separated by commas.
+  // A bundle with neither a digest nor a failure is waiting for analysis.
+  std::optional<Digest> digest;
+  std::string failure;  // Why it was set aside.
+};
+
+struct AnalysisProgress {
+  uint64_t analyzed = 0;
+  uint64_t waiting = 0;
+  uint64_t set_aside = 0;
+  uint64_t reanalyzing = 0;  // Analyzed bundles that are to be analyzed again.
+};
+
 class Index {
  public:
-  // What the server knows of a bundle, whatever that claims.
+  // Facts about a bundle that the server established itself, rather than read from the bundle.
   struct Arrival {
     int64_t bundle = 0;  // Its number in the catalog.
-    int64_t serial = 0;  // Of this digest.
+    int64_t serial = 0;  // The digest's serial number.
     std::string device;
     Nanos received = 0;
   };
@@ -77,41 +100,41 @@ class Index {
 
   FleetOverview Overview(const Filter& filter) const;
   Paged<Group> Groups(const Filter& filter, Page page) const;
-  // Newest first, as the next is.
+  // Returns catalog numbers, newest first.
   Paged<int64_t> Bundles(const Filter& filter, Page page) const;
-  // Those whose note has every word of `search`, in any ASCII case.
+  // Returns the reports whose note has every word of `search`, ignoring ASCII case, newest first.
   Paged<Report> Reports(const Filter& filter, const std::string& search, Page page) const;
   // By model, disk and operation.
   std::vector<StorageLatency> Latencies(const Filter& filter) const;
-  // What is added borrows from the index.
+  // The added records point into the index.
   void AddBundlesTo(Cohort& cohort, const Filter& filter) const;
 
  private:
-  struct Sighting {
+  struct GroupGlitches {
     const GroupLabel* label = nullptr;
     std::vector<Nanos> durations;
   };
   struct Latency {
-    const Symbol* disk = nullptr;
-    const Symbol* operation = nullptr;
+    const InternedString* disk = nullptr;
+    const InternedString* operation = nullptr;
     std::string histogram;
   };
   struct Entry {
     int64_t bundle = 0;
     int64_t serial = 0;
     std::shared_ptr<const Origin> origin;
-    const Symbol* thresholds = nullptr;
+    const InternedString* thresholds = nullptr;
     bool own_key = false;
-    std::vector<Sighting> sightings;
+    std::vector<GroupGlitches> groups;
     std::vector<Latency> latencies;
     std::vector<ReportDigest> reports;
   };
 
-  static bool Matches(const Filter& filter, const Sighting& sighting);
+  static bool Matches(const Filter& filter, const GroupGlitches& group);
   static bool Matches(const Filter& filter, const Entry& entry);
 
-  Vocabulary vocabulary_;
-  Symbols words_;
+  InternTables interned_;
+  StringTable strings_;
   std::vector<Entry> entries_;
 };
 

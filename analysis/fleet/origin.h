@@ -1,4 +1,4 @@
-// Where glitches came from, in a form that is cheap to compare and to count by.
+// The device, build, model and group of glitches, interned so that they are cheap to compare and to count by.
 #pragma once
 
 #include <cstdint>
@@ -11,28 +11,29 @@
 
 namespace jankbox::fleet {
 
-struct Symbol {
+struct InternedString {
   std::string text;
-  uint32_t number = 0;  // From zero, in its table.
+  uint32_t number = 0;  // Its index in its table.
 };
 
-// A symbol lives as long as its table.
-class Symbols {
+// An interned string lives as long as its table.
+class StringTable {
  public:
-  const Symbol* Intern(const std::string& text) {
-    return &symbols_.try_emplace(text, Symbol{text, static_cast<uint32_t>(symbols_.size())}).first->second;
+  const InternedString* Intern(const std::string& text) {
+    return &strings_.try_emplace(text, InternedString{text, static_cast<uint32_t>(strings_.size())})
+                .first->second;
   }
-  size_t size() const { return symbols_.size(); }
+  size_t size() const { return strings_.size(); }
 
  private:
-  std::unordered_map<std::string, Symbol> symbols_;
+  std::unordered_map<std::string, InternedString> strings_;
 };
 
-// One bundle.
+// The bundle that some glitches came from.
 struct Origin {
-  const Symbol* device = nullptr;
-  const Symbol* build = nullptr;
-  const Symbol* model = nullptr;
+  const InternedString* device = nullptr;
+  const InternedString* build = nullptr;
+  const InternedString* model = nullptr;
   Nanos time = 0;
   std::string id;
   std::string path;  // Empty on a server.
@@ -44,8 +45,8 @@ struct GroupLabel {
   uint32_t number = 0;
 };
 
-// Owns what origins and tallies point to.
-class Vocabulary {
+// Owns the strings and labels that origins and group totals point to.
+class InternTables {
  public:
   std::shared_ptr<const Origin> OriginOf(const Digest& digest, const std::string& device, Nanos time,
                                          std::string path = {}) {
@@ -60,13 +61,13 @@ class Vocabulary {
   }
 
  private:
-  Symbols devices_, builds_, models_;
+  StringTable devices_, builds_, models_;
   std::unordered_map<std::string, GroupLabel> labels_;
 };
 
 class DeviceSet {
  public:
-  void Add(const Symbol& device) {
+  void Add(const InternedString& device) {
     if (device.number >= members_.size()) members_.resize(device.number + 1);
     size_ += members_[device.number] ? 0 : 1;
     members_[device.number] = true;

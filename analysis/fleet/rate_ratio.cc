@@ -11,7 +11,7 @@ namespace {
 
 namespace policies = boost::math::policies;
 // An extreme input then gives a NaN or a bound of the range, and no exception.
-using Quiet =
+using NoThrowPolicy =
     policies::policy<policies::promote_double<false>, policies::domain_error<policies::ignore_error>,
                      policies::overflow_error<policies::ignore_error>,
                      policies::evaluation_error<policies::ignore_error>>;
@@ -22,15 +22,17 @@ constexpr double kNearlyNormal = 1e5;
 
 double Squared(double value) { return value * value; }
 
-double BetaQuantile(double a, double b, double share) { return boost::math::ibeta_inv(a, b, share, Quiet()); }
+double BetaQuantile(double a, double b, double share) {
+  return boost::math::ibeta_inv(a, b, share, NoThrowPolicy());
+}
 
-// The square of what Student's t exceeds in size with a chance of `alpha`.
+// Returns the square of the two-sided critical value of Student's t at level `alpha`.
 double SquaredT(double degrees_of_freedom, double alpha) {
   const double x = BetaQuantile(degrees_of_freedom / 2, 0.5, alpha);
   return degrees_of_freedom * (1 - x) / x;
 }
 
-// Welch and Satterthwaite's, for the sum of the two variances.
+// The Welch-Satterthwaite approximation, for the sum of the two variances.
 double JointDegreesOfFreedom(const Rate& a, const Rate& b) {
   if (a.count == 0 || b.count == 0) return (a.count > 0 ? a : b).degrees_of_freedom;
   const double of_a = a.dispersion / a.count, of_b = b.dispersion / b.count;
@@ -80,14 +82,14 @@ Rate Exposure::RateOf(std::span<const DeviceCount> counts) const {
   return rate;
 }
 
-// As Korn and Graubard do for clustered proportions: an exact interval, on counts that are shrunk to the
-// number of independent events that would say as much.
+// Follows Korn and Graubard's method for clustered proportions: an exact interval, on counts that are shrunk
+// to their effective number of independent events.
 Interval RatioInterval(const Rate& baseline, const Rate& candidate, double alpha) {
   if (baseline.hours <= 0 || candidate.hours <= 0) return {0, kInfinity};
   const double freedom = std::min(JointDegreesOfFreedom(baseline, candidate), kNearlyNormal);
-  const double doubt = SquaredT(freedom, alpha) / SquaredT(kNearlyNormal, alpha);
+  const double t_correction = SquaredT(freedom, alpha) / SquaredT(kNearlyNormal, alpha);
   // A small cohort may by chance have none of the bursts that a large one shows, and then looks too steady.
-  const double shrinkage = doubt * std::max(baseline.dispersion, candidate.dispersion);
+  const double shrinkage = t_correction * std::max(baseline.dispersion, candidate.dispersion);
   const double before = baseline.count / shrinkage, after = candidate.count / shrinkage;
   const double scale = baseline.hours / candidate.hours;
   const double reverse_odds = LowestOdds(before, after, alpha / 2);

@@ -9,14 +9,15 @@
 namespace jankbox::fleet {
 
 struct DeviceCount {
-  size_t device = 0;  // Into the cohort's hours.
+  size_t device = 0;  // An index into the cohort's hours.
   double count = 0;
 };
 
 struct Rate {
   double count = 0;
   double hours = 0;
-  // How many times the variance is that of independent events, and how well that is known.
+  // `dispersion` is the variance relative to that of independent events. `degrees_of_freedom` says how well
+  // it is estimated.
   double dispersion = 1;
   double degrees_of_freedom = 1;
 
@@ -41,7 +42,8 @@ struct Interval {
   double high = 0;  // May be infinite.
 };
 
-// For the candidate's rate over the baseline's. It misses the true ratio with a chance of at most `alpha`.
+// Returns a confidence interval for the candidate's rate divided by the baseline's. It misses the true ratio
+// with a chance of at most `alpha`.
 Interval RatioInterval(const Rate& baseline, const Rate& candidate, double alpha);
 
 }  // namespace jankbox::fleet

@@ -20,7 +20,7 @@ std::optional<Nanos> ParseCalendarTime(const std::string& text) {
     if (end != text.c_str() + text.size() || fields.tm_year < 70 || fields.tm_year > 300) continue;
     const int day = fields.tm_mday;
     const Nanos seconds = timegm(&fields);
-    // timegm makes March of the 30th of February.
+    // timegm turns an impossible date, such as 30 February, into another day.
     if (fields.tm_mday == day) return seconds * kSecond;
   }
   return std::nullopt;
@@ -40,7 +40,7 @@ std::string TextOf(const Parameters& parameters, const std::string& name) {
 
 }  // namespace
 
-Result<Nanos> ParseMoment(std::string_view text, Nanos now) {
+Result<Nanos> ParseTimestamp(std::string_view text, Nanos now) {
   std::string plain = Lowercase(Trim(text));
   if (const Result<Nanos> ago = ParseDuration(plain)) return std::max<Nanos>(now - *ago, 0);
   if (plain.ends_with('z')) plain.pop_back();
@@ -50,7 +50,7 @@ Result<Nanos> ParseMoment(std::string_view text, Nanos now) {
                    Quoted(text));
 }
 
-std::string FormatMoment(Nanos wall) {
+std::string FormatTimestamp(Nanos wall) {
   std::string text = bundle::FormatWallTime(wall);
   text[text.find(' ')] = 'T';
   return text.substr(0, text.find('.')) + "Z";
@@ -65,10 +65,10 @@ Result<Filter> ParseFilter(const Parameters& parameters, Nanos now) {
                 .group = Lowercase(Trim(TextOf(parameters, "group")))};
   JB_TRY(CheckCause(filter.cause));
   if (const std::string since = TextOf(parameters, "since"); !since.empty())
-    filter.since = JB_TRY(ParseMoment(since, now));
+    filter.since = JB_TRY(ParseTimestamp(since, now));
   if (const std::string until = TextOf(parameters, "until"); !until.empty()) {
     const bool is_day = Trim(until).size() == kDayPattern.size() && until.find('-') != std::string::npos;
-    filter.until = JB_TRY(ParseMoment(until, now)) + (is_day ? kDay : 0);
+    filter.until = JB_TRY(ParseTimestamp(until, now)) + (is_day ? kDay : 0);
   }
   if (filter.since >= filter.until) return FailUsage("since is not before until; swap them");
   return filter;

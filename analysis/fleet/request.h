@@ -1,5 +1,5 @@
-// Questions about a fleet as people write them: flags of a command, or parameters of a URL, which have the
-// same names. Every error is a usage error.
+// Parses queries about a fleet from a command's flags or a URL's parameters, which have the same names. Every
+// error is a usage error.
 #pragma once
 
 #include <functional>
@@ -21,15 +21,15 @@ struct CompareRequest {
 };
 
 // "2025-03-01" or "2025-03-01T14:30[:00][Z]", in UTC; or "7d", for that long before `now`.
-Result<Nanos> ParseMoment(std::string_view text, Nanos now);
+Result<Nanos> ParseTimestamp(std::string_view text, Nanos now);
 // As "2025-03-01T14:30:00Z".
-std::string FormatMoment(Nanos wall);
+std::string FormatTimestamp(Nanos wall);
 
-// From build, model, device, app, cause, group, since and until. A day as `until` is included.
+// Reads build, model, device, app, cause, group, since and until. A day given as `until` is included.
 Result<Filter> ParseFilter(const Parameters& parameters, Nanos now);
-// From offset and limit.
+// Reads offset and limit.
 Result<Page> ParsePage(const Parameters& parameters);
-// From by, baseline, candidate and a filter.
+// Reads by, baseline, candidate and a filter.
 Result<CompareRequest> ParseCompareRequest(const Parameters& parameters, Nanos now);
 
 }  // namespace jankbox::fleet

@@ -22,7 +22,7 @@ Trend HourlyCounts::Axis() const {
   return {(latest->first / hours - steps + 1) * hours * kHour, hours * kHour, std::vector<uint64_t>(steps)};
 }
 
-Trend HourlyCounts::Along(Trend axis) const {
+Trend HourlyCounts::CountOnAxis(Trend axis) const {
   for (const auto& [hour, count] : counts_) {
     if (hour * kHour < axis.begin) continue;
     const auto step = static_cast<size_t>((hour * kHour - axis.begin) / axis.step);

@@ -1,3 +1,4 @@
+// Counts glitches over time, for sparklines and charts.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,7 @@
 
 namespace jankbox::fleet {
 
-// 2020. A device that says an earlier time has not had its clock set.
+// The start of 2020. A device that reports an earlier time has not had its clock set.
 inline constexpr Nanos kEarliestCredibleTime = 1'577'836'800 * kSecond;
 
 // Glitches in equal steps of wall time, oldest first.
@@ -22,9 +23,10 @@ class HourlyCounts {
  public:
   void Add(Nanos time, uint64_t count);
 
-  // An empty trend that covers these counts in at most 32 steps of an hour, six hours, a day or a week.
+  // Returns a trend of zeros that covers these counts in at most 32 steps of an hour, six hours, a day or a
+  // week. CountOnAxis adds the counts to such a trend.
   Trend Axis() const;
-  Trend Along(Trend axis) const;
+  Trend CountOnAxis(Trend axis) const;
 
  private:
   std::unordered_map<int32_t, uint64_t> counts_;  // By hours since 1970.

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/fleet/bundle_list.h"
+#include "analysis/fleet/index.h"
 #include "analysis/fleet/request.h"
 #include "backend/fleet/mirror.h"
 

@@ -63,7 +63,7 @@ void RecordSkewed(const MakeTracer& make_tracer, int64_t first, int64_t busy, in
 }
 
 template <class MakeTracer>
-Status Obey(const MakeTracer& make_tracer) {
+Status RunCommands(const MakeTracer& make_tracer) {
   for (char line[256]; fgets(line, sizeof line, stdin) != nullptr;) {
     const std::vector<std::string_view> words = Words(line);
     const auto number = [&](size_t i) { return ParseNumber<int64_t>(words[i]).value_or(0); };
@@ -73,7 +73,7 @@ Status Obey(const MakeTracer& make_tracer) {
     } else if (words.size() == 5 && words[0] == "skew") {
       RecordSkewed(make_tracer, number(1), number(2), number(3), number(4));
     } else {
-      return Fail("unknown order {}", Quoted(line));
+      return Fail("unknown command {}", Quoted(line));
     }
     printf("%f\n", answer);
     fflush(stdout);
@@ -85,15 +85,15 @@ Status RunEmitter(const std::vector<std::string>& arguments) {
   const std::string tracer = arguments.empty() ? "" : arguments[0];
   if (tracer == "sdk") {
     if (const int error = jankbox_open("bench", "1"); error != 0) return SystemError(-error, "jankbox_open");
-    return Obey([] { return SdkTracer(); });
+    return RunCommands([] { return SdkTracer(); });
   }
-  if (tracer == "lttng") return Obey([] { return LttngTracer(); });
-  if (tracer == "mutex") return Obey([] { return MutexTracer(); });
-  if (tracer == "floor") return Obey([] { return FloorTracer<true>(); });
-  if (tracer == "floor-monotonic") return Obey([] { return FloorTracer<false>(); });
+  if (tracer == "lttng") return RunCommands([] { return LttngTracer(); });
+  if (tracer == "mutex") return RunCommands([] { return MutexTracer(); });
+  if (tracer == "floor") return RunCommands([] { return FloorTracer<true>(); });
+  if (tracer == "floor-monotonic") return RunCommands([] { return FloorTracer<false>(); });
   if (tracer == "marker" && arguments.size() == 2) {
     const Fd marker = JB_TRY(OpenFile(arguments[1], O_WRONLY));
-    return Obey([&] { return MarkerTracer{marker.get()}; });
+    return RunCommands([&] { return MarkerTracer{marker.get()}; });
   }
   return Fail("name a tracer: sdk, lttng, mutex, floor, floor-monotonic, or marker and its file");
 }

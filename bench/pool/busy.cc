@@ -1,4 +1,4 @@
-// Far more runnable threads than cores, so that writers are preempted in the middle of a record.
+// The "busy" trial: far more runnable threads than cores, so that writers are preempted in mid-record.
 #include <atomic>
 #include <latch>
 #include <thread>
@@ -12,8 +12,8 @@ Status RunBusy(buffer::WritePath path, uint32_t thread_count) {
   constexpr int kSnapshots = 10;
   // Enough for each of 60 threads to use up a time slice.
   constexpr uint64_t kEventsPerSnapshot = 12'000'000;
-  const auto pool = JB_TRY(buffer::Pool::Create({.bytes = kPapersPoolBytes,
-                                                 .max_bytes = kPapersPoolBytes,
+  const auto pool = JB_TRY(buffer::Pool::Create({.bytes = kBTracePoolBytes,
+                                                 .max_bytes = kBTracePoolBytes,
                                                  .cycle_counter = buffer::CycleCounterIsTrusted()}));
   const buffer::Writer writer(pool->view(), 1, path);
   for (uint64_t snapshot = 1; snapshot <= kSnapshots; ++snapshot) {
@@ -29,7 +29,7 @@ Status RunBusy(buffer::WritePath path, uint32_t thread_count) {
       });
     }
     threads.clear();
-    PrintSurvival("pool", ValuesIn(*pool), end, kPapersPoolBytes);
+    PrintSurvival("pool", ValuesIn(*pool), end, kBTracePoolBytes);
   }
   return {};
 }

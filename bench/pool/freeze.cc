@@ -1,5 +1,5 @@
-// Each record says when its thread's previous one was stamped, so a record that is missing can still be
-// dated, and checked against complete_since.
+// The "freeze" trial. Each record says when its thread's previous one was stamped, so a missing record can
+// still be dated, and checked against complete_since.
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -101,7 +101,7 @@ Status RunFreezes(buffer::WritePath path, uint32_t thread_count) {
     threads.emplace_back(WriteChain, buffer::Writer(pool->view(), 1, path), thread,
                          std::ref(progress[thread]));
   }
-  // This thread alone, as the agent does where it may.
+  // Raise the priority of this thread alone, as the agent does where it is allowed to.
   setpriority(PRIO_PROCESS, 0, -10);
   std::vector<uint64_t> copy(kFrozenPoolBytes / sizeof(uint64_t));
   for (int freeze = 0; freeze < kFreezes; ++freeze) {

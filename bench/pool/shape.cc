@@ -1,5 +1,5 @@
-// A phone's load on one real CPU. Each simulated core is a lane of the real pool, with real threads.
-// They take turns by a random schedule, so the lanes' rates hold however busy the machine is.
+// The "shape" trial: a phone's load on one real CPU. Each simulated core is a lane of the real pool, with
+// real threads. They take turns by a random schedule, so the lanes' rates hold however busy the machine is.
 #include <semaphore.h>
 
 #include <atomic>
@@ -15,7 +15,7 @@ namespace {
 
 constexpr uint32_t kThreadsPerLane = 30;
 constexpr uint32_t kLongestBurst = 31;
-constexpr uint64_t kPoolRecords = kPapersPoolBytes / kRecordBytes;
+constexpr uint64_t kPoolRecords = kBTracePoolBytes / kRecordBytes;
 constexpr int kShapeSnapshots = 20;
 
 // libstdc++'s semaphore spins and yields before it sleeps, which is slow with hundreds of threads.
@@ -32,16 +32,16 @@ class Semaphore {
   sem_t semaphore_;
 };
 
-class Phone {
+class SimulatedPhone {
  public:
-  Phone(const buffer::PoolView& pool, buffer::WritePath path, std::span<const double> rates)
+  SimulatedPhone(const buffer::PoolView& pool, buffer::WritePath path, std::span<const double> rates)
       : pick_lane_(rates.begin(), rates.end()), turns_(rates.size() * kThreadsPerLane) {
     for (uint32_t thread = 0; thread < turns_.size(); ++thread) {
-      threads_.emplace_back(&Phone::TakeTurns, this, buffer::Writer(pool, 1, path, thread / kThreadsPerLane),
-                            thread);
+      threads_.emplace_back(&SimulatedPhone::TakeTurns, this,
+                            buffer::Writer(pool, 1, path, thread / kThreadsPerLane), thread);
     }
   }
-  ~Phone() {
+  ~SimulatedPhone() {
     stopping_ = true;
     for (Semaphore& turn : turns_) turn.Post();
   }
@@ -105,18 +105,18 @@ class Phone {
 Status RunShape(buffer::WritePath path, std::span<const double> rates) {
   // A writer's lane is its first lane plus its CPU.
   if (!PinTo(0)) return FailErrno("cannot run on CPU 0");
-  const auto pool = JB_TRY(buffer::Pool::Create({.bytes = kPapersPoolBytes,
-                                                 .max_bytes = kPapersPoolBytes,
+  const auto pool = JB_TRY(buffer::Pool::Create({.bytes = kBTracePoolBytes,
+                                                 .max_bytes = kBTracePoolBytes,
                                                  .cycle_counter = buffer::CycleCounterIsTrusted(),
                                                  .lanes = static_cast<uint32_t>(rates.size())}));
-  Phone phone(pool->view(), path, rates);
+  SimulatedPhone phone(pool->view(), path, rates);
   phone.Run(2 * kPoolRecords);
   for (int snapshot = 0; snapshot < kShapeSnapshots; ++snapshot) {
     phone.Run(kPoolRecords / 7);
     const std::span<const uint8_t> lanes = phone.lane_by_stamp();
-    PrintSurvival("pool", ValuesIn(*pool), lanes.size(), kPapersPoolBytes);
-    PrintSurvival("rings", ValuesInPerCoreRings(lanes, rates.size(), kPapersPoolBytes), lanes.size(),
-                  kPapersPoolBytes);
+    PrintSurvival("pool", ValuesIn(*pool), lanes.size(), kBTracePoolBytes);
+    PrintSurvival("rings", ValuesInPerCoreRings(lanes, rates.size(), kBTracePoolBytes), lanes.size(),
+                  kBTracePoolBytes);
   }
   return {};
 }

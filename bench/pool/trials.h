@@ -9,7 +9,7 @@
 
 namespace jankbox::bench {
 
-inline constexpr uint64_t kPapersPoolBytes = 12 * kMiB;
+inline constexpr uint64_t kBTracePoolBytes = 12 * kMiB;
 
 // One simulated core for each rate. Prints the survival in the "pool" and in per-core "rings".
 Status RunShape(buffer::WritePath path, std::span<const double> rates);
@@ -17,8 +17,9 @@ Status RunShape(buffer::WritePath path, std::span<const double> rates);
 // Threads that never pause, on the machine's own cores. Prints the survival in the "pool".
 Status RunBusy(buffer::WritePath path, uint32_t thread_count);
 
-// Freezes under such threads. Prints "freeze KEPT MISSING": the bytes of records from between
-// complete_since and the freeze's start, over the pool's bytes; and how many of those records are missing.
+// Freezes the pool while threads write without pause. Prints "freeze KEPT MISSING": the bytes of records from
+// between complete_since and the freeze's start, over the pool's bytes; and how many of those records are
+// missing.
 Status RunFreezes(buffer::WritePath path, uint32_t thread_count);
 
 }  // namespace jankbox::bench

@@ -73,12 +73,12 @@ Finding CheckCertificate(const net::HttpsClient& client, const net::Trust& trust
 // `client` is null when the server cannot be asked.
 Result<Finding> CheckToken(const config::Settings& settings, net::HttpsClient* client) {
   const uploader::Identity identity = JB_TRY(uploader::IdentityFile(settings).Read());
-  uploader::TokenStanding standing = uploader::TokenStanding::kUnknown;
+  uploader::TokenStatus standing = uploader::TokenStatus::kUnknown;
   if (!identity.token.empty() && client != nullptr)
-    standing = JB_TRY(uploader::AskStanding(*client, identity.token));
-  if (standing == uploader::TokenStanding::kDevice)
+    standing = JB_TRY(uploader::QueryTokenStatus(*client, identity.token));
+  if (standing == uploader::TokenStatus::kDevice)
     return Finding::Ok("token", "the server accepts this device's token");
-  if (standing == uploader::TokenStanding::kRevokedDevice || identity.revoked)
+  if (standing == uploader::TokenStatus::kRevokedDevice || identity.revoked)
     return Fail("the server has revoked this device; have it reinstated there, or run jankbox enrol");
   const bool can_enrol = uploader::FitsInHeader(settings.upload.enrol_token);
   if (client == nullptr && (can_enrol || !identity.token.empty()))
@@ -87,8 +87,8 @@ Result<Finding> CheckToken(const config::Settings& settings, net::HttpsClient* c
     return Fail(
         "this device is not enrolled, and has no upload.enrol_token; give the server's device.conf to "
         "--config");
-  if (JB_TRY(uploader::AskStanding(*client, settings.upload.enrol_token)) !=
-      uploader::TokenStanding::kOtherRole) {
+  if (JB_TRY(uploader::QueryTokenStatus(*client, settings.upload.enrol_token)) !=
+      uploader::TokenStatus::kOtherRole) {
     return Fail(
         "this device is not enrolled, and the server does not accept upload.enrol_token; get a new one from "
         "its operator");

@@ -27,7 +27,7 @@ sed -e 's|^#helper_user =$|helper_user = 9999:3003|' \
   -e 's|/run/jankbox/|/data/local/jankbox/|; s|/var/lib/jankbox|/data/local/jankbox/state|' \
   "$top/config/jankbox.conf" >"$folder/jankbox.conf.example"
 
-# The programs hold these libraries' code.
+# The static programs contain these libraries' code, so the tarball carries their licences.
 install -m 644 "$top/packaging/debian/copyright" "$folder/licences/jankbox"
 for package in libc6 libarchive13 libboost-program-options1.74.0 libbz2-1.0 libcurl4 libfmt-dev \
   libkainjow-mustache-dev liblz4-1 liblzma5 libnettle8 libprotozero-dev libsqlite3-0 libssl3 libstdc++6 \

@@ -12,14 +12,14 @@ CHOICES_IN_HELP = re.compile(r"(\w+(?:, \w+)* or \w+)(?:[;:]|$)")
 
 
 def choices_in(placeholder: str) -> list[str]:
-    """Those of "give|revoke", or the verbs of "list | export DIR"."""
+    """Returns the words of "give|revoke", or the verbs of "list | export DIR"."""
     placeholder = placeholder.removeprefix("[OPTION]...").strip()
     starts = (form.split()[0].strip("[]") for form in placeholder.split(" | ") if form.strip())
     return [word for start in starts if CHOICES.fullmatch(start) for word in start.split("|")]
 
 
 def values_of(option: Option) -> list[str]:
-    """From its placeholder, or from help that begins like "html or perfetto;"."""
+    """Returns the values of an option, from its placeholder or from help that begins like "html or perfetto;"."""
     listed = CHOICES_IN_HELP.match(option.help)
     return re.split(", | or ", listed[1]) if listed else choices_in(option.value)
 

@@ -9,7 +9,7 @@ KEY = re.compile(r"#(\w+) =(.*)")
 
 @dataclass
 class Paragraph:
-    """Comment lines, and the keys under them with their defaults. The file's first has no section."""
+    """Comment lines, and the keys under them with their defaults. The first paragraph has no section."""
 
     section: str
     comment: list[str] = field(default_factory=list)

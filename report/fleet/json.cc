@@ -36,7 +36,7 @@ std::string PagedJson(const char* name, const Paged<Item>& paged, Json (*encode)
 }
 
 Json EncodeTrend(const Trend& trend) {
-  return {{"begin", trend.counts.empty() ? Json() : Json(FormatMoment(trend.begin))},
+  return {{"begin", trend.counts.empty() ? Json() : Json(FormatTimestamp(trend.begin))},
           {"step_seconds", trend.step / kSecond},
           {"counts", trend.counts}};
 }
@@ -59,8 +59,8 @@ Json EncodeGroup(const Group& group) {
                {"p95_ms", Milliseconds(group.p95)},
                {"first_build", TextOrNull(group.first_build)},
                {"last_build", TextOrNull(group.last_build)},
-               {"first_seen", FormatMoment(group.first_seen)},
-               {"last_seen", FormatMoment(group.last_seen)},
+               {"first_seen", FormatTimestamp(group.first_seen)},
+               {"last_seen", FormatTimestamp(group.last_seen)},
                {"trend", EncodeTrend(group.trend)},
                {"typical_bundle",
                 {{"id", group.typical.id},
@@ -87,7 +87,7 @@ Json EncodeBundle(const ListedBundle& bundle) {
           {"device", bundle.device},
           {"sha256", bundle.sha256},
           {"size_bytes", bundle.size},
-          {"received", FormatMoment(bundle.received)},
+          {"received", FormatTimestamp(bundle.received)},
           {"build", TextOrNull(bundle.build)},
           {"model", TextOrNull(bundle.model)},
           {"triggers", triggers},
@@ -95,16 +95,20 @@ Json EncodeBundle(const ListedBundle& bundle) {
                     : bundle.failure.empty() ? "waiting"
                                              : "set_aside"},
           {"failure", TextOrNull(bundle.failure)},
-          {"time", digest ? Json(FormatMoment(digest->time)) : Json()},
+          {"time", digest ? Json(FormatTimestamp(digest->time)) : Json()},
           {"summary", digest ? TextOrNull(digest->summary) : Json()},
           {"groups", digest ? List(digest->groups, EncodeGroupInBundle) : Json::array()}};
 }
 
 Json EncodeReport(const Report& report) {
-  return {{"time", FormatMoment(report.what.time)}, {"note", TextOrNull(report.what.note)},
-          {"app", TextOrNull(report.what.app)},     {"summary", report.what.summary},
-          {"group_key", report.what.group_key},     {"bundle", report.bundle.id},
-          {"device", report.bundle.device},         {"build", TextOrNull(report.build)},
+  return {{"time", FormatTimestamp(report.what.time)},
+          {"note", TextOrNull(report.what.note)},
+          {"app", TextOrNull(report.what.app)},
+          {"summary", report.what.summary},
+          {"group_key", report.what.group_key},
+          {"bundle", report.bundle.id},
+          {"device", report.bundle.device},
+          {"build", TextOrNull(report.build)},
           {"model", TextOrNull(report.model)}};
 }
 

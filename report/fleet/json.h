@@ -1,5 +1,5 @@
-// The JSON of docs/reference/fleet-analysis.md, for commands and for the API. Each is one object on one line.
-// Empty text is null.
+// Writes and parses the JSON of docs/reference/fleet-analysis.md, for commands and for the API. Each document
+// is one object on one line, and an empty string is written as null.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analysis/fleet/batch.h"
-#include "analysis/fleet/bundle_list.h"
+#include "analysis/fleet/index.h"
 #include "analysis/fleet/request.h"
 
 namespace jankbox::fleet {
@@ -29,9 +29,9 @@ std::string NewGroupJson(const std::string& id, const GroupDigest& group, const 
                          const std::string& device);
 std::string RegressionJson(const std::string& id, const CompareRequest& request, const Difference& worse);
 
-// These take any bytes.
+// These parse the server's answers, and are safe on untrusted bytes.
 Result<Comparison> ParseComparison(std::string_view json);
-// A digest then has only its summary.
+// A parsed bundle's digest holds only its summary.
 Result<Paged<ListedBundle>> ParseBundles(std::string_view json);
 
 }  // namespace jankbox::fleet

@@ -7,14 +7,14 @@
 namespace jankbox::fleet {
 namespace {
 
-// Everything here throws at JSON of another shape.
+// The decoders throw on JSON of an unexpected shape, and DecodeAnswer catches that.
 using Parsed = nlohmann::json;
 
 std::string TextAt(const Parsed& object, const char* key) {
   return object.at(key).is_null() ? "" : object.at(key).get<std::string>();
 }
 
-// Files are named after it.
+// An id must be hex, because downloaded files are named after it.
 std::string IdAt(const Parsed& object, const char* key) {
   std::string id = TextAt(object, key);
   if (id.empty() || id.find_first_not_of("0123456789abcdef") != std::string::npos)
@@ -22,10 +22,10 @@ std::string IdAt(const Parsed& object, const char* key) {
   return id;
 }
 
-template <class Code>
-Code CodeAt(const Parsed& object, const char* key, Code last) {
+template <class Enum>
+Enum EnumAt(const Parsed& object, const char* key, Enum last) {
   for (uint8_t code = 0; code <= static_cast<uint8_t>(last); ++code) {
-    if (NameOf(Code{code}) == TextAt(object, key)) return Code{code};
+    if (NameOf(Enum{code}) == TextAt(object, key)) return Enum{code};
   }
   throw std::out_of_range(key);
 }
@@ -37,7 +37,7 @@ Incidence DecodeIncidence(const Parsed& json) {
 Difference DecodeDifference(const Parsed& json) {
   const Parsed& high = json.at("ratio_high");
   Difference one{.name = {TextAt(json, "app")},
-                 .change = CodeAt(json, "change", Change::kUnchanged),
+                 .change = EnumAt(json, "change", Change::kUnchanged),
                  .baseline = DecodeIncidence(json.at("baseline")),
                  .candidate = DecodeIncidence(json.at("candidate")),
                  .ratio = {json.at("ratio_low"),
@@ -57,7 +57,7 @@ CohortSummary DecodeCohort(const Parsed& json) {
 }
 
 Comparison DecodeComparison(const Parsed& json) {
-  Comparison comparison{.outcome = CodeAt(json, "outcome", Outcome::kTooLittleData),
+  Comparison comparison{.outcome = EnumAt(json, "outcome", Outcome::kTooLittleData),
                         .summary = TextAt(json, "summary"),
                         .thresholds = TextAt(json, "thresholds"),
                         .baseline = DecodeCohort(json.at("baseline")),
@@ -69,7 +69,7 @@ Comparison DecodeComparison(const Parsed& json) {
 }
 
 ListedBundle DecodeBundle(const Parsed& json) {
-  const Result<Nanos> received = ParseMoment(TextAt(json, "received"), 0);
+  const Result<Nanos> received = ParseTimestamp(TextAt(json, "received"), 0);
   ListedBundle bundle{.id = IdAt(json, "id"),
                       .device = IdAt(json, "device"),
                       .sha256 = TextAt(json, "sha256"),

@@ -1,5 +1,5 @@
-// `jankbox analyze` cut in two, for backend/spark: executors analyze, and the driver groups. The job carries
-// each digest from one step to the other as a word that it does not look into.
+// `jankbox analyze` split into two steps for backend/spark: executors analyze, and the driver groups. The job
+// carries each digest from one step to the other as an opaque token.
 #pragma once
 
 #include <istream>

@@ -13,7 +13,7 @@ namespace {
 
 using report::Paragraph;
 
-std::string Many(uint64_t count, std::string_view noun) {
+std::string CountAndNoun(uint64_t count, std::string_view noun) {
   return Format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") ? "es" : "s");
 }
 
@@ -35,15 +35,15 @@ std::string BuildsOf(const Group& group) {
 // The typical bundle has a line of its own, whole, so that it can be copied.
 std::string GroupText(size_t rank, const Group& group) {
   return Format("{}. {}\n{}{}  typical: {}\n", rank, Printable(Title(group.name)),
-                Paragraph(Format("{}, {}, p50 {}, p95 {}, {}", Many(group.devices, "device"),
-                                 Many(group.count, "glitch"), FormatDuration(group.p50),
+                Paragraph(Format("{}, {}, p50 {}, p95 {}, {}", CountAndNoun(group.devices, "device"),
+                                 CountAndNoun(group.count, "glitch"), FormatDuration(group.p50),
                                  FormatDuration(group.p95), BuildsOf(group))),
                 Paragraph(Format("{}  last seen {}, group {}", Sparkline(group.trend),
-                                 FormatMoment(group.last_seen), group.key)),
+                                 FormatTimestamp(group.last_seen), group.key)),
                 Printable(group.typical.path.empty() ? group.typical.id : group.typical.path));
 }
 
-std::string Figure(double value) {
+std::string FormatNumber(double value) {
   return std::isinf(value)           ? "∞"
          : value >= 100              ? Format("{:.0f}", value)
          : value > 0 && value < 0.01 ? Format("{:.4f}", value)
@@ -52,12 +52,13 @@ std::string Figure(double value) {
 
 std::string CohortText(std::string_view role, const CohortSummary& cohort) {
   std::string text =
-      Format("{} {}: {}, {} device-hours, {}", role, cohort.name, Many(cohort.devices, "device"),
-             Figure(cohort.hours), Many(cohort.bundles, "bundle"));
+      Format("{} {}: {}, {} device-hours, {}", role, cohort.name, CountAndNoun(cohort.devices, "device"),
+             FormatNumber(cohort.hours), CountAndNoun(cohort.bundles, "bundle"));
   if (cohort.captures > cohort.bundles) text += Format(" of {} captured", cohort.captures);
   if (cohort.other_thresholds > 0)
-    text += Format("; left out {} with other thresholds", Many(cohort.other_thresholds, "device"));
-  if (cohort.no_hours > 0) text += Format("; left out {} with no check-in", Many(cohort.no_hours, "device"));
+    text += Format("; left out {} with other thresholds", CountAndNoun(cohort.other_thresholds, "device"));
+  if (cohort.no_hours > 0)
+    text += Format("; left out {} with no check-in", CountAndNoun(cohort.no_hours, "device"));
   return Paragraph(text);
 }
 
@@ -74,11 +75,12 @@ std::string DifferencesText(std::string_view heading, const std::vector<Differen
   size_t unchanged = 0;
   for (const Difference& one : differences) {
     if (one.change == Change::kUnchanged && ++unchanged > kMostUnchanged) continue;
-    rows.push_back({std::string(one.change == Change::kUnchanged ? "-" : NameOf(one.change)),
-                    Format("{} → {}", Figure(one.baseline.per_hour), Figure(one.candidate.per_hour)),
-                    Format("{:.2f} to {}", one.ratio.low,
-                           one.ratio.high < 1000 ? Format("{:.2f}", one.ratio.high) : "∞"),
-                    Format("{} → {}", one.baseline.devices, one.candidate.devices), DifferenceTitle(one)});
+    rows.push_back(
+        {std::string(one.change == Change::kUnchanged ? "-" : NameOf(one.change)),
+         Format("{} → {}", FormatNumber(one.baseline.per_hour), FormatNumber(one.candidate.per_hour)),
+         Format("{:.2f} to {}", one.ratio.low,
+                one.ratio.high < 1000 ? Format("{:.2f}", one.ratio.high) : "∞"),
+         Format("{} → {}", one.baseline.devices, one.candidate.devices), DifferenceTitle(one)});
   }
   if (rows.empty()) return "";
   std::string text = "\n" + report::TextTable(columns, std::move(rows), report::kAnyWidth);
@@ -112,7 +114,7 @@ std::string BundlesText(const Paged<ListedBundle>& bundles) {
                                                      {"MODEL"}, {"SIZE", true}, {"VERDICT"}};
   std::vector<std::vector<std::string>> rows;
   for (const ListedBundle& bundle : bundles.items) {
-    rows.push_back({bundle.id, bundle.device, FormatMoment(bundle.received), bundle.build, bundle.model,
+    rows.push_back({bundle.id, bundle.device, FormatTimestamp(bundle.received), bundle.build, bundle.model,
                     FormatSize(bundle.size),
                     bundle.digest            ? bundle.digest->summary
                     : bundle.failure.empty() ? "waiting for analysis"
@@ -125,20 +127,21 @@ std::string BundlesText(const Paged<ListedBundle>& bundles) {
 }
 
 std::string BatchText(const BatchResult& result, size_t most_groups) {
-  std::string text = Format("{} in {}, from {} of {}\n", Many(result.glitches, "glitch"),
-                            Many(result.groups.size(), "group"), Many(result.bundles, "bundle"),
-                            Many(result.devices, "device"));
+  std::string text = Format("{} in {}, from {} of {}\n", CountAndNoun(result.glitches, "glitch"),
+                            CountAndNoun(result.groups.size(), "group"),
+                            CountAndNoun(result.bundles, "bundle"), CountAndNoun(result.devices, "device"));
   if (result.duplicates > 0)
-    text += Paragraph(Format("{} counted once", Many(result.duplicates, "duplicate")));
+    text += Paragraph(Format("{} counted once", CountAndNoun(result.duplicates, "duplicate")));
   if (result.ignored_files > 0)
-    text += Paragraph(Format("{} ignored, as hidden or not *.tar", Many(result.ignored_files, "file")));
-  if (result.glitches_left_out > 0)
     text +=
-        Paragraph(Format("{} left out, past 256 in one bundle", Many(result.glitches_left_out, "glitch")));
+        Paragraph(Format("{} ignored, as hidden or not *.tar", CountAndNoun(result.ignored_files, "file")));
+  if (result.glitches_left_out > 0)
+    text += Paragraph(
+        Format("{} left out, past 256 in one bundle", CountAndNoun(result.glitches_left_out, "glitch")));
   if (result.own_key_devices > 0 && result.devices > 1) {
     text += Paragraph(
         Format("{} had no fleet key, so one culprit may be in a group for each; set privacy.key_file",
-               Many(result.own_key_devices, "device")));
+               CountAndNoun(result.own_key_devices, "device")));
   }
   if (result.groups.empty()) return text;
   const auto shown = result.groups.begin() + std::min(most_groups, result.groups.size());

@@ -1,15 +1,14 @@
-// For a terminal. Names may be any bytes.
+// Fleet results as text for a terminal. Names may hold any bytes, and are made printable here.
 #pragma once
 
 #include <string>
 
 #include "analysis/fleet/batch.h"
-#include "analysis/fleet/bundle_list.h"
-#include "analysis/fleet/compare.h"
+#include "analysis/fleet/index.h"
 
 namespace jankbox::fleet {
 
-// Such as "disk_busy (backup) in player at save_state". It is not made Printable.
+// Returns a title such as "disk_busy (backup) in player at save_state". The caller must make it printable.
 std::string Title(const analysis::GroupName& name);
 
 std::string GroupsText(const Paged<Group>& groups);

@@ -58,9 +58,9 @@ void ReadAsRequest(const std::string& bytes) {
   };
   for (const char* name : {"cause", "until"}) (void)fleet::ParseFilter(only(name), kDay);
   (void)fleet::ParsePage(only("limit"));
-  const auto parse_moment = [](const std::string& text) { return fleet::ParseMoment(text, kDay); };
+  const auto parse_moment = [](const std::string& text) { return fleet::ParseTimestamp(text, kDay); };
   for (const char* start : {"", "2026-01-", "2026-01-01T"})
-    CheckRewriting(start + bytes, parse_moment, fleet::FormatMoment);
+    CheckRewriting(start + bytes, parse_moment, fleet::FormatTimestamp);
 }
 
 void ReadAsUrl(const std::string& bytes) {

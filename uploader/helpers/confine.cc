@@ -23,8 +23,8 @@ Status LowerPriority() {
       setpriority(PRIO_PROCESS, 0, std::max(kNice, getpriority(PRIO_PROCESS, 0))) != 0) {
     return FailErrno("cannot lower the helper's priority");
   }
-  // The last of the best-effort levels. The idle class could starve on just the devices that matter.
-  // A sandbox may forbid the call; the kernel then derives a low level from the nice value.
+  // Use the lowest best-effort I/O level, because the idle class could starve on exactly the busy devices
+  // that matter. If a sandbox forbids the call, the kernel derives a low level from the nice value.
   constexpr int kThisProcess = 1;
   constexpr int kLowestBestEffort = (2 << 13) | 7;
   syscall(SYS_ioprio_set, kThisProcess, 0, kLowestBestEffort);
@@ -33,7 +33,7 @@ Status LowerPriority() {
 
 Status EmptyBoundingSet() {
   for (int capability = 0; prctl(PR_CAPBSET_READ, capability, 0, 0, 0) >= 0; ++capability) {
-    // It takes CAP_SETPCAP. For a process without that, no_new_privs puts the set out of reach.
+    // Dropping needs CAP_SETPCAP. A process without it cannot use the bounding set once no_new_privs is on.
     if (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) != 0 && errno != EPERM) {
       return FailErrno("cannot empty the helper's bounding set");
     }
@@ -53,7 +53,7 @@ Status SwitchUser(const std::string& name) {
   return {};
 }
 
-// The ambient set empties with the permitted one.
+// Emptying the permitted set also empties the ambient set.
 Status DropCapabilities() {
   __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
   __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};

@@ -1,3 +1,4 @@
+// Drops a helper process's privileges.
 #pragma once
 
 #include <string>
@@ -6,9 +7,9 @@
 
 namespace jankbox::uploader {
 
-// Gives up, for good, all that a helper inherits from the agent and does not need: core dumps, priority,
-// the agent's user if `helper_user` is not empty, every capability, and the means to gain any.
-// Call it before any thread starts. After a failure the process must do no work.
+// Permanently gives up what a helper inherits from the agent and does not need: core dumps, priority, the
+// agent's user if `helper_user` is not empty, every capability, and the means to gain any. Call it before any
+// thread starts. After a failure the process must do no work.
 Status Confine(const std::string& helper_user);
 
 }  // namespace jankbox::uploader

@@ -25,7 +25,8 @@ bool StartedByAgent() {
          IsFixedMemoryFile(HelperFd::kSettings, 0);
 }
 
-// The spool survives a kill at any point, so SIGTERM needs no handler; but the agent may have blocked it.
+// The spool survives a kill at any point, so SIGTERM needs no handler. It must be unblocked, though, because
+// the helper may inherit the agent's mask.
 void ResetSignals() {
   signal(SIGTERM, SIG_DFL);
   signal(SIGPIPE, SIG_IGN);
@@ -40,7 +41,7 @@ Result<config::Settings> ReadAgentSettings() {
   return config::DecodeSettings(encoded.bytes());
 }
 
-void SendSurely(const HelperReport& report) {
+void SendWithRetries(const HelperReport& report) {
   for (const Nanos deadline = MonoNow() + kMinute; MonoNow() < deadline;) {
     const Status sent = SendPacket(HelperFd::kChannel, wire::Encode(report));
     if (sent || sent.error().system_code != EAGAIN) return;
@@ -49,7 +50,7 @@ void SendSurely(const HelperReport& report) {
   }
 }
 
-void* AwaitAgentsEnd(void*) {
+void* ExitOnAgentHangup(void*) {
   pollfd hangup{.fd = HelperFd::kChannel, .events = 0};
   while (poll(&hangup, 1, -1) <= 0) continue;
   _exit(0);
@@ -63,7 +64,7 @@ Status RunAsHelper(std::string_view name, const std::function<HelperReport(const
   }
   ResetSignals();
   const auto settings = ReadAgentSettings();
-  SendSurely(settings ? work(*settings) : BlockedReport(settings.error()));
+  SendWithRetries(settings ? work(*settings) : BlockedReport(settings.error()));
   return {};
 }
 
@@ -71,7 +72,7 @@ void ReportProgress(const protocol::SpoolCounts& counts) {
   (void)SendPacket(HelperFd::kChannel, wire::Encode(HelperReport{.spool = counts}));
 }
 
-void ReportCheckin(const protocol::CheckinReply& reply) { SendSurely({.checkin = reply}); }
+void ReportCheckin(const protocol::CheckinReply& reply) { SendWithRetries({.checkin = reply}); }
 
 HelperReport FailureReport(const Error& error) {
   HelperReport report = BlockedReport(error);
@@ -85,7 +86,7 @@ HelperReport BlockedReport(const Error& error) {
 
 void ExitWithAgent() {
   // Without the thread the helper still ends by itself, only later.
-  if (pthread_t thread{}; pthread_create(&thread, nullptr, AwaitAgentsEnd, nullptr) == 0)
+  if (pthread_t thread{}; pthread_create(&thread, nullptr, ExitOnAgentHangup, nullptr) == 0)
     pthread_detach(thread);
 }
 

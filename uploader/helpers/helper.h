@@ -15,16 +15,16 @@ namespace jankbox::uploader {
 Status RunAsHelper(std::string_view name,
                    const std::function<protocol::HelperReport(const config::Settings&)>& work);
 
-// Dropped if the agent is behind, since the next report supersedes it.
+// The report is dropped if the agent's queue is full, since the next report supersedes it.
 void ReportProgress(const protocol::SpoolCounts& counts);
 
 void ReportCheckin(const protocol::CheckinReply& reply);
 
-// kRetry or kBlocked, by the error's class.
+// The outcome is kRetry or kBlocked, according to the error's FailureClass.
 protocol::HelperReport FailureReport(const Error& error);
 protocol::HelperReport BlockedReport(const Error& error);
 
-// From now on the process ends at once when the agent goes. Starts a thread.
+// Starts a thread that ends this process as soon as the agent exits.
 void ExitWithAgent();
 
 }  // namespace jankbox::uploader

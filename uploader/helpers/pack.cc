@@ -4,15 +4,58 @@
 
 #include "base/memory_file.h"
 #include "base/text.h"
+#include "bundle/manifest/manifest.h"
 #include "bundle/pack/writer.h"
+#include "events/replay_log.h"
 #include "events/window.h"
 #include "uploader/helpers/confine.h"
 #include "uploader/helpers/helper.h"
-#include "uploader/helpers/replay_attachment.h"
 #include "uploader/spool/spool.h"
 
 namespace jankbox::uploader {
 namespace {
+
+using events::ReplayEnding;
+
+// Call this before copying the log, so that the copy holds every record up to the returned ending.
+ReplayEnding EndingSoFar(const events::LiveReplayLog& header) {
+  return header.has_ended != 0 ? header.ending : ReplayEnding{ReplayEnding::kGlitch};
+}
+
+bool IsOfListedProgram(const events::LiveReplayLog& header, const std::vector<std::string>& listed) {
+  return std::ranges::any_of(
+      listed, [&](const std::string& path) { return events::ReplayChecksum(path) == header.program_hash; });
+}
+
+// Copies the live log that came with a window, while its program may still be writing. An error's message is
+// a clause that says why the bundle's replay events are a trace only.
+Result<std::string> FinishReplayLog(int live_fd, const events::WindowReplayLog& wanted,
+                                    const config::Settings::Replay& rules) {
+  const Mapping live = JB_TRY(Mapping::ReadWholeFile(live_fd));
+  if (std::string why = events::WhyNotReplayable(live.bytes()); !why.empty()) return Error{std::move(why)};
+  const auto& header = *reinterpret_cast<const events::LiveReplayLog*>(live.data());
+
+  // The size is checked before the copy to save memory, and again after it because the program keeps writing.
+  const uint64_t most = std::min(rules.max_log, bundle::kMaxReplayLogBytes);
+  const Error too_large =
+      Fail("the program's log is larger than the agent's replay.max_log ({})", FormatSize(most));
+  const uint64_t begin = header.begin;
+  if (header.ring_start + (header.commit - begin) > most && header.begin == begin) return too_large;
+  std::string log = JB_TRY(events::SealReplayLog(live.bytes(), EndingSoFar(header)));
+  if (log.size() > most) return too_large;
+  // The agent checked the program that offered the log, which may have called exec since.
+  if (!IsOfListedProgram(header, rules.ship_payloads))
+    return Fail("the log is of a program that is not in replay.ship_payloads");
+
+  // Compare with the glitch's midpoint, because a frame's intended start may precede the safe point that
+  // leads into the frame.
+  if (header.begin_mono_ns > wanted.glitch_start / 2 + wanted.glitch_end / 2) {
+    return Fail(
+        "the program's log had moved past the glitch before it could be copied; raise replay.max_log or "
+        "lower capture.after");
+  }
+  return log;
+}
 
 Result<events::Window> ReadWindow() {
   const Mapping encoded = JB_TRY(Mapping::ReadWholeFile(protocol::HelperFd::kWindow));
@@ -30,7 +73,7 @@ Result<Mapping> WriteBundleToMemory(const events::Window& window, const config::
   return Mapping::ReadWholeFile(file.get());
 }
 
-// The trace is worth more than the log, so no fault of the log's costs the bundle.
+// The trace matters more than the replay log, so any problem with the log yields a bundle without the log.
 Result<Mapping> BuildBundle(const events::Window& window, const config::Settings& settings) {
   if (window.replay_log.pid == 0) return WriteBundleToMemory(window, settings, {});
   const auto log = FinishReplayLog(protocol::HelperFd::kReplayLog, window.replay_log, settings.replay);
@@ -54,10 +97,10 @@ NewBundle DescribeBundle(const events::Window& window, std::string_view bytes) {
   return bundle;
 }
 
-// The same window gives the same failure, unless memory was short.
+// Packing the same window again would fail the same way, unless memory was short.
 protocol::HelperReport BuildFailureReport(const Error& error) {
-  const bool may_pass = error.system_code == ENOMEM || error.system_code == ENOSPC;
-  return may_pass ? FailureReport(error) : BlockedReport(error);
+  const bool is_transient = error.system_code == ENOMEM || error.system_code == ENOSPC;
+  return is_transient ? FailureReport(error) : BlockedReport(error);
 }
 
 protocol::HelperReport Pack(const config::Settings& settings) {

@@ -12,25 +12,25 @@ namespace jankbox::uploader {
 namespace {
 
 Status UploadPending(const config::Settings& settings, Spool& spool, DeviceSession& session, Nanos until,
-                     std::string& trouble) {
+                     std::string& problem) {
   if (JB_TRY(spool.Counts()).pending == 0) return {};
-  // Two at once would send each bundle twice.
-  const Fd turn =
+  // Two syncs at once would send each bundle twice.
+  const Fd lock =
       JB_TRY(TakeLock(config::UploaderDir(settings.agent.state_dir), "sync.lock", settings.upload.timeout));
-  return DrainSpool(spool, session, settings.upload, until, trouble);
+  return DrainSpool(spool, session, settings.upload, until, problem);
 }
 
-// Neither part stops the other, unless the server cannot be reached or asks for a pause.
+// A failed check-in does not stop the uploads, unless the server cannot be reached or asks for a pause.
 Status CheckInAndUpload(const config::Settings& settings, protocol::Health health, Spool& spool,
-                        DeviceSession& session, std::string& trouble) {
-  if (JB_TRY(session.IsPlainTus())) return UploadPending(settings, spool, session, kNever, trouble);
+                        DeviceSession& session, std::string& problem) {
+  if (JB_TRY(session.IsPlainTus())) return UploadPending(settings, spool, session, kNever, problem);
   const Nanos next_checkin = MonoNow() + settings.upload.checkin;
   const Result<protocol::CheckinReply> reply = JB_TRY(CheckIn(session, health));
   if (!reply && session.retry_after() > 0) return reply.error();
   if (reply) ReportCheckin(*reply);
-  JB_TRY(UploadPending(settings, spool, session, next_checkin, trouble));
+  JB_TRY(UploadPending(settings, spool, session, next_checkin, problem));
   if (!reply) return reply.error();
-  // Or the server would show these bundles as pending until the next check-in.
+  // Check in again, or the server would show the uploaded bundles as pending until the next check-in.
   if (const auto counts = spool.Counts(); counts && health.spool && counts->pending < health.spool->pending) {
     health.spool = *counts;
     (void)CheckIn(session, health);
@@ -61,7 +61,7 @@ Result<protocol::HelperReport> TalkToServer(const config::Settings& settings, co
 }
 
 protocol::HelperReport Sync(const config::Settings& settings) {
-  // The CA's file may be readable only by the agent's user.
+  // Load the CA before dropping privileges, because its file may be readable only by the agent's user.
   const Result<net::Trust> trust = net::LoadTrust(settings.upload);
   if (const Status confined = Confine(settings.agent.helper_user); !confined) {
     return BlockedReport(confined.error());
@@ -71,9 +71,9 @@ protocol::HelperReport Sync(const config::Settings& settings) {
   Spool spool(settings.agent.state_dir, settings.spool.quota);
   const auto uploaded = TalkToServer(settings, trust, spool);
   protocol::HelperReport report = uploaded ? *uploaded : FailureReport(uploaded.error());
-  // Only an empty queue is worth tidying: the next bundles reuse the space of a full one.
+  // Compact only after success. While bundles are piling up, the next ones reuse the free space.
   if (report.outcome == protocol::HelperReport::Outcome::kDone) {
-    if (const Status tidied = spool.Tidy(); !tidied) report = FailureReport(tidied.error());
+    if (const Status compacted = spool.Compact(); !compacted) report = FailureReport(compacted.error());
   }
   if (const auto counts = spool.Counts()) report.spool = *counts;
   return report;

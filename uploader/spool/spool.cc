@@ -11,9 +11,9 @@ namespace {
 using sqlite::Database;
 using sqlite::Row;
 
-// A bundle that has failed this often goes behind those that have not, and so on at each multiple. Fewer
-// tries would let one dropped connection cost a report its place.
-constexpr int kTriesPerTurn = 3;
+// After each multiple of this many failures, a bundle moves behind those that have failed less. A lower
+// number would let one dropped connection cost a report its place.
+constexpr int kFailuresPerDemotion = 3;
 
 StagedBundle StagedFromRow(const Row& row) {
   return {row.Text(0), row.Text(1), row.Size(2), row.Text(3),
@@ -143,7 +143,7 @@ Status Spool::SaveBudget(std::string_view saved) {
   return Update("REPLACE INTO budget (rowid, saved) VALUES (1, ?)", {sqlite::Blob{saved}});
 }
 
-Status Spool::Tidy() {
+Status Spool::Compact() {
   return file_.Use(access_,
                    [&](Database& database) { return SpoolSpace(file_, database, quota_).Compact(); });
 }
@@ -155,7 +155,7 @@ Result<std::vector<StagedBundle>> Spool::Select(std::string_view condition, int 
                                    condition);
   std::vector<StagedBundle> bundles;
   JB_TRY(file_.Use(access_, [&](Database& database) -> Status {
-    bundles = JB_TRY(database.Select(query, {kTriesPerTurn, limit}, StagedFromRow));
+    bundles = JB_TRY(database.Select(query, {kFailuresPerDemotion, limit}, StagedFromRow));
     return {};
   }));
   return bundles;

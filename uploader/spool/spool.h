@@ -1,5 +1,5 @@
-// Bundles that wait for upload. Any number of processes may use one spool; each call is atomic among
-// them, and what it changed is durable when it returns. A missing spool reads as an empty one.
+// The durable queue of bundles that wait for upload. Any number of processes may use one spool. Each call is
+// atomic among them, and its changes are durable when it returns. A missing spool reads as an empty one.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@ namespace jankbox::uploader {
 
 struct NewBundle {
   std::string id;
-  bool is_report = false;  // A person asked for it: it is sent first and evicted last.
+  bool is_report = false;  // A user's report is sent first and evicted last.
   std::string triggers;    // Kinds, separated by commas.
   std::string_view bytes;
 };
@@ -29,7 +29,7 @@ struct StagedBundle {
   std::string sha256;  // Hex.
   Nanos staged_wall = 0;
   std::string location;  // The URL of its unfinished upload, if it has one.
-  std::string refusal;   // Why the server will not have it. Empty while it is pending.
+  std::string refusal;   // Why the server refused the bundle. Empty while it is pending.
   bool is_report = false;
 };
 
@@ -38,25 +38,26 @@ class Spool {
   // The errno of a read from a bundle that is damaged, or that another process has removed.
   static constexpr int kUnreadable = ENODATA;
 
-  // For the helpers, which replace a corrupt database.
+  // Opens the spool for a helper, which replaces a corrupt database.
   Spool(const std::string& state_dir, uint64_t quota, uint64_t min_free = 0);
-  // For those that only look, and report a corrupt database as an error.
+  // Opens the spool for a command, which reports a corrupt database as an error and leaves it alone.
   static Spool ForReading(const std::string& state_dir);
 
-  // Staging an id that is there already changes nothing. EFBIG means that the quota will not have this
-  // bundle; it has been counted as lost.
+  // Staging an id that is already there changes nothing. EFBIG means that the bundle does not fit in the
+  // quota, and has been counted as lost.
   Status Stage(const NewBundle& bundle);
 
   Result<protocol::SpoolCounts> Counts() const;
-  // In the order of delivery: users' reports, then the oldest. One that keeps failing drops back.
+  // Lists in the order of delivery: users' reports first, then the oldest. A bundle that keeps failing moves
+  // to the back.
   Result<std::vector<StagedBundle>> List() const;
   Result<std::optional<StagedBundle>> NextPending() const;
-  // From one to `limit` bytes.
+  // Returns at least one byte and at most `limit`.
   Result<std::string> Read(const std::string& id, uint64_t offset, size_t limit) const;
   // Passes the whole bundle to `take`, piece by piece, then checks its size and hash.
   Status ReadChecked(const StagedBundle& bundle, const std::function<Status(std::string_view)>& take) const;
 
-  // These do nothing, and count nothing, for a bundle that has gone.
+  // These do nothing, and count nothing, if the bundle is no longer in the spool.
   Status SetLocation(const std::string& id, const std::string& location);
   Status SetAside(const std::string& id, const std::string& refusal);
   Status CountFailure(const std::string& id);
@@ -66,12 +67,12 @@ class Spool {
   // Makes every bundle that was set aside pending again, and returns how many.
   Result<uint64_t> RetrySetAside();
 
-  // What UploadBudget saves; empty at first.
+  // These store the bytes of UploadBudget::Save. They are empty in a new spool.
   Result<std::string> LoadBudget() const;
   Status SaveBudget(std::string_view saved);
 
   // Returns the space of removed bundles to the file system.
-  Status Tidy();
+  Status Compact();
 
  private:
   Result<std::vector<StagedBundle>> Select(std::string_view condition, int limit) const;

@@ -63,7 +63,7 @@ std::string SpoolAsText(const std::vector<StagedBundle>& bundles, const protocol
 }
 
 Status ExportStaged(const Spool& spool, const StagedBundle& bundle, const std::string& path) {
-  // Root may be exporting, and the spool's owner chose the id.
+  // Root may be exporting, and the spool's owner controls the id, so the id must not escape the folder.
   if (bundle.id.find('/') != std::string::npos) {
     return Error{Format("the spool has a bundle with the damaged id {}", Quoted(bundle.id)),
                  Spool::kUnreadable};
@@ -107,7 +107,7 @@ Status ExportSpool(const std::string& state_dir, const std::string& out_dir, boo
       if (!json) JB_TRY(config::Print(Printable(path) + "\n"));
     } else if (exported.error().system_code != Spool::kUnreadable) {
       return exported.error();
-    } else if (JB_TRY(StillStaged(spool, bundle.id))) {  // Or else it was uploaded or evicted meanwhile.
+    } else if (JB_TRY(StillStaged(spool, bundle.id))) {  // If not, it was just uploaded or evicted.
       if (!last_damage) LogLine(last_damage.error().message);
       last_damage =
           Fail("the staged bundle {} is damaged and was left out; the next upload will drop it", bundle.id);

@@ -1,4 +1,4 @@
-// What `jankbox spool` does. All of it works beside a running agent, and none of it repairs a spool.
+// The actions of `jankbox spool`. They are safe beside a running agent, and never repair a spool.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@ namespace jankbox::uploader {
 
 Status PrintSpool(const std::string& state_dir, bool json);
 Status RetrySpool(const std::string& state_dir, bool json);
-// Writes ID.tar for each staged bundle. A damaged one is named and the rest are written, but it fails then.
+// Writes ID.tar for each staged bundle. If some are damaged, it names them, writes the rest, and fails.
 Status ExportSpool(const std::string& state_dir, const std::string& out_dir, bool json);
 
 }  // namespace jankbox::uploader

@@ -17,10 +17,10 @@ namespace jankbox::uploader {
 namespace {
 
 constexpr const char* kSpoolLock = "spool.lock";
-constexpr Nanos kSpoolPatience = kMinute;
+constexpr Nanos kSpoolLockTimeout = kMinute;
 
 // A bundle exists once it has a row in `bundles`, which is written last and deleted first. Chunks with no
-// such row are litter. They have a table of their own because SQLite rewrites a whole row to change it.
+// such row are orphans. Chunks have a table of their own because SQLite rewrites a whole row to change it.
 constexpr const char* kSpoolSchema[] = {R"(
   CREATE TABLE bundles (
     sequence INTEGER PRIMARY KEY,
@@ -42,17 +42,17 @@ constexpr const char* kSpoolSchema[] = {R"(
   ALTER TABLE bundles ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
   CREATE TABLE budget (saved BLOB NOT NULL))"};
 
-// The lock file also holds the number of bundles, so that the loss of the database can be counted. It is
-// not synced, and nothing else relies on it.
-uint64_t ReadTally(const Fd& lock) {
+// The lock file also holds the number of bundles, so that they can be counted as lost if the database is. The
+// number is not synced, and nothing else relies on it.
+uint64_t ReadBundleCount(const Fd& lock) {
   char text[20];
   const ssize_t size = pread(lock.get(), text, sizeof text, 0);
   return ParseNumber<uint32_t>(Trim(std::string_view(text, std::max<ssize_t>(size, 0)))).value_or(0);
 }
 
-void WriteTally(const Fd& lock, uint64_t count) {
+void WriteBundleCount(const Fd& lock, uint64_t count) {
   const std::string text = Format("{:<10}", count);
-  if (count != ReadTally(lock)) std::ignore = pwrite(lock.get(), text.data(), text.size(), 0);
+  if (count != ReadBundleCount(lock)) std::ignore = pwrite(lock.get(), text.data(), text.size(), 0);
 }
 
 // Our statements fit our schema, so a file that rejects one has a damaged schema or index.
@@ -82,37 +82,38 @@ Status AddToCounter(sqlite::Database& database, std::string_view name, uint64_t 
 SpoolFile::SpoolFile(const std::string& state_dir)
     : folder_(config::UploaderDir(state_dir)),
       path_(folder_ + "/spool.db"),
-      set_aside_path_(path_ + ".corrupt") {}
+      corrupt_copy_path_(path_ + ".corrupt") {}
 
 Status SpoolFile::Use(Access access, const Work& work) const {
   const bool create = access == Access::kCreate;
   if (!create && !JB_TRY(Exists())) return {};
-  const ActAsOwner owner(folder_);
-  const Fd lock = JB_TRY(TakeLock(folder_, kSpoolLock, kSpoolPatience));
+  const ScopedFolderOwner owner(folder_);
+  const Fd lock = JB_TRY(TakeLock(folder_, kSpoolLock, kSpoolLockTimeout));
   if (!create && !JB_TRY(Exists())) return {};
-  const Work tallied = [&](sqlite::Database& database) -> Status {
+  const Work work_and_count = [&](sqlite::Database& database) -> Status {
     Status worked = work(database);
-    if (!ShowsCorruption(worked)) WriteTally(lock, JB_TRY(database.Number("SELECT count(*) FROM bundles")));
+    if (!ShowsCorruption(worked))
+      WriteBundleCount(lock, JB_TRY(database.Number("SELECT count(*) FROM bundles")));
     return worked;
   };
-  const uint64_t tally = ReadTally(lock);
+  const uint64_t bundle_count = ReadBundleCount(lock);
   // SQLite would take an empty file for a new database.
-  Status done = tally > 0 && !HasContent() ? Error{path_ + " has lost its content", sqlite::kCorrupt}
-                                           : OpenAndRun(tallied);
+  Status done = bundle_count > 0 && !HasContent() ? Error{path_ + " has lost its content", sqlite::kCorrupt}
+                                                  : OpenAndRun(work_and_count);
   if (!ShowsCorruption(done) || access == Access::kInspect) return done;
-  JB_TRY(Replace(tally));
-  WriteTally(lock, 0);
-  return OpenAndRun(tallied);
+  JB_TRY(Replace(bundle_count));
+  WriteBundleCount(lock, 0);
+  return OpenAndRun(work_and_count);
 }
 
 Status SpoolFile::Remove() const {
   if (access(folder_.c_str(), F_OK) != 0 && errno == ENOENT) return {};
-  const ActAsOwner owner(folder_);
-  const Fd lock = JB_TRY(TakeLock(folder_, kSpoolLock, kSpoolPatience));
+  const ScopedFolderOwner owner(folder_);
+  const Fd lock = JB_TRY(TakeLock(folder_, kSpoolLock, kSpoolLockTimeout));
   if (ftruncate(lock.get(), 0) != 0) return FailErrno("cannot empty {}/{}", folder_, kSpoolLock);
   JB_TRY(RemoveJournals(path_));
   JB_TRY(RemoveIfThere(path_));
-  JB_TRY(RemoveSetAside());
+  JB_TRY(RemoveCorruptCopy());
   return SyncFolder(folder_);
 }
 
@@ -123,12 +124,12 @@ Result<uint64_t> SpoolFile::FreeDiskBytes() const {
   return disk.f_blocks == 0 ? UINT64_MAX : uint64_t{disk.f_bavail} * disk.f_frsize;
 }
 
-uint64_t SpoolFile::SetAsideBytes() const {
+uint64_t SpoolFile::CorruptCopyBytes() const {
   struct stat status {};
-  return stat(set_aside_path_.c_str(), &status) == 0 ? status.st_size : 0;
+  return stat(corrupt_copy_path_.c_str(), &status) == 0 ? status.st_size : 0;
 }
 
-Status SpoolFile::RemoveSetAside() const { return RemoveIfThere(set_aside_path_); }
+Status SpoolFile::RemoveCorruptCopy() const { return RemoveIfThere(corrupt_copy_path_); }
 
 Result<bool> SpoolFile::Exists() const {
   if (access(path_.c_str(), F_OK) == 0) return true;
@@ -149,25 +150,25 @@ Status SpoolFile::OpenAndRun(const Work& work) const {
   JB_TRY(database.RunScript("PRAGMA locking_mode = EXCLUSIVE"));
   JB_TRY(database.Migrate(kSpoolSchema));
   // A checkpoint after each commit keeps the WAL to one transaction. Overwriting freed pages would double
-  // the wear on flash; Spool::Tidy gives them back instead.
+  // the wear on flash; Spool::Compact gives them back instead.
   JB_TRY(database.RunScript("PRAGMA wal_autocheckpoint = 1; PRAGMA secure_delete = FAST"));
   return work(database);
 }
 
-Status SpoolFile::Replace(uint64_t tally) const {
+Status SpoolFile::Replace(uint64_t bundle_count) const {
   events::Counts counters;
-  uint64_t lost = tally;
+  uint64_t lost = bundle_count;
   // Whatever this cannot read is lost with the file.
   (void)OpenAndRun([&](sqlite::Database& database) -> Status {
     JB_TRY(database.ForEach("SELECT name, value FROM counters", {},
                             [&](const sqlite::Row& row) { counters[row.Text(0)] = row.Size(1); }));
-    lost = std::max<uint64_t>(tally, JB_TRY(database.Number("SELECT count(*) FROM bundles")));
+    lost = std::max<uint64_t>(bundle_count, JB_TRY(database.Number("SELECT count(*) FROM bundles")));
     return {};
   });
   if (lost > 0) counters["corrupt_spool"] += lost;
 
   JB_TRY(RemoveJournals(path_));
-  if (rename(path_.c_str(), set_aside_path_.c_str()) != 0) return FailErrno("cannot set {} aside", path_);
+  if (rename(path_.c_str(), corrupt_copy_path_.c_str()) != 0) return FailErrno("cannot set {} aside", path_);
   return OpenAndRun([&](sqlite::Database& database) {
     return database.Transact([&]() -> Status {
       for (const auto& [name, value] : counters) JB_TRY(AddToCounter(database, name, value));

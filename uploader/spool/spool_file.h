@@ -1,8 +1,8 @@
-// The spool's database file: its schema, who may have it open, and what happens when it is corrupt.
+// The spool's database file: its schema, its lock, and recovery from corruption.
 //
-// A process opens it for one short piece of work at a time, under a lock, and never across a network call.
-// So no reader can keep the WAL from being reset, and the file can be replaced or removed with no
-// connection left on it. The lock's holder may be killed at any point.
+// A process opens the file for one short piece of work at a time, under a lock, and never across a network
+// call. No reader can therefore keep the WAL from being reset, and the file can be replaced or removed with
+// no connection left on it. The lock's holder may be killed at any point.
 #pragma once
 
 #include <cstdint>
@@ -22,34 +22,34 @@ class SpoolFile {
  public:
   enum class Access {
     kInspect,  // Corruption is an error, and the file stays as it is.
-    kRepair,   // A corrupt file is set aside, and the work is done again on a new one.
-    kCreate,   // The same; and only this one runs the work when there is no spool yet.
+    kRepair,   // A corrupt file is renamed, and the work is done again on a new one.
+    kCreate,   // Like kRepair, but also creates a missing spool. The others then skip the work.
   };
   using Work = std::function<Status(sqlite::Database&)>;
 
   explicit SpoolFile(const std::string& state_dir);
 
   Status Use(Access access, const Work& work) const;
-  // Removes the database, its WAL and the file set aside.
+  // Removes the database, its WAL and the corrupt copy.
   Status Remove() const;
 
   Result<uint64_t> FreeDiskBytes() const;
   const std::string& folder() const { return folder_; }
 
-  // The corrupt file that was last set aside. Call these from inside Use.
-  uint64_t SetAsideBytes() const;
-  Status RemoveSetAside() const;
+  // The corrupt copy is the last corrupt database, kept as spool.db.corrupt. Call these from inside Use.
+  uint64_t CorruptCopyBytes() const;
+  Status RemoveCorruptCopy() const;
 
  private:
   Result<bool> Exists() const;
   bool HasContent() const;
   Status OpenAndRun(const Work& work) const;
-  // `tally` stands in for the number of bundles, where the file no longer gives it.
-  Status Replace(uint64_t tally) const;
+  // `bundle_count` is counted as lost if the corrupt file cannot tell how many bundles it held.
+  Status Replace(uint64_t bundle_count) const;
 
   std::string folder_;
   std::string path_;
-  std::string set_aside_path_;
+  std::string corrupt_copy_path_;
 };
 
 }  // namespace jankbox::uploader

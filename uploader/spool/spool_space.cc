@@ -9,7 +9,7 @@ namespace jankbox::uploader {
 namespace {
 
 constexpr uint64_t kPageBytes = 4 * kKiB;
-// An empty database; also more than the index and bookkeeping pages that one transaction touches.
+// The size of an empty database. It also exceeds the index and bookkeeping pages of any one transaction.
 constexpr uint64_t kFixedBytes = 13 * kPageBytes;
 
 }  // namespace
@@ -20,36 +20,36 @@ SpoolSpace::SpoolSpace(const SpoolFile& file, sqlite::Database& database, uint64
       quota_(quota),
       chunk_size_(std::bit_floor(std::clamp(quota / 16, 16 * kKiB, kMiB))),
       // The last term is for deleting the largest possible bundle, which rewrites the lists of free pages.
-      room_(quota - std::min(quota, chunk_size_ + kFixedBytes + quota / 50)) {}
+      usable_bytes_(quota - std::min(quota, chunk_size_ + kFixedBytes + quota / 50)) {}
 
 Status SpoolSpace::MakeRoom(uint64_t size, bool is_report, uint64_t min_free) {
   const uint64_t needed = Footprint(size);
-  if (kFixedBytes + needed > room_) {
+  if (kFixedBytes + needed > usable_bytes_) {
     return Refuse("over_quota", Format("a bundle of {} does not fit in a spool of {}; raise spool.quota",
                                        FormatSize(size), FormatSize(quota_)));
   }
-  // Checked ahead, so that nothing is evicted for a bundle that is then refused.
+  // Check this first, so that nothing is evicted for a bundle that is then refused.
   const uint64_t least = kFixedBytes + needed + (is_report ? 0 : JB_TRY(FootprintOfReports()));
-  if (least > room_) {
+  if (least > usable_bytes_) {
     return Refuse("spool_full", "the spool is full of users' reports; upload them, or raise spool.quota");
   }
-  const uint64_t room = std::min(room_, JB_TRY(RoomOnDisk(min_free)));
+  const uint64_t room = std::min(usable_bytes_, JB_TRY(RoomOnDisk(min_free)));
   if (least > room) {
     return Error{Format("the disk of {} is too full for another bundle; free some space{}", file_.folder(),
                         min_free > 0 ? Format(", or lower spool.min_free ({})", FormatSize(min_free)) : ""),
                  ENOSPC};
   }
-  JB_TRY(DeleteLitter());
+  JB_TRY(DeleteOrphanChunks());
   while (JB_TRY(BytesInUse()) + needed > room) {
     if (!JB_TRY(EvictOne(is_report)))
       return Refuse("spool_full", "the spool is full; upload it, or raise spool.quota");
   }
   // Free pages are left for the new bundle, unless the quota has been lowered beneath them.
-  return JB_TRY(FileBytes()) > room_ ? Compact() : Status();
+  return JB_TRY(FileBytes()) > usable_bytes_ ? Compact() : Status();
 }
 
 Status SpoolSpace::Compact() {
-  JB_TRY(DeleteLitter());
+  JB_TRY(DeleteOrphanChunks());
   // Moving a page also rewrites the pages that point to it, hence a quarter of a chunk at a time.
   const auto step = static_cast<int64_t>(chunk_size_ / kPageBytes / 4);
   while (const int64_t free_pages = JB_TRY(database_.Number("PRAGMA freelist_count"))) {
@@ -66,7 +66,7 @@ uint64_t SpoolSpace::Footprint(uint64_t size) const {
 }
 
 Result<uint64_t> SpoolSpace::FileBytes() {
-  return JB_TRY(database_.Number("PRAGMA page_count")) * kPageBytes + file_.SetAsideBytes();
+  return JB_TRY(database_.Number("PRAGMA page_count")) * kPageBytes + file_.CorruptCopyBytes();
 }
 
 Result<uint64_t> SpoolSpace::BytesInUse() {
@@ -91,8 +91,8 @@ Result<uint64_t> SpoolSpace::RoomOnDisk(uint64_t min_free) {
 }
 
 Result<bool> SpoolSpace::EvictOne(bool reports_too) {
-  if (file_.SetAsideBytes() > 0) {
-    JB_TRY(file_.RemoveSetAside());
+  if (file_.CorruptCopyBytes() > 0) {
+    JB_TRY(file_.RemoveCorruptCopy());
     return true;
   }
   bool evicted = false;
@@ -104,11 +104,11 @@ Result<bool> SpoolSpace::EvictOne(bool reports_too) {
                                    {reports_too})) > 0;
     return evicted ? AddToCounter(database_, "evicted", 1) : Status();
   }));
-  JB_TRY(DeleteLitter());
+  JB_TRY(DeleteOrphanChunks());
   return evicted;
 }
 
-Status SpoolSpace::DeleteLitter() {
+Status SpoolSpace::DeleteOrphanChunks() {
   std::vector<std::string> ids;
   JB_TRY(database_.ForEach("SELECT DISTINCT bundle FROM chunks WHERE bundle NOT IN (SELECT id FROM bundles)",
                            {}, [&](const sqlite::Row& row) { ids.push_back(row.Text(0)); }));

@@ -27,7 +27,7 @@ Result<protocol::CheckinReply> ReadCheckinReply(const net::HttpRequest& request,
         Format("cannot use the answer to {}: {}; check that upload.url is a jankbox server's", request.url,
                reply.error().message));
   }
-  // Not the open one, which has grown since.
+  // Skip the first period, which is still open and has grown since it was sent.
   for (size_t at = 1; at < sent.periods.size(); ++at) reply->counted_periods.push_back(sent.periods[at].id);
   return reply;
 }

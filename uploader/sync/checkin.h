@@ -9,7 +9,7 @@
 
 namespace jankbox::uploader {
 
-// What the agent gave this helper, if anything.
+// Returns the health that the agent passed to this helper, if it passed any.
 std::optional<protocol::Health> ReadAgentHealth();
 
 // The outer error means that the server was not reached, or does not accept the device. The inner one is

@@ -1,4 +1,4 @@
-// Gets one bundle stored. tus moves the bytes, but cannot say what the server kept; a receipt does.
+// Delivers one bundle. tus moves the bytes but cannot say what the server kept, so a receipt confirms that.
 #pragma once
 
 #include <string>
@@ -9,9 +9,9 @@
 
 namespace jankbox::uploader {
 
-// One attempt. Success means that the server holds the bundle durably under this hash (hex), from this
-// attempt or an earlier one. A plain tus server has only acknowledged the last byte. Errors are as
-// SendByTus's.
+// Makes one attempt. Success means that the server holds the bundle durably under this hash (hex), from this
+// attempt or an earlier one. With a plain tus server, it only means that the last byte was acknowledged.
+// Errors are as for SendByTus.
 Status Deliver(DeviceSession& session, const std::string& id, const std::string& sha256, TusUpload upload);
 
 }  // namespace jankbox::uploader

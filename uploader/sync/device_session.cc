@@ -1,7 +1,13 @@
 #include "uploader/sync/device_session.h"
 
+#include <algorithm>
+#include <csignal>
+
+#include "base/crypto/digest.h"
 #include "base/files.h"
 #include "base/json/json.h"
+#include "base/text.h"
+#include "config/state_dir.h"
 #include "net/failure.h"
 #include "protocol/checkin.h"
 #include "uploader/folder.h"
@@ -9,29 +15,53 @@
 namespace jankbox::uploader {
 namespace {
 
+constexpr std::string_view kRevokedPrefix = "revoked ";
+
 constexpr int kUnauthorized = 401;
 
 bool SaysRevoked(const net::HttpReply& reply) {
   return reply.status == 403 && JsonStringMember(reply.body, "code") == protocol::kRevokedCode;
 }
 
-// On a full disk, every retry would leave the server one more device that nobody has the token of.
-Status CheckTokenCanBeKept(const std::string& folder) {
-  const ActAsOwner owner(folder);
+// On a full disk, every retry would register one more device whose token nobody has saved.
+Status CheckTokenCanBeSaved(const std::string& folder) {
+  const ScopedFolderOwner owner(folder);
   return JB_TRY(DraftFile::In(folder, 0600)).Append("\n");
 }
 
 }  // namespace
 
-Result<TokenStanding> AskStanding(net::HttpsClient& client, const std::string& token) {
-  // No such receipt can exist, but only a device gets far enough to be told so.
+bool FitsInHeader(std::string_view token) {
+  return !token.empty() && token.size() <= 512 &&
+         std::all_of(token.begin(), token.end(), [](char letter) { return letter > ' ' && letter <= '~'; });
+}
+
+IdentityFile::IdentityFile(const config::Settings& settings)
+    : folder_(config::UploaderDir(settings.agent.state_dir)),
+      path_(Format("{}/token-{}", folder_, Hex(Sha256::Of(settings.upload.url)).substr(0, 16))) {}
+
+Result<Identity> IdentityFile::Read() const {
+  const ScopedFolderOwner owner(folder_);
+  const auto content = ReadFile(path_);
+  if (!content) return content.error().system_code == ENOENT ? Result<Identity>(Identity{}) : content.error();
+  const bool revoked = content->starts_with(kRevokedPrefix);
+  const std::string_view token = Trim(std::string_view(*content).substr(revoked ? kRevokedPrefix.size() : 0));
+  return Identity{FitsInHeader(token) ? std::string(token) : "", revoked};
+}
+
+Status IdentityFile::Write(const Identity& identity) const {
+  const ScopedFolderOwner owner(folder_);
+  return WriteFileDurably(path_, Format("{}{}\n", identity.revoked ? kRevokedPrefix : "", identity.token));
+}
+
+Result<TokenStatus> QueryTokenStatus(net::HttpsClient& client, const std::string& token) {
+  // This receipt cannot exist, but only a device's token gets far enough to be answered with 404.
   const net::HttpRequest request{
       "GET", client.base_url() + "/api/v1/receipts/none", {"Authorization: Bearer " + token}};
   const net::HttpReply reply = JB_TRY(client.Send(request));
-  if (reply.status == 404) return TokenStanding::kDevice;
-  if (reply.status == 403)
-    return SaysRevoked(reply) ? TokenStanding::kRevokedDevice : TokenStanding::kOtherRole;
-  if (reply.status == kUnauthorized) return TokenStanding::kUnknown;
+  if (reply.status == 404) return TokenStatus::kDevice;
+  if (reply.status == 403) return SaysRevoked(reply) ? TokenStatus::kRevokedDevice : TokenStatus::kOtherRole;
+  if (reply.status == kUnauthorized) return TokenStatus::kUnknown;
   return net::UnexpectedReply(request, reply);
 }
 
@@ -48,15 +78,15 @@ DeviceSession::DeviceSession(const config::Settings& settings, net::Trust trust)
     : client_(settings.upload.url, std::move(trust), settings.upload.timeout),
       file_(settings),
       enrol_token_(settings.upload.enrol_token),
-      lock_patience_(2 * settings.upload.timeout) {}
+      lock_timeout_(2 * settings.upload.timeout) {}
 
 Result<bool> DeviceSession::IsPlainTus() {
   if (plain_tus_ || !token_.empty()) return plain_tus_;
-  const Status joined = ReplaceToken();
-  if (joined) return false;
-  if (revoked_ || net::ClassOf(joined.error()) != net::FailureClass::kBlocked) return joined.error();
+  const Status got_token = ReplaceToken();
+  if (got_token) return false;
+  if (revoked_ || net::ClassOf(got_token.error()) != net::FailureClass::kBlocked) return got_token.error();
   plain_tus_ = JB_TRY(IsTusEndpoint(client_, enrol_token_));
-  if (!plain_tus_) return joined.error();
+  if (!plain_tus_) return got_token.error();
   return true;
 }
 
@@ -69,8 +99,8 @@ Result<net::HttpReply> DeviceSession::Send(const net::HttpRequest& request) {
     reply = JB_TRY(SendWithToken(request, token_));
   }
   if (!SaysRevoked(reply)) return reply;
-  // If this cannot be written, the server says it again next time.
-  const auto lock = TakeLock(file_.folder(), "token.lock", lock_patience_);
+  // If the revocation cannot be saved, the server reports it again next time.
+  const auto lock = TakeLock(file_.folder(), "token.lock", lock_timeout_);
   if (const auto saved = file_.Read(); lock && saved && saved->token == token_)
     (void)file_.Write({token_, true});
   return Revoked();
@@ -92,11 +122,11 @@ Result<net::HttpReply> DeviceSession::SendWithToken(net::HttpRequest request, co
 
 Status DeviceSession::ReplaceToken() {
   // Under the lock, a push and a sync that start together end up with one identity.
-  const Fd lock = JB_TRY(TakeLock(file_.folder(), "token.lock", lock_patience_));
+  const Fd lock = JB_TRY(TakeLock(file_.folder(), "token.lock", lock_timeout_));
   const Identity saved = JB_TRY(file_.Read());
   if (saved.revoked) {
-    const auto standing = AskStanding(client_, saved.token);
-    if (!standing || *standing != TokenStanding::kDevice) return Revoked();
+    const auto status = QueryTokenStatus(client_, saved.token);
+    if (!status || *status != TokenStatus::kDevice) return Revoked();
     JB_TRY(file_.Write({saved.token}));
   }
   if (saved.token.empty() || saved.token == token_) {
@@ -107,8 +137,8 @@ Status DeviceSession::ReplaceToken() {
   return {};
 }
 
-Result<std::string> DeviceSession::EnrolAnew() {
-  const Fd lock = JB_TRY(TakeLock(file_.folder(), "token.lock", lock_patience_));
+Result<std::string> DeviceSession::Reenrol() {
+  const Fd lock = JB_TRY(TakeLock(file_.folder(), "token.lock", lock_timeout_));
   return Enrol();
 }
 
@@ -120,7 +150,7 @@ Result<std::string> DeviceSession::Enrol() {
                "server's device.conf to --config",
                client_.base_url(), enrol_token_.empty() ? "not set" : "malformed"));
   }
-  JB_TRY(CheckTokenCanBeKept(file_.folder()));
+  JB_TRY(CheckTokenCanBeSaved(file_.folder()));
   const net::HttpRequest request{.method = "POST", .url = Url("enrol")};
   const net::HttpReply reply = JB_TRY(SendWithToken(request, enrol_token_));
   if (reply.status == kUnauthorized) {
@@ -142,6 +172,14 @@ Result<std::string> DeviceSession::Enrol() {
   if (net::ClassOf(error) == net::FailureClass::kRefused)
     return net::Classified(net::FailureClass::kBlocked, error.message);
   return error;
+}
+
+Result<std::string> Reenrol(const config::Settings& settings) {
+  if (settings.upload.url.empty())
+    return Fail("upload.url is not set; give the server's device.conf to --config");
+  JB_TRY(MakeUploaderFolder(settings));
+  signal(SIGPIPE, SIG_IGN);
+  return DeviceSession(settings, JB_TRY(net::LoadTrust(settings.upload))).Reenrol();
 }
 
 }  // namespace jankbox::uploader

@@ -1,22 +1,45 @@
-// Talks to the server as this device. It trades the enrolment token for the device's own when it has
-// none, or when the server no longer knows the one that it has. Errors are classified as in failure.h.
+// The device's identity, and requests that are authenticated with it. A session exchanges the enrolment token
+// for a device token when it has none, or when the server no longer knows its token. Errors are classified as
+// in failure.h.
 //
-// A device that is revoked remembers that, so it never enrols by itself, even with a server that has since
-// forgotten it. It only asks whether it has been reinstated.
+// A revoked device remembers that it was revoked, so it never enrols again by itself, even with a server that
+// has since forgotten it. It only asks whether it has been reinstated.
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "base/result.h"
 #include "config/settings.h"
 #include "net/https_client.h"
-#include "uploader/sync/identity.h"
 
 namespace jankbox::uploader {
 
-enum class TokenStanding : uint8_t { kDevice, kRevokedDevice, kOtherRole, kUnknown };
-// What the server makes of a token. It tells the server nothing else, and changes nothing there.
-Result<TokenStanding> AskStanding(net::HttpsClient& client, const std::string& token);
+struct Identity {
+  std::string token;  // Empty when the device is not enrolled, or the file is damaged.
+  bool revoked = false;
+};
+
+bool FitsInHeader(std::string_view token);
+
+// Stores the device's identity with one server. Each server URL has a file of its own, so a token never goes
+// to a server that did not issue it.
+class IdentityFile {
+ public:
+  explicit IdentityFile(const config::Settings& settings);
+
+  const std::string& folder() const { return folder_; }
+  Result<Identity> Read() const;
+  Status Write(const Identity& identity) const;
+
+ private:
+  std::string folder_;
+  std::string path_;
+};
+
+enum class TokenStatus : uint8_t { kDevice, kRevokedDevice, kOtherRole, kUnknown };
+// Asks the server what kind of token this is. The request reveals nothing else and changes nothing there.
+Result<TokenStatus> QueryTokenStatus(net::HttpsClient& client, const std::string& token);
 // Whether the client's base URL is itself a tus endpoint. `token` may be empty.
 Result<bool> IsTusEndpoint(net::HttpsClient& client, const std::string& token);
 
@@ -35,8 +58,8 @@ class DeviceSession {
   Result<bool> IsPlainTus();
   // The request's URL must be within the server's origin.
   Result<net::HttpReply> Send(const net::HttpRequest& request);
-  // Takes a new identity, whatever became of the last. Returns the device's id.
-  Result<std::string> EnrolAnew();
+  // Enrols under a new identity, even if the old one was revoked. Returns the device's id.
+  Result<std::string> Reenrol();
 
  private:
   Result<net::HttpReply> SendWithToken(net::HttpRequest request, const std::string& token);
@@ -47,11 +70,15 @@ class DeviceSession {
   net::HttpsClient client_;
   IdentityFile file_;
   std::string enrol_token_;
-  Nanos lock_patience_;
+  Nanos lock_timeout_;
   std::string token_;
   bool plain_tus_ = false;
   bool revoked_ = false;
-  bool enrolled_ = false;  // Once a session, so that a server that refuses every token gets no flood.
+  // A session enrols at most once, so that a server that refuses every token is not flooded.
+  bool enrolled_ = false;
 };
+
+// Gives the device a new identity, and returns its id. On failure the old one stays.
+Result<std::string> Reenrol(const config::Settings& settings);
 
 }  // namespace jankbox::uploader

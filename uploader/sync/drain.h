@@ -1,4 +1,4 @@
-// Works through the spool's pending bundles, within the daily budget and the bandwidth cap.
+// Uploads the spool's pending bundles, within the daily budget and the bandwidth cap.
 #pragma once
 
 #include <string>
@@ -10,10 +10,10 @@
 
 namespace jankbox::uploader {
 
-// Every bundle is uploaded, dropped as damaged, set aside or held by the budget, or else its failure ends
-// the run. `trouble` gets the last reason for which one was not uploaded. Past `until`, a run that has sent
-// something stops at the next piece, and leaves the rest to the next run. The caller holds sync.lock.
+// Each bundle is uploaded, dropped as damaged, set aside or held by the budget; any other failure ends the
+// run. `problem` receives the last reason why a bundle was not uploaded. After `until`, a run that has sent
+// something stops at the next piece and leaves the rest to the next run. The caller must hold sync.lock.
 Status DrainSpool(Spool& spool, DeviceSession& session, const config::Settings::Upload& settings, Nanos until,
-                  std::string& trouble);
+                  std::string& problem);
 
 }  // namespace jankbox::uploader

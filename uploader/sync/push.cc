@@ -22,7 +22,7 @@ namespace {
 
 constexpr int kPushAttempts = 4;
 constexpr Nanos kLongestPushBackoff = 2 * kSecond;
-// Someone is waiting. A server that asks for longer gets no more tries.
+// A person is waiting, so give up if the server asks for a longer pause than this.
 constexpr Nanos kLongestPushWait = 10 * kSecond;
 
 struct BundleFile {
@@ -32,7 +32,7 @@ struct BundleFile {
   uint64_t size = 0;
 };
 
-// Empty at the end of the file.
+// Returns an empty piece at the end of the file.
 Result<std::string> ReadPiece(int fd, uint64_t offset, size_t limit) {
   std::string piece(limit, '\0');
   const ssize_t count = TEMP_FAILURE_RETRY(pread(fd, piece.data(), limit, static_cast<off_t>(offset)));

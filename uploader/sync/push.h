@@ -1,4 +1,4 @@
-// Uploads bundle files under this device's identity, past the spool.
+// `jankbox push`: uploads bundle files under this device's identity, bypassing the spool.
 #pragma once
 
 #include <string>

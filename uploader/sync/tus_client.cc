@@ -14,11 +14,11 @@ namespace jankbox::uploader {
 namespace {
 
 constexpr const char* kTusHeader = "Tus-Resumable: 1.0.0";
-// A server drops all of a broken request that has a checksum, so this is the most that a break costs.
+// A server discards the whole of an interrupted request that has a checksum, so this bounds what is resent.
 constexpr size_t kPatchBytes = 256 * kKiB;
 
-// Spaces requests of about a second's worth each. A piece waits for its share of time before it goes, so
-// the cap holds over any number of small uploads and restarts.
+// Enforces upload.max_rate with pieces of about a second's worth each. A piece waits for its share of time
+// before it is sent, so the cap holds over any number of small uploads and restarts.
 class Pacer {
  public:
   explicit Pacer(std::optional<uint64_t> rate) : rate_(rate) {}
@@ -40,7 +40,7 @@ class Pacer {
   Nanos last_turn_ = MonoNow();
 };
 
-// Nothing, when the server has no such upload any more, or one that cannot be ours.
+// Returns nullopt if the server no longer has the upload, or if its offset or length does not fit `size`.
 Result<std::optional<uint64_t>> AskOffset(DeviceSession& session, const std::string& location,
                                           uint64_t size) {
   const net::HttpRequest request{.method = "HEAD", .url = location, .headers = {kTusHeader}};

@@ -15,9 +15,9 @@ namespace jankbox::uploader {
 struct TusUpload {
   uint64_t size = 0;
   std::map<std::string, std::string> metadata;
-  // Gives from one to `limit` bytes.
+  // Must return at least one byte and at most `limit`.
   std::function<Result<std::string>(uint64_t offset, size_t limit)> read;
-  std::string location;  // Of an earlier attempt; may be empty, expired or another server's.
+  std::string location;  // The URL of an earlier attempt. It may be empty, expired or another server's.
   // Called with a new upload's URL before any content is sent to it.
   std::function<Status(const std::string& location)> save_location;
   std::optional<uint64_t> max_rate;  // Bytes a second.

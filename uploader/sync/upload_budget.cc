@@ -28,7 +28,7 @@ void UploadBudget::Spend(uint64_t bytes) {
   hours.back() = {now, hours.back().bytes + bytes};
 }
 
-Nanos UploadBudget::Wait(bool is_report) const {
+Nanos UploadBudget::TimeUntilAvailable(bool is_report) const {
   Nanos wait = 0;
   uint64_t spent = Spent();
   for (const Hour& hour : state_.hours) {

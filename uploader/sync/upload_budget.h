@@ -17,15 +17,15 @@ class UploadBudget {
   UploadBudget(uint64_t daily_bytes, std::string_view saved);
   std::string Save() const;
 
-  // The rest answer for the time of the last call to this.
+  // Moves the budget to `now`. The methods below refer to the time of the last Advance.
   void Advance(const ClockReading& now);
   uint64_t Left(bool is_report) const;
   void Spend(uint64_t bytes);
-  // Until Left is above zero again.
-  Nanos Wait(bool is_report) const;
+  // Returns how long it is until Left is above zero again.
+  Nanos TimeUntilAvailable(bool is_report) const;
 
  private:
-  // All that was sent in one hour counts until a day after the last of it.
+  // The bytes sent in one hour count against the budget until a day after the last of them.
   struct Hour {
     Nanos last = 0;
     uint64_t bytes = 0;

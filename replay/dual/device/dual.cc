@@ -10,7 +10,7 @@
 #include "replay/dual/device/admission.h"
 #include "replay/dual/device/device_run.h"
 #include "replay/runner/record.h"
-#include "uploader/sync/identity.h"
+#include "uploader/sync/device_session.h"
 
 namespace jankbox::replay {
 namespace {

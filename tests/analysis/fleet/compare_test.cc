@@ -15,7 +15,7 @@ class CompareTest : public testing::Test {
   static constexpr const char* kUsual = "jank=100ms";
 
   const GroupLabel* Label(const std::string& site) {
-    return vocabulary_.LabelOf(DigestWith(site, {}).groups[0]);
+    return interned_.LabelOf(DigestWith(site, {}).groups[0]);
   }
 
   void AddBundles(DeviceRecord& record, const GroupLabel* label, uint64_t bundles,
@@ -46,7 +46,7 @@ class CompareTest : public testing::Test {
     std::vector<const GroupLabel*> labels;
     for (const synthetic::Problem& problem : synthetic::Problems()) {
       const std::string number = std::to_string(labels.size());
-      labels.push_back(vocabulary_.LabelOf({number, {problem.app, number}}));
+      labels.push_back(interned_.LabelOf({number, {problem.app, number}}));
     }
     for (const synthetic::Incident& incident : plan.incidents) {
       const uint64_t glitches = bursts && incident.seed % 10 == 0 ? 1 + incident.seed / 10 % 30 : 1;
@@ -68,7 +68,7 @@ class CompareTest : public testing::Test {
     return flagged;
   }
 
-  Vocabulary vocabulary_;
+  InternTables interned_;
 };
 
 TEST_F(CompareTest, AtMostFiveOfAHundredComparisonsOfLikeCohortsFlagAnything) {
@@ -172,7 +172,7 @@ TEST_F(CompareTest, ABaselineThatRetentionEmptiedIsTooLittleData) {
       record.bundles = 0;
       record.glitches.clear();
     }
-    AddBundles(baseline.records[kUsual]["0"], vocabulary_.LabelOf({"other", {"gallery", "open"}}), kept);
+    AddBundles(baseline.records[kUsual]["0"], interned_.LabelOf({"other", {"gallery", "open"}}), kept);
     const Comparison comparison = Compare(baseline, Even("new", 30, 5));
     EXPECT_THAT(Flagged(comparison), IsEmpty()) << kept;
     EXPECT_EQ(comparison.outcome, Outcome::kTooLittleData) << kept;

@@ -140,9 +140,9 @@ TEST_F(IndexTest, NamesCannotSteerATerminal) {
 
 TEST(FleetRequest, TimesAreReadAsPeopleWriteThem) {
   for (const char* text : {"2025-03-01", " 2025-03-01T00:00Z", "2025-03-01 00:00:00", "2d", "48 H"})
-    EXPECT_EQ(Must(ParseMoment(text, kMarchFirst + 2 * kDay)), kMarchFirst) << text;
+    EXPECT_EQ(Must(ParseTimestamp(text, kMarchFirst + 2 * kDay)), kMarchFirst) << text;
   for (const char* text : {"2025-02-30", "03/01/2025", "9999-01-01", "2025-03-01T00:00+02:00", "7"})
-    EXPECT_TRUE(ParseMoment(text, kMarchFirst).error().usage) << text;
+    EXPECT_TRUE(ParseTimestamp(text, kMarchFirst).error().usage) << text;
   const Parameters one_day = [](const std::string& name) {
     return name == "since" || name == "until" ? "2025-03-01" : "";
   };

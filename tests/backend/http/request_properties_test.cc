@@ -72,8 +72,8 @@ RC_GTEST_PROP(RequestParsers, AStoresUrlComesBack, ()) {
 
 RC_GTEST_PROP(RequestParsers, AMomentComesBack, (uint32_t seconds, uint8_t hours)) {
   const Nanos wall = seconds * kSecond;
-  RC_ASSERT(Must(fleet::ParseMoment(fleet::FormatMoment(wall), 0)) == wall);
-  RC_ASSERT(Must(fleet::ParseMoment(Format("{}h", hours), wall + hours * kHour)) == wall);
+  RC_ASSERT(Must(fleet::ParseTimestamp(fleet::FormatTimestamp(wall), 0)) == wall);
+  RC_ASSERT(Must(fleet::ParseTimestamp(Format("{}h", hours), wall + hours * kHour)) == wall);
 }
 
 RC_GTEST_PROP(RequestParsers, ACheckinAndItsReplyComeBack, (uint32_t count, bool paused)) {

@@ -76,7 +76,7 @@ class SpoolTest : public ::testing::Test {
 TEST_F(SpoolTest, AMissingSpoolIsEmptyAndIsNotMade) {
   EXPECT_THAT(Ids(), IsEmpty());
   EXPECT_EQ(Must(ReadSpoolCounts(state_.path())).pending, 0);
-  Must(spool_.Tidy());
+  Must(spool_.Compact());
   EXPECT_THAT(Must(ListFolder(folder_)), IsEmpty());
   EXPECT_EQ(Must(ReadSpoolCounts(state_ / "nowhere")).pending, 0);
   Must(WipeSpool(state_ / "nowhere"));
@@ -160,7 +160,7 @@ TEST_F(SpoolTest, DiskUseNeverPassesTheQuota) {
       const std::string bytes = RandomBytes(quota / (3 + index % 7));
       EXPECT_EQ(ErrorOf(spool_.Stage({.id = std::to_string(index), .bytes = bytes})), "");
       if (index % 5 == 0) {
-        EXPECT_EQ(ErrorOf(spool_.Tidy()), "");
+        EXPECT_EQ(ErrorOf(spool_.Compact()), "");
       }
     }
     staging = false;
@@ -179,7 +179,7 @@ TEST_F(SpoolTest, ShrinksToALoweredQuotaAndWhenEmptied) {
   EXPECT_THAT(Ids(), ElementsAre("c", "d"));
   EXPECT_LE(DiskUse(), 2 * kMiB);
   for (const char* id : {"c", "d"}) Must(spool_.RemoveUploaded(id));
-  Must(spool_.Tidy());
+  Must(spool_.Compact());
   EXPECT_LT(DiskUse(), 64 * kKiB);
 }
 
@@ -220,7 +220,7 @@ TEST_F(SpoolTest, ABrokenPageChainCostsOnlyItsOwnBundle) {
   Must(spool_.RemoveDamaged("b"));
   EXPECT_TRUE(Must(Content("c")) == last);
   for (const char* id : {"a", "c"}) Must(spool_.RemoveUploaded(id));
-  Must(spool_.Tidy());
+  Must(spool_.Compact());
   const protocol::SpoolCounts counts = Must(spool_.Counts());
   EXPECT_EQ(counts.uploaded, 2);
   EXPECT_THAT(counts.lost, ElementsAre(Pair("damaged", 1)));
@@ -268,7 +268,7 @@ TEST_F(SpoolTest, NoDamagedByteKeepsLaterBundlesOut) {
     for (const StagedBundle& bundle : Must(spool_.List())) {
       Must(Content(bundle.id) ? spool_.RemoveUploaded(bundle.id) : spool_.RemoveDamaged(bundle.id));
     }
-    Must(spool_.Tidy());
+    Must(spool_.Compact());
     const std::string bytes = Stage("new", 3000);
     EXPECT_TRUE(Must(Content("new")) == bytes);
     EXPECT_EQ(Must(spool_.Counts()).pending, 1);

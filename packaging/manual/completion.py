@@ -19,7 +19,7 @@ def choices_in(placeholder: str) -> list[str]:
 
 
 def values_of(option: Option) -> list[str]:
-    """Returns the values of an option, from its placeholder or from help that begins like "html or perfetto;"."""
+    """Reads the values from the placeholder, or from help that begins like "html or perfetto;"."""
     listed = CHOICES_IN_HELP.match(option.help)
     return re.split(", | or ", listed[1]) if listed else choices_in(option.value)
 

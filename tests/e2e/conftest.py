@@ -29,11 +29,15 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(scope="session")
-def shared():
+def shared_if_any():
+    """The folder of reference files, or None, for a test that also has inputs of its own."""
     folder = Path(os.environ.get("JANKBOX_SHARED", ROOT.parent / "shared"))
-    if not folder.is_dir():
-        pytest.skip(NEEDS_SHARED)
-    return folder
+    return folder if folder.is_dir() else None
+
+
+@pytest.fixture(scope="session")
+def shared(shared_if_any):
+    return shared_if_any or pytest.skip(NEEDS_SHARED)
 
 
 @pytest.fixture(scope="session")

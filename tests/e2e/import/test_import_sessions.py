@@ -85,9 +85,13 @@ def test_each_dialect_gives_the_same_rows(tmp_path, extension, block, version, a
     assert not made.bundle.holds("canary") and not made.bundle.holds("00112233AABBCCDD")
 
 
-def test_a_session_meets_the_format_and_its_slow_request_is_explained(tmp_path, shared):
+def test_a_session_passes_the_independent_check(tmp_path, shared):
     made = imported(tmp_path, write_session(tmp_path / "run"))
     subprocess.run([shared / "tools/check-bundle", made.path, "--absent", "canary"], check=True)
+
+
+def test_a_sessions_slow_request_is_explained(tmp_path):
+    made = imported(tmp_path, write_session(tmp_path / "run"))
     [glitch] = verdict(tmp_path, made)["glitches"]
     assert (glitch["kind"], glitch["duration_ms"], glitch["culprit"]["device"]) == ("slow_io", 2000, "8:0")
 

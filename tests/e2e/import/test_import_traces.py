@@ -14,6 +14,8 @@ import pytest
 from import_rig import cells, imported, jankbox, verdict
 from server_rig import BUILD, PATIENCE, ROOT, only_error_line
 
+WRITTEN = ROOT / "tests/data/pinned/inputs"
+
 # Rows and bytes by operation, as /sys/block/*/stat counted them while each was recorded.
 OWN_TRACES = {
     "flush": {"flush": [1, 0]},
@@ -62,55 +64,81 @@ def test_requests_match_the_kernels_counters(tmp_path, name):
     assert (totals(made), made.lost, made.rows["ds_pending"]) == (OWN_TRACES[name], {}, 0)
 
 
-def test_reference_block_traces_match_with_and_without_submissions(tmp_path, shared):
-    expected = json.loads((shared / "data/block/expected.json").read_text())
-    assert expected
-    for name, counts in expected.items():
-        lines = subprocess.check_output(["zstd", "-dc", shared / "data/block" / name]).splitlines(True)
+def test_block_traces_match_with_and_without_submissions(tmp_path, shared_if_any):
+    expected = {ROOT / f"tests/data/block/{name}.txt.zst": counts for name, counts in OWN_TRACES.items()}
+    if shared_if_any:
+        references = json.loads((shared_if_any / "data/block/expected.json").read_text())
+        assert references
+        expected |= {shared_if_any / "data/block" / name: counts for name, counts in references.items()}
+    for path, counts in expected.items():
+        lines = subprocess.check_output(["zstd", "-dc", path]).splitlines(True)
         bare = b"".join(line for line in lines if b"block_rq_" in line and b"insert" not in line)
         (tmp_path / "bare").write_bytes(bare)
-        for source in (tmp_path / "bare", shared / "data/block" / name):
+        for source in (tmp_path / "bare", path):
             made = imported(tmp_path, source)
-            assert totals(made) == {operation: sums for operation, sums in counts.items() if sums[0]}, name
-            assert made.rows["ds_pending"] == 0, name
-        assert made.lost == {}, name
-        assert all(latency and tid for latency, tid in cells(made, "ds", "latency_ms", "tid")), name
-        check_format(shared, made)
+            assert totals(made) == {operation: sums for operation, sums in counts.items() if sums[0]}, path
+            assert made.rows["ds_pending"] == 0, path
+        assert made.lost == {}, path
+        assert all(latency and tid for latency, tid in cells(made, "ds", "latency_ms", "tid")), path
+        if shared_if_any:
+            check_format(shared_if_any, made)
 
 
-@pytest.mark.parametrize("name, events, switches, frames", [
-    ("catapult_atrace_tgid_doframe.txt", 1042, 0, 15),
-    ("catapult_atrace_tgid_doframe.atrace_z", 1042, 0, 15),
-    ("catapult_noflags.txt", 91, 58, 0),
-    ("lagerist_block.txt", 27, 0, 0),
-    ("lisa_tracecmd_raw.txt", 2941, 1856, 0),
-    ("trappy_surfaceflinger.html", 2506, 715, 1),
-    ("trappy_ext4_tracecmd.txt", 69, 0, 0),
-    ("trappy_tracecmd_plugin_style.txt", 757, 755, 0),
-])
-def test_other_projects_captures_import_with_their_counts(tmp_path, shared, name, events, switches, frames):
-    made = imported(tmp_path, shared / "data/captures" / name)
-    assert (made.events, made.frames) == (events, frames)
-    assert len(made.bundle.rows("sched", event="switch")) == switches
-    assert made.stderr == ""
-    check_format(shared, made)
-    assert len(verdict(tmp_path, made)["glitches"]) == (frames == 15)
+# Each dialect has a trace that was written here, and another project's capture among the reference files.
+# After a file's name come its events, switches, frames and glitches.
+DIALECTS = {
+    "atrace": [("markers.txt", 63, 8, 7, 5), ("catapult_atrace_tgid_doframe.txt", 1042, 0, 15, 1)],
+    "atrace -z": [("markers.txt", 63, 8, 7, 5), ("catapult_atrace_tgid_doframe.atrace_z", 1042, 0, 15, 1)],
+    "no flags": [("no_flags.txt", 4, 2, 0, 0), ("catapult_noflags.txt", 91, 58, 0, 0)],
+    "block": [("block_only.txt", 7, 0, 0, 0), ("lagerist_block.txt", 27, 0, 0, 0)],
+    "trace-cmd raw": [("tracecmd_raw.txt", 9, 7, 0, 0), ("lisa_tracecmd_raw.txt", 2941, 1856, 0, 0)],
+    "systrace": [("systrace.html", 7, 2, 1, 0), ("trappy_surfaceflinger.html", 2506, 715, 1, 0)],
+    "trace-cmd files": [("tracecmd_files.txt", 6, 0, 0, 0), ("trappy_ext4_tracecmd.txt", 69, 0, 0, 0)],
+    "trace-cmd plugin": [("tracecmd_plugin.txt", 9, 4, 0, 0),
+                         ("trappy_tracecmd_plugin_style.txt", 757, 755, 0, 0)],
+}
 
 
-def test_other_projects_captures_keep_their_values(tmp_path, shared):
-    captures = shared / "data/captures"
-    made = imported(tmp_path, captures / "catapult_atrace_tgid_doframe.txt")
-    [glitch] = verdict(tmp_path, made)["glitches"]
-    assert (glitch["kind"], glitch["tid"], glitch["duration_ms"]) == ("jank", 18926, 17.031)
-    made = imported(tmp_path, captures / "trappy_surfaceflinger.html", "--frame-budget=5ms")
-    assert [glitch["duration_ms"] for glitch in verdict(tmp_path, made)["glitches"]] == [6.09]
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_each_dialect_imports_with_its_counts(tmp_path, shared_if_any, dialect):
+    def check(path, events, switches, frames, glitches):
+        made = imported(tmp_path, path)
+        assert (made.events, made.frames, made.stderr) == (events, frames, ""), path
+        assert len(made.bundle.rows("sched", event="switch")) == switches, path
+        assert len(verdict(tmp_path, made)["glitches"]) == glitches, path
+        if shared_if_any:
+            check_format(shared_if_any, made)
 
-    made = imported(tmp_path, captures / "lagerist_block.txt")
-    latencies = [float(latency) for latency, in cells(made, "ds", "latency_ms") if latency]
-    assert (len(latencies), max(latencies), made.lost) == (8, 0.159, {"request_issue_unseen": 2})
-    made = imported(tmp_path, captures / "lisa_tracecmd_raw.txt")
-    for state, count in (("preempted", 335), ("blocked", 137)):
-        assert len(made.bundle.rows("sched", prev_state=state)) == count
+    (own, *own_counts), (capture, *capture_counts) = DIALECTS[dialect]
+    text = (WRITTEN / own).read_bytes()
+    if dialect == "atrace -z":
+        text = b"TRACE:\n" + zlib.compress(text.removeprefix(b"TRACE:\n"))
+    (tmp_path / own).write_bytes(text)
+    check(tmp_path / own, *own_counts)
+    if shared_if_any:
+        check(shared_if_any / "data/captures" / capture, *capture_counts)
+
+
+def notable_values(folder, atrace, systrace, block, numbered_states):
+    """The first jank, a short frame, the pairs and the slowest of them, and two states' counts."""
+    glitch = verdict(folder, imported(folder, atrace))["glitches"][0]
+    [frame] = verdict(folder, imported(folder, systrace, "--frame-budget=5ms"))["glitches"]
+    requests = imported(folder, block)
+    latencies = [float(latency) for latency, in cells(requests, "ds", "latency_ms") if latency]
+    switches = imported(folder, numbered_states).bundle
+    return [(glitch["kind"], glitch["tid"], glitch["duration_ms"]), frame["duration_ms"],
+            (len(latencies), max(latencies), requests.lost),
+            [len(switches.rows("sched", prev_state=state)) for state in ("preempted", "blocked")]]
+
+
+def test_the_dialects_keep_their_values(tmp_path, shared_if_any):
+    pairs = [DIALECTS[name] for name in ("atrace", "systrace", "block", "trace-cmd raw")]
+    assert notable_values(tmp_path, *(WRITTEN / own[0] for own, _ in pairs)) == [
+        ("jank", 100, 104), 7.25, (2, 0.25, {"request_issue_unseen": 1}), [1, 2]]
+    if shared_if_any:
+        captures = (shared_if_any / "data/captures" / capture[0] for _, capture in pairs)
+        assert notable_values(tmp_path, *captures) == [
+            ("jank", 18926, 17.031), 6.09, (8, 0.159, {"request_issue_unseen": 2}), [335, 137]]
 
 
 def test_a_late_frame_gets_its_cause_and_every_command_takes_the_bundle(tmp_path, contended, live_server):

@@ -14,12 +14,19 @@ namespace jankbox::events {
 // Counts by reason, such as of what was lost or suppressed. Reasons are snake_case.
 using Counts = std::map<std::string, uint64_t>;
 
-enum class GlitchKind : uint8_t { kJank, kFreeze, kSlowIo, kSystemStall, kReport };
-
-constexpr std::string_view NameOf(GlitchKind kind) {
-  constexpr std::string_view kNames[] = {"jank", "freeze", "slow_io", "system_stall", "report"};
-  return kind <= GlitchKind::kReport ? kNames[static_cast<size_t>(kind)] : "unknown";
-}
+enum class GlitchKind : uint8_t {
+  kJank,
+  kFreeze,
+  kSlowIo,
+  kSystemStall,
+  kReport,
+  // No trigger fires these. The analysis finds them in the window of a glitch that has no app thread.
+  kLateFrame,
+  kThreadStall,
+  kSlowRequest,
+};
+JB_ENUM_NAMES(GlitchKind, "jank", "freeze", "slow_io", "system_stall", "report", "late_frame", "thread_stall",
+              "slow_request")
 
 // What a trigger saw. Members that do not apply to the kind stay zero or empty.
 struct Glitch {

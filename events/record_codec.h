@@ -94,7 +94,7 @@ constexpr uint64_t StampOf(uint64_t first_word, uint64_t nearby) {
 // The length of the record that starts with `first_word`, or zero if no record can start so.
 constexpr size_t LengthOf(uint64_t first_word) {
   using namespace codec_detail;
-  constexpr auto kLengths = []<class... Record>(RecordList<Record...>) {
+  constexpr auto kLengths = []<class... Record>(TypeList<Record...>) {
     std::array<uint8_t, 1 << kKindBits> lengths{};
     ((lengths[static_cast<size_t>(Record::kKind)] = kWordsOf<Record>), ...);
     return lengths;
@@ -107,7 +107,7 @@ constexpr size_t LengthOf(uint64_t first_word) {
 template <class Visitor>
 void Visit(const uint64_t* words, Visitor&& visitor) {
   const Kind kind = KindOf(words[0]);
-  [&]<class... Record>(RecordList<Record...>) {
+  [&]<class... Record>(TypeList<Record...>) {
     (void)((kind == Record::kKind && (visitor(Decode<Record>(words)), true)) || ...);
   }(AllRecords{});
 }

@@ -2,9 +2,12 @@
 // that stays in the agent's memory. `Fields` gives each member's width in bits, for record_codec.h.
 #pragma once
 
+#include <csignal>
 #include <cstdint>
+#include <optional>
 
 #include "base/clock.h"
+#include "base/enum_names.h"
 
 namespace jankbox::events {
 
@@ -130,6 +133,7 @@ enum class TaskState : uint8_t {
   kDead,       // Z, X
   kIdle,       // I, P
 };
+JB_ENUM_NAMES(TaskState, "runnable", "preempted", "sleeping", "blocked", "stopped", "traced", "dead", "idle")
 
 struct SchedSwitch {
   static constexpr Kind kKind = Kind::kSchedSwitch;
@@ -147,6 +151,7 @@ struct SchedSwitch {
 
 // In an interrupt, the "waker" is only whoever happened to be on the CPU.
 enum class Context : uint8_t { kTask, kSoftIrq, kHardIrq };
+JB_ENUM_NAMES(Context, "task", "softirq", "hardirq")
 
 struct SchedWaking {
   static constexpr Kind kKind = Kind::kSchedWaking;
@@ -162,6 +167,9 @@ struct SchedWaking {
 
 // ---- Tasks ----
 
+enum class TaskEvent : uint8_t { kAlive, kFork, kExec, kRename, kExit };
+JB_ENUM_NAMES(TaskEvent, "alive", "fork", "exec", "rename", "exit")
+
 // Who a thread is. Zero is "not known".
 struct TaskIdentity {
   uint32_t tid = 0;
@@ -176,7 +184,7 @@ struct TaskIdentity {
 
 // `task` is the identity from this moment on. An exit repeats it, and follows the task's other records
 // (but for its last switches and requests), so a name outlives all that needs it in the ring.
-template <Kind K>
+template <Kind K, TaskEvent kEvent>
 struct TaskChange {
   static constexpr Kind kKind = K;
   TaskIdentity task;
@@ -187,14 +195,15 @@ struct TaskChange {
     TaskIdentity::Fields(r.task, field), field(r.detail, 32);
   }
 };
-using TaskFork = TaskChange<Kind::kTaskFork>;
-using TaskExec = TaskChange<Kind::kTaskExec>;
-using TaskRename = TaskChange<Kind::kTaskRename>;
-using TaskExit = TaskChange<Kind::kTaskExit>;
+using TaskFork = TaskChange<Kind::kTaskFork, TaskEvent::kFork>;
+using TaskExec = TaskChange<Kind::kTaskExec, TaskEvent::kExec>;
+using TaskRename = TaskChange<Kind::kTaskRename, TaskEvent::kRename>;
+using TaskExit = TaskChange<Kind::kTaskExit, TaskEvent::kExit>;
 
 // ---- Block requests ----
 
 enum class Operation : uint8_t { kNone, kRead, kWrite, kFlush, kDiscard, kSecureErase };
+JB_ENUM_NAMES(Operation, "none", "read", "write", "flush", "discard", "secure_erase")
 
 struct RequestFlags {
   static constexpr uint8_t kSync = 1, kMeta = 2, kAhead = 4, kFua = 8, kPreflush = 16;
@@ -253,7 +262,9 @@ struct KernelLoss {
 // ---- Files ----
 
 enum class FileOperation : uint8_t { kRead, kWrite, kFsync, kFdatasync };
+JB_ENUM_NAMES(FileOperation, "read", "write", "fsync", "fdatasync")
 enum class Filesystem : uint8_t { kUnknown, kExt4, kF2fs };
+JB_ENUM_NAMES(Filesystem, "", "ext4", "f2fs")
 
 // A read, write or sync of one file, as its filesystem saw it. Stamped at its end, if that was seen.
 struct FileAccess {
@@ -297,6 +308,34 @@ struct PagesDirtied {
   }
 };
 
+// The signals that are recorded, which are those that stop, continue or end a process.
+enum class Signal : uint8_t {
+  kStop,
+  kTstp,
+  kTtin,
+  kTtou,
+  kCont,
+  kKill,
+  kTerm,
+  kInt,
+  kQuit,
+  kAbrt,
+  kHup,
+  kUsr1,
+  kUsr2
+};
+JB_ENUM_NAMES(Signal, "STOP", "TSTP", "TTIN", "TTOU", "CONT", "KILL", "TERM", "INT", "QUIT", "ABRT", "HUP",
+              "USR1", "USR2")
+inline constexpr int kSignalNumbers[] = {SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGKILL, SIGTERM,
+                                         SIGINT,  SIGQUIT, SIGABRT, SIGHUP,  SIGUSR1, SIGUSR2};
+
+constexpr std::optional<Signal> RecordedSignal(int number) {
+  for (size_t index = 0; index < std::size(kSignalNumbers); ++index) {
+    if (kSignalNumbers[index] == number) return static_cast<Signal>(index);
+  }
+  return std::nullopt;
+}
+
 struct SignalSent {
   static constexpr Kind kKind = Kind::kSignalSent;
   uint8_t number = 0;
@@ -321,6 +360,7 @@ struct ReclaimEdge {
 };
 
 enum class ClockEvent : uint8_t { kFrequency, kLimit, kCooling };
+JB_ENUM_NAMES(ClockEvent, "frequency", "limit", "cooling")
 
 // Limits are also written with each sweep of /proc, and share its stamp.
 struct CpuClock {
@@ -368,6 +408,7 @@ struct ProcessSample {
 };
 
 enum class WaitKind : uint8_t { kNone, kMutex, kRwLock, kJoin, kFileLock, kChild };
+JB_ENUM_NAMES(WaitKind, "", "mutex", "rwlock", "join", "file_lock", "child")
 
 // One thread of a frozen app, or of a process that it waits for, read from outside while it was frozen.
 struct ThreadSample {
@@ -392,11 +433,11 @@ struct ThreadSample {
 };
 
 template <class... T>
-struct RecordList {};
+struct TypeList {};
 
-using AllRecords = RecordList<SliceBegin, SliceEnd, Instant, Counter, FrameBegin, FrameEnd, FrameCancel,
-                              Heartbeat, SchedSwitch, SchedWaking, TaskFork, TaskExec, TaskRename, TaskExit,
-                              RequestDone, RequestPending, KernelLoss, ProcessSample, ThreadSample,
-                              PagesDirtied, SignalSent, ReclaimEdge, CpuClock, LibcCall, FileAccess>;
+using AllRecords = TypeList<SliceBegin, SliceEnd, Instant, Counter, FrameBegin, FrameEnd, FrameCancel,
+                            Heartbeat, SchedSwitch, SchedWaking, TaskFork, TaskExec, TaskRename, TaskExit,
+                            RequestDone, RequestPending, KernelLoss, ProcessSample, ThreadSample,
+                            PagesDirtied, SignalSent, ReclaimEdge, CpuClock, LibcCall, FileAccess>;
 
 }  // namespace jankbox::events

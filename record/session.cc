@@ -30,7 +30,7 @@ Session::Session(Parts parts)
       anonymizer_(parts.anonymizer),
       manifest_(std::move(parts.manifest)),
       loop_(parts.loop),
-      streams_(SessionRows::kStreams, manifest_, {}),
+      streams_(bundle::kSessionStreams, manifest_, {}),
       rows_(streams_, anonymizer_, manifest_.lost),
       sink_(rows_),
       workers_(loop_.mailbox()) {
@@ -126,10 +126,10 @@ void Session::Finish() {
   snapshot_.reset();
   system_.reset();
 
-  if (had_kernel) streams_.EnsureFile(bundle::kDsStream);
-  if (had_kernel && traces_files_) streams_.EnsureFile(bundle::kFsStream);
-  if (options_.file_snapshot) streams_.EnsureFile(bundle::kFilesystemSnapshotStream);
-  streams_.EnsureFile(bundle::kProcessStream);
+  if (had_kernel) streams_.EnsureFile(bundle::kSchemaOf<bundle::DsRow>);
+  if (had_kernel && traces_files_) streams_.EnsureFile(bundle::kSchemaOf<bundle::FsRow>);
+  if (options_.file_snapshot) streams_.EnsureFile(bundle::kSchemaOf<bundle::FilesystemSnapshotRow>);
+  streams_.EnsureFile(bundle::kSchemaOf<bundle::ProcessRow>);
   streams_.CloseFiles();
   std::erase(manifest_.missing, kSessionUnfinished);
   AwaitCommit();

@@ -62,24 +62,20 @@ void SessionRows::Write(const events::TaskExit& exit, Nanos time) {
 }
 
 void SessionRows::Write(const events::RequestDone& request, Nanos time) {
-  const SessionStreams::Row row = streams_.NextRow(bundle::kDsStream, time);
-  bundle::WriteDsRow(row.cells, request, TaskAt(request.submitter_tid, SubmittedAt(request, time)),
-                     ++requests_, row.mono);
-  if (request.error == 0) return;
-  const SessionStreams::Row error = streams_.NextRow(bundle::kDsErrorStream, row.mono);
-  error.cells.Number(requests_).Number(request.error).EndRow(error.mono);
+  bundle::DsRow row = bundle::RowOf(request, TaskAt(request.submitter_tid, SubmittedAt(request, time)));
+  row.request_id = ++requests_;
+  time = streams_.Write(row, time);
+  if (request.error != 0) streams_.Write(bundle::DsErrorRow{row.request_id, request.error}, time);
 }
 
 void SessionRows::Write(const events::RequestPending& request, Nanos time) {
-  const SessionStreams::Row row = streams_.NextRow(bundle::kDsPendingStream, time);
-  bundle::WriteDsPendingRow(row.cells, request, TaskAt(request.submitter_tid, SubmittedAt(request, time)),
-                            row.mono);
+  const bundle::RowTask submitter = TaskAt(request.submitter_tid, SubmittedAt(request, time));
+  streams_.Write(bundle::DsPendingRow{bundle::RowOf(request, submitter)}, time);
 }
 
 void SessionRows::Write(const events::FileAccess& access, Nanos time) {
-  const SessionStreams::Row row = streams_.NextRow(bundle::kFsStream, time);
   const std::string_view path = TextOf(access.path);
-  bundle::WriteFsRow(row.cells, access, TaskAt(access.tid, Before(time, access.duration)), path, row.mono);
+  streams_.Write(bundle::RowOf(access, TaskAt(access.tid, Before(time, access.duration)), path), time);
 }
 
 void SessionRows::Write(const events::ProcessSample& sample, Nanos time) {
@@ -88,24 +84,27 @@ void SessionRows::Write(const events::ProcessSample& sample, Nanos time) {
     processes_wanted_from_ = kNever;
   }
   if (time != written_sweep_) return;
-  const SessionStreams::Row row = streams_.NextRow(bundle::kProcessStream, time);
-  bundle::WriteProcessRow(row.cells, sample, TextOf(sample.name), TextOf(sample.command_line),
-                          mono_to_boot_offset_, row.mono);
+  streams_.Write(
+      bundle::RowOf(sample, TextOf(sample.name), TextOf(sample.command_line), mono_to_boot_offset_), time);
 }
 
 void SessionRows::Write(const events::KernelLoss& loss, Nanos time) {
-  const SessionStreams::Row row = streams_.NextRow(bundle::kKernelLossStream, time);
-  row.cells.Number(loss.cpu).Number(loss.events).Number(std::min(loss.since, time)).EndRow(row.mono);
+  streams_.Write(bundle::KernelLossRow{loss.cpu, loss.events, std::min(loss.since, time)}, time);
   lost_["kernel_events"] += loss.events;
   streams_.NoteGap(loss.since, time, bundle::kKernelGap);
 }
 
 void SessionRows::WriteFile(const WalkedFile& file, Nanos walk_began, Nanos mono_to_real_offset) {
-  const SessionStreams::Row row = streams_.NextRow(bundle::kFilesystemSnapshotStream, walk_began);
-  row.cells.WallTime(row.mono).Text(anonymizer_.Path(file.path)).Number(file.size);
-  for (const std::optional<Nanos>& wall : {file.changed, file.modified, file.accessed})
-    wall ? row.cells.WallTime(*wall - mono_to_real_offset) : row.cells.Empty();
-  row.cells.EndRow(row.mono);
+  const auto date = [&](std::optional<Nanos> wall) {
+    return wall ? bundle::Formatted{*wall - mono_to_real_offset} : bundle::Formatted();
+  };
+  const std::string path = anonymizer_.Path(file.path);
+  streams_.Write(bundle::FilesystemSnapshotRow{.file_path = path,
+                                               .size = file.size,
+                                               .creation_time = date(file.changed),
+                                               .modification_time = date(file.modified),
+                                               .access_time = date(file.accessed)},
+                 walk_began);
 }
 
 }  // namespace jankbox::record

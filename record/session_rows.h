@@ -10,7 +10,7 @@
 #include "agent/sources/record_sink.h"
 #include "agent/sources/task_table.h"
 #include "bundle/privacy/anonymizer.h"
-#include "bundle/streams/io_rows.h"
+#include "bundle/streams/record_rows.h"
 #include "record/file_walk.h"
 #include "record/session_streams.h"
 
@@ -18,11 +18,6 @@ namespace jankbox::record {
 
 class SessionRows : public agent::RecordListener {
  public:
-  static constexpr std::array kStreams = {&bundle::kDsStream,        &bundle::kFsStream,
-                                          &bundle::kProcessStream,   &bundle::kFilesystemSnapshotStream,
-                                          &bundle::kDsErrorStream,   &bundle::kDsPendingStream,
-                                          &bundle::kKernelLossStream};
-
   // All that it is given by reference must outlive it.
   SessionRows(SessionStreams& streams, bundle::Anonymizer& anonymizer, events::Counts& lost)
       : streams_(streams), anonymizer_(anonymizer), lost_(lost) {}

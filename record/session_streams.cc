@@ -12,17 +12,15 @@ SessionStreams::SessionStreams(std::span<const bundle::StreamSchema* const> sche
   for (const bundle::StreamSchema* schema : schemas_) manifest_.streams[std::string(schema->name)] = {};
 }
 
-bundle::StreamWriter& SessionStreams::OpenFileOf(const bundle::StreamSchema& schema, Stream& stream) {
-  if (stream.file && stream.file->rows() >= limits_.rows_in_file) Close(stream);
-  if (stream.file) return *stream.file;
-  stream.first = stream.last;
-  return stream.file.emplace(schema, manifest_.mono_to_real_offset);
-}
-
-SessionStreams::Row SessionStreams::NextRow(const bundle::StreamSchema& schema, Nanos mono) {
+SessionStreams::Stream& SessionStreams::Advance(const bundle::StreamSchema& schema, Nanos mono) {
   Stream& stream = streams_[&schema];
   stream.last = std::max(stream.last, mono);
-  return {OpenFileOf(schema, stream), stream.last};
+  if (stream.file && stream.file->rows() >= limits_.rows_in_file) Close(stream);
+  if (!stream.file) {
+    stream.first = stream.last;
+    stream.file.emplace(schema, manifest_.mono_to_real_offset);
+  }
+  return stream;
 }
 
 void SessionStreams::Close(Stream& stream) {
@@ -53,7 +51,7 @@ void SessionStreams::CloseFiles() {
 }
 
 void SessionStreams::EnsureFile(const bundle::StreamSchema& schema) {
-  if (manifest_.streams[std::string(schema.name)].files == 0) NextRow(schema, manifest_.begin);
+  if (manifest_.streams[std::string(schema.name)].files == 0) Advance(schema, manifest_.begin);
 }
 
 void SessionStreams::NoteGap(Nanos begin, Nanos end, std::string_view reason) {

@@ -25,18 +25,19 @@ class SessionStreams {
     // While the disk does not keep up, further files are dropped, and counted.
     uint64_t held_bytes = 64 * kMiB;
   };
-  struct Row {
-    bundle::StreamWriter& cells;
-    Nanos mono;
-  };
 
   // `manifest` must outlive it, and have its clock offset. This keeps its streams, and notes losses in it.
   SessionStreams(std::span<const bundle::StreamSchema* const> schemas, bundle::Manifest& manifest,
                  Limits limits);
 
-  // Where to write one row of `schema`. A CPU can be held up between stamping an event and storing it,
-  // so the row's time is `mono` or that of the row before, whichever is later.
-  Row NextRow(const bundle::StreamSchema& schema, Nanos mono);
+  // Returns the time that the row got. A CPU can be held up between stamping an event and storing it, so that
+  // is `mono` or the time of the row before, whichever is later.
+  template <class Row>
+  Nanos Write(const Row& row, Nanos mono) {
+    Stream& stream = Advance(bundle::kSchemaOf<Row>, mono);
+    stream.file->Write(row, stream.last);
+    return stream.last;
+  }
 
   void CloseFiles();
   // Gives a header to a stream that has no file, since a script that finds none fails.
@@ -55,7 +56,8 @@ class SessionStreams {
     Nanos last = 0;
   };
 
-  bundle::StreamWriter& OpenFileOf(const bundle::StreamSchema& schema, Stream& stream);
+  // Returns the stream with a file open that has room for a row at `mono`.
+  Stream& Advance(const bundle::StreamSchema& schema, Nanos mono);
   void Close(Stream& stream);
 
   const std::vector<const bundle::StreamSchema*> schemas_;

@@ -98,12 +98,9 @@ Json LinkJson(const analysis::ChainLink& link) {
 }
 
 Json EvidenceJson(const analysis::Evidence& evidence) {
-  return {{"kind", evidence.kind},
-          {"text", evidence.text},
-          {"start_mono_ns", evidence.span.begin},
-          {"ms", MillisecondsJson(evidence.span.length())},
-          {"tid", OrNull(evidence.tid)},
-          {"request_id", OrNull(evidence.request_id)}};
+  return {{"kind", NameOf(evidence.kind)},        {"text", evidence.text},
+          {"start_mono_ns", evidence.span.begin}, {"ms", MillisecondsJson(evidence.span.length())},
+          {"tid", OrNull(evidence.tid)},          {"request_id", OrNull(evidence.request_id)}};
 }
 
 // The running total is rounded, and not each part, so that the parts add up to the rounded duration.
@@ -125,7 +122,7 @@ Json BreakdownJson(const analysis::Breakdown& time) {
 
 Json GlitchJson(const analysis::Glitch& glitch) {
   const analysis::Culprit& culprit = glitch.culprit;
-  return {{"kind", glitch.kind},
+  return {{"kind", glitch.kind.name()},
           {"app", OrNull(glitch.app)},
           {"app_version", OrNull(glitch.app_version)},
           {"pid", OrNull(glitch.pid)},

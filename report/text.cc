@@ -47,21 +47,22 @@ std::string DescribeTrigger(const bundle::Trigger& trigger) {
   const std::string length =
       Format("{}{}", trigger.ongoing ? "at least " : "", FormatDuration(trigger.end - trigger.start));
   const std::string budget = FormatDuration(trigger.budget);
-  if (trigger.kind == "report") {
+  if (trigger.kind == events::GlitchKind::kReport) {
     const std::string note = trigger.note.empty() ? "with no note" : Format("saying \"{}\"", trigger.note);
     return Format("someone reported a glitch{}, {}", TriggerSubject(trigger, "from"), note);
   }
-  if (trigger.kind == "slow_io") {
+  if (trigger.kind == events::GlitchKind::kSlowIo) {
     const std::string& device = trigger.device_name.empty() ? trigger.device : trigger.device_name;
     return Format("a request{}{} took {}", device.empty() ? "" : Format(" to {}", device),
                   TriggerSubject(trigger, "from"), length);
   }
-  if (trigger.kind == "system_stall") return Format("the whole system stood still for {}", length);
-  if (trigger.kind == "freeze" && trigger.frame == 0) {
+  if (trigger.kind == events::GlitchKind::kSystemStall)
+    return Format("the whole system stood still for {}", length);
+  if (trigger.kind == events::GlitchKind::kFreeze && trigger.frame == 0) {
     return Format("no heartbeat{} for {}, with a timeout of {}", TriggerSubject(trigger, "from"), length,
                   budget);
   }
-  if (trigger.kind == "jank" || trigger.kind == "freeze") {
+  if (trigger.kind == events::GlitchKind::kJank || trigger.kind == events::GlitchKind::kFreeze) {
     return Format("a frame{} took {}, on a budget of {}", TriggerSubject(trigger, "of"), length, budget);
   }
   return Format("it lasted {}{}", length, TriggerSubject(trigger, "in"));
@@ -186,13 +187,13 @@ std::string ChainTable(const std::vector<analysis::ChainLink>& chain, const Mani
 std::string GlitchSection(const analysis::Glitch& glitch, const bundle::Trigger& trigger,
                           const Manifest& manifest) {
   std::string text = Paragraph(glitch.summary) + "\n";
-  text += Paragraph(
-      Format("{} at {}: {}", trigger.kind, SinceBegin(trigger.at, manifest), DescribeTrigger(trigger)));
+  text += Paragraph(Format("{} at {}: {}", trigger.kind.name(), SinceBegin(trigger.at, manifest),
+                           DescribeTrigger(trigger)));
   text += Paragraph(Format("cause: {}; root cause: {}; culprit: {}", NameOf(glitch.cause),
                            NameOf(glitch.root_cause), DescribeCulprit(glitch.culprit)));
   if (glitch.duration > 0) text += Paragraph(Format("time: {}", DescribeBreakdown(glitch.breakdown)));
   for (const analysis::Evidence& evidence : glitch.evidence) {
-    if (evidence.kind != "request")
+    if (evidence.kind != analysis::EvidenceKind::kRequest)
       text +=
           Paragraph(Format("evidence at {}: {}", SinceBegin(evidence.span.begin, manifest), evidence.text));
   }
@@ -213,8 +214,8 @@ std::vector<std::string> GlitchSections(const analysis::Verdict& verdict) {
   std::vector<size_t> shown;
   for (size_t i = 0; i < glitches.size(); ++i) {
     const auto [group, is_new] =
-        longest_of_group.try_emplace({glitches[i].kind, glitches[i].group_key}, shown.size());
-    if (is_new || glitches[i].kind == "report") {
+        longest_of_group.try_emplace({glitches[i].kind.name(), glitches[i].group_key}, shown.size());
+    if (is_new || glitches[i].kind == events::GlitchKind::kReport) {
       shown.push_back(i);
     } else if (glitches[i].duration > glitches[shown[group->second]].duration) {
       shown[group->second] = i;

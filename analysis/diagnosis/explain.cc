@@ -108,8 +108,8 @@ void Conclude(Inquiry& inquiry, Finding finding, TextId site, Glitch& glitch) {
   glitch.site = trace.Text(site);
   glitch.cause = finding.cause;
   glitch.root_cause = finding.root.charge.cause;
-  glitch.culprit =
-      CulpritOf(trace, finding.root, glitch.app.empty() && glitch.kind != "thread_stall" ? 0 : glitch.pid);
+  glitch.culprit = CulpritOf(trace, finding.root,
+                             glitch.app.empty() && glitch.kind != GlitchKind::kThreadStall ? 0 : glitch.pid);
   glitch.chain = ChainOf(trace, finding);
   glitch.requests = RequestsOf(inquiry, finding.root, SpanOf(glitch));
   glitch.group_key = GroupKey(trace, glitch, site, finding.root);

@@ -26,13 +26,13 @@ class Judge {
                   .start = trigger.start,
                   .duration = std::max<Nanos>(trigger.end - trigger.start, 0),
                   .ongoing = trigger.ongoing};
-    if (trigger.kind == "jank" || trigger.kind == "freeze") {
+    if (trigger.kind == GlitchKind::kJank || trigger.kind == GlitchKind::kFreeze) {
       ExplainThread(inquiry_, FrameOf(trigger), glitch);
       return glitch;
     }
-    if (trigger.kind == "slow_io") {
+    if (trigger.kind == GlitchKind::kSlowIo) {
       ExplainRequest(inquiry_, DeviceOf(trigger), glitch);
-    } else if (trigger.kind == "system_stall" && trace_.manifest.agent_pid != 0) {
+    } else if (trigger.kind == GlitchKind::kSystemStall && trace_.manifest.agent_pid != 0) {
       // The trigger is the agent's main thread not getting to run.
       glitch.tid = trace_.manifest.agent_pid;
       ExplainThread(inquiry_, nullptr, glitch);
@@ -68,20 +68,20 @@ class Judge {
   }
 
   Glitch Explain(const Stall& stall) {
-    Glitch glitch{.kind = "thread_stall",
+    Glitch glitch{.kind = GlitchKind::kThreadStall,
                   .pid = trace_.TaskAt(stall.tid, stall.span.begin).pid,
                   .tid = stall.tid,
                   .start = stall.span.begin,
                   .duration = stall.span.length(),
                   .ongoing = stall.span.end >= trace_.manifest.end};
     if (stall.request != nullptr) {
-      glitch.kind = "slow_request";
+      glitch.kind = GlitchKind::kSlowRequest;
       ExplainRequest(inquiry_, stall.request->device, glitch);
       return glitch;
     }
     if (stall.frame != nullptr) {
       const App& app = trace_.apps[stall.frame->app];
-      glitch.kind = "late_frame";
+      glitch.kind = GlitchKind::kLateFrame;
       glitch.app = trace_.Text(app.name);
       glitch.app_version = trace_.Text(app.version);
       glitch.pid = app.pid;
@@ -97,7 +97,7 @@ class Judge {
       stalls_.emplace();
       for (const Stall& stall : FindWorstStalls(trace_)) stalls_->push_back(Explain(stall));
     }
-    const bool is_report = glitch.kind == "report";
+    const bool is_report = glitch.kind == GlitchKind::kReport;
     const auto bears_on_it = [&](const Glitch& stall) {
       if (is_report) return glitch.app.empty() || stall.pid == glitch.pid;
       return stall.start < glitch.start + glitch.duration && glitch.start < stall.start + stall.duration;
@@ -128,18 +128,6 @@ class Judge {
 };
 
 }  // namespace
-
-std::string_view NameOf(Cause cause) {
-  static constexpr std::string_view kNames[] = {
-      "disk_stalled", "disk_busy", "own_io",  "page_faults",     "cpu_contention", "own_cpu", "lock_wait",
-      "deadlock",     "sleep",     "stopped", "memory_pressure", "cpu_throttled",  "unknown"};
-  return kNames[static_cast<size_t>(cause)];
-}
-
-std::string_view NameOf(CulpritKind kind) {
-  static constexpr std::string_view kNames[] = {"self", "process", "device", "system", "unknown"};
-  return kNames[static_cast<size_t>(kind)];
-}
 
 Verdict Analyze(const Trace& trace) {
   Verdict verdict{Summarize(trace)};

@@ -12,6 +12,8 @@
 
 namespace jankbox::analysis {
 
+using events::GlitchKind;
+
 // Raise it when the same bundle would get another verdict.
 inline constexpr int kAnalyzerVersion = 1;
 
@@ -30,12 +32,11 @@ enum class Cause : uint8_t {
   kCpuThrottled,
   kUnknown,
 };
+JB_ENUM_NAMES(Cause, "disk_stalled", "disk_busy", "own_io", "page_faults", "cpu_contention", "own_cpu",
+              "lock_wait", "deadlock", "sleep", "stopped", "memory_pressure", "cpu_throttled", "unknown")
 
 enum class CulpritKind : uint8_t { kSelf, kProcess, kDevice, kSystem, kUnknown };
-
-// As in the JSON, such as "disk_stalled".
-std::string_view NameOf(Cause cause);
-std::string_view NameOf(CulpritKind kind);
+JB_ENUM_NAMES(CulpritKind, "self", "process", "device", "system", "unknown")
 
 struct Culprit {
   CulpritKind kind = CulpritKind::kUnknown;
@@ -63,8 +64,20 @@ struct ChainLink {
   Nanos duration = 0;  // Summed, if it was waited for more than once.
 };
 
+enum class EvidenceKind : uint8_t {
+  kInterval,
+  kRequest,
+  kDirtied,
+  kSignal,
+  kSample,
+  kFaults,
+  kReclaim,
+  kCall
+};
+JB_ENUM_NAMES(EvidenceKind, "interval", "request", "dirtied", "signal", "sample", "faults", "reclaim", "call")
+
 struct Evidence {
-  std::string kind;  // interval, request, dirtied, signal, sample, faults, reclaim or call.
+  EvidenceKind kind{};
   std::string text;  // One sentence.
   Span span;
   uint32_t tid = 0;
@@ -72,7 +85,7 @@ struct Evidence {
 };
 
 struct Glitch {
-  std::string kind;  // A trigger's; or, for one of `stalls`, late_frame, thread_stall or slow_request.
+  OpenEnum<GlitchKind> kind;
   std::string app;
   std::string app_version;
   uint32_t pid = 0;

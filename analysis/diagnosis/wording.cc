@@ -94,13 +94,14 @@ std::string Subject(const Glitch& glitch, const Trace& trace) {
                                              : std::string(Truncated(glitch.app, kLongestQuotedName));
   const std::string where =
       glitch.site.empty() ? "" : Format(" in {}", Truncated(glitch.site, kLongestQuotedName));
-  if (glitch.kind == "jank" || glitch.kind == "late_frame")
+  if (glitch.kind == GlitchKind::kJank || glitch.kind == GlitchKind::kLateFrame)
     return Format("A frame of {} took {}{}", who, length, where);
-  if (glitch.kind == "freeze") return Format("The app {} froze for {}{}", who, length, where);
-  if (glitch.kind == "slow_io" || glitch.kind == "slow_request")
+  if (glitch.kind == GlitchKind::kFreeze) return Format("The app {} froze for {}{}", who, length, where);
+  if (glitch.kind == GlitchKind::kSlowIo || glitch.kind == GlitchKind::kSlowRequest)
     return Format("A disk request took {}", length);
-  if (glitch.kind == "system_stall") return Format("The recorder itself could not run for {}", length);
-  if (glitch.kind == "report") return "Someone reported a glitch";
+  if (glitch.kind == GlitchKind::kSystemStall)
+    return Format("The recorder itself could not run for {}", length);
+  if (glitch.kind == GlitchKind::kReport) return "Someone reported a glitch";
   return Format("The thread {} stood still for {}{}", who, length, where);
 }
 
@@ -109,31 +110,32 @@ void AddRootEvidence(const Glitch& glitch, const Ending& root, Inquiry& inquiry,
   const Trace& trace = inquiry.trace;
   const Share& share = root.share;
   const std::string culprit = CulpritLabel(glitch.culprit);
-  const auto add = [&](const char* kind, std::string text) {
+  const auto add = [&](EvidenceKind kind, std::string text) {
     evidence.push_back({kind, std::move(text), share.longest, root.tid});
   };
   if (root.tid != 0) {
-    add("interval",
+    add(EvidenceKind::kInterval,
         Format("{} spent {} on {}, in {} {}; the longest was {}.",
                ThreadLabel(trace, root.tid, share.longest.end), FormatDuration(share.time),
                NameOf(glitch.root_cause), share.parts, share.parts == 1 ? "interval" : "intervals",
                FormatDuration(share.longest.length())));
   }
   if (glitch.root_cause == Cause::kDiskStalled) {
-    add("interval", Format("{} had requests in flight and made no progress on them for {}.",
-                           DeviceLabel(trace, share.device),
-                           FormatDuration(inquiry.disks.LoadDuring(share.device, share.longest).stalled)));
+    add(EvidenceKind::kInterval,
+        Format("{} had requests in flight and made no progress on them for {}.",
+               DeviceLabel(trace, share.device),
+               FormatDuration(inquiry.disks.LoadDuring(share.device, share.longest).stalled)));
   }
   if (share.dirtied_bytes != 0) {
-    add("dirtied", Format("The kernel was writing back pages, and {} had dirtied about {}.", culprit,
-                          FormatSize(share.dirtied_bytes)));
+    add(EvidenceKind::kDirtied, Format("The kernel was writing back pages, and {} had dirtied about {}.",
+                                       culprit, FormatSize(share.dirtied_bytes)));
   }
   if (share.major_faults != 0) {
-    add("faults",
+    add(EvidenceKind::kFaults,
         Format("Its process took {} major faults between the samples on either side.", share.major_faults));
   }
   if (share.signal != nullptr) {
-    evidence.push_back({"signal",
+    evidence.push_back({EvidenceKind::kSignal,
                         Format("The signal to stop came from {}.", culprit),
                         {share.signal->mono, share.signal->mono},
                         share.signal->sender_tid});
@@ -141,8 +143,8 @@ void AddRootEvidence(const Glitch& glitch, const Ending& root, Inquiry& inquiry,
   if (glitch.root_cause == Cause::kMemoryPressure) {
     const auto reclaims = ItemsDuring(ItemsWith(trace.reclaims, &Reclaim::tid, root.tid), share.longest);
     if (!reclaims.empty())
-      add("reclaim", Format("It had to reclaim memory because {} was short of it.",
-                            reclaims.front().for_cgroup ? "its cgroup" : "the system"));
+      add(EvidenceKind::kReclaim, Format("It had to reclaim memory because {} was short of it.",
+                                         reclaims.front().for_cgroup ? "its cgroup" : "the system"));
   }
 }
 
@@ -158,7 +160,7 @@ void AddSampleEvidence(uint32_t tid, Span wait, Inquiry& inquiry, std::vector<Ev
                    sample->owner_gone ? ", which had ended" : "",
                    Truncated(trace.Text(sample->waits_on), kLongestQuotedName));
   }
-  evidence.push_back({"sample", text + ".", {sample->mono, sample->mono}, tid});
+  evidence.push_back({EvidenceKind::kSample, text + ".", {sample->mono, sample->mono}, tid});
 }
 
 }  // namespace
@@ -207,7 +209,7 @@ std::vector<Evidence> EvidenceFor(const Glitch& glitch, const Finding& finding, 
       AddSampleEvidence(waiter, {step.longest.begin, kNever}, inquiry, evidence);
     } else {
       evidence.push_back(
-          {"interval",
+          {EvidenceKind::kInterval,
            Format("{} waited {} on {}.", ThreadLabel(trace, waiter, step.longest.end),
                   FormatDuration(step.longest.length()), ThreadLabel(trace, step.tid, step.longest.end)),
            step.longest, waiter});
@@ -221,7 +223,7 @@ std::vector<Evidence> EvidenceFor(const Glitch& glitch, const Finding& finding, 
   if (!glitch.requests.empty()) {
     const SlowRequest& request = glitch.requests.front();
     evidence.push_back(
-        {"request",
+        {EvidenceKind::kRequest,
          Format("A {} from {} {} {}.", Truncated(request.operation, kLongestQuotedName),
                 request.tid != 0 ? Named(request.command, "tid", request.tid) : "an unknown thread",
                 request.in_flight ? "was still in flight after" : "took", FormatDuration(request.duration)),

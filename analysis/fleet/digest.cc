@@ -5,7 +5,6 @@
 
 #include "analysis/fleet/histogram.h"
 #include "base/text.h"
-#include "bundle/streams/record_words.h"
 #include "protocol/health.h"
 
 namespace jankbox::fleet {
@@ -34,7 +33,7 @@ analysis::GroupName GroupNameOf(const analysis::Glitch& glitch) {
 void AddToGroup(const analysis::Glitch& glitch, std::vector<GroupDigest>& groups) {
   // A report has no length of its own. It stands for its window's worst stall.
   const analysis::Glitch& felt =
-      glitch.kind == "report" && !glitch.stalls.empty() ? glitch.stalls[0] : glitch;
+      glitch.kind == events::GlitchKind::kReport && !glitch.stalls.empty() ? glitch.stalls[0] : glitch;
   auto group = std::find_if(groups.begin(), groups.end(),
                             [&](const GroupDigest& other) { return other.key == glitch.group_key; });
   if (group == groups.end()) group = groups.insert(group, {glitch.group_key, GroupNameOf(felt)});
@@ -50,7 +49,7 @@ std::vector<LatencyDigest> LatenciesOf(const analysis::Trace& trace) {
     const auto [place, is_new] = places.try_emplace({request.device, request.operation});
     if (is_new && histograms.size() < kMaxLatencySeries) {
       const std::string disk = Clipped(analysis::DiskFamily(trace.devices[request.device].name));
-      place->second = &histograms[{disk, bundle::OperationWord(request.operation)}];
+      place->second = &histograms[{disk, NameOf(request.operation)}];
     }
     if (place->second != nullptr) place->second->Add(request.span.length());
   }
@@ -83,7 +82,7 @@ Digest DigestOf(const analysis::Trace& trace, const analysis::Verdict& verdict) 
     AddToGroup(glitch, digest.groups);
     if (glitch.duration > longest) digest.summary = Clipped(glitch.summary, kMaxSentenceBytes);
     longest = std::max(longest, glitch.duration);
-    if (glitch.kind != "report") continue;
+    if (glitch.kind != events::GlitchKind::kReport) continue;
     digest.reports.push_back({WallTimeOf(trigger.at, manifest), Clipped(trigger.note, kMaxSentenceBytes),
                               Clipped(glitch.app), glitch.group_key,
                               Clipped(glitch.summary, kMaxSentenceBytes)});

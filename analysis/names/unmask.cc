@@ -68,7 +68,7 @@ Status SiftBundle(bundle::ByteSource source, const std::string& key_id, Sieve& s
   if (!mismatch.empty()) return {};
   while (bundle::Table* table = JB_TRY(reader.NextTable())) {
     while (JB_TRY(table->Next())) {
-      for (size_t column = 0; column < table->columns().size(); ++column) sieve.Look(table->Text({column}));
+      for (const std::string_view cell : table->cells()) sieve.Look(cell);
     }
   }
   return {};

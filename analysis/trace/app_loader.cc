@@ -5,81 +5,59 @@
 
 namespace jankbox::analysis {
 
-struct AppLoader::Columns {
-  explicit Columns(const RowSource& rows)
-      : event(rows->Find("event")),
-        app(rows->Find("app")),
-        app_version(rows->Find("app_version")),
-        client(rows->Find("client")),
-        pid(rows->Find("pid")),
-        tid(rows->Find("tid")),
-        name(rows->Find("name")),
-        value(rows->Find("value")),
-        frame(rows->Find("frame")),
-        intended_start(rows->Find("intended_start_mono_ns")),
-        budget(rows->Find("budget_ns")) {}
+using bundle::AppEvent;
 
-  bundle::Column event, app, app_version, client, pid, tid, name, value, frame, intended_start, budget;
-};
-
-uint32_t AppLoader::AppOf(RowSource& row, const Columns& columns) {
-  const uint32_t client = row->Number<uint32_t>(columns.client).value_or(0);
+uint32_t AppLoader::AppOf(const bundle::AppRow& row) {
+  const uint32_t client = row.client.value_or(0);
   const auto [place, is_new] = app_of_client_.try_emplace(client, trace_.apps.size());
-  if (is_new) {
+  if (is_new)
     trace_.apps.push_back(
-        {client, row.Tid(columns.pid), row.Intern(columns.app), row.Intern(columns.app_version)});
-  }
+        {client, TaskIdOf(row.pid), texts_.Intern(row.app), texts_.Intern(row.app_version)});
   return place->second;
 }
 
-Status AppLoader::Read(RowSource& rows) {
-  const Columns columns(rows);
-  while (JB_TRY(rows.Next())) {
-    const std::string_view event = rows->Text(columns.event);
-    const uint32_t app = AppOf(rows, columns);
-    const uint32_t tid = rows.Tid(columns.tid);
-    const Nanos mono = rows->mono();
-    if (event == "slice_begin") {
-      std::vector<size_t>& open = open_slices_[{app, tid}];
-      trace_.slices.push_back({{mono, std::max(mono, trace_.manifest.end)},
-                               app,
-                               tid,
-                               rows.Intern(columns.name),
-                               static_cast<uint32_t>(open.size())});
-      open.push_back(trace_.slices.size() - 1);
-    } else if (event == "slice_end") {
-      std::vector<size_t>& open = open_slices_[{app, tid}];
-      if (open.empty()) continue;
-      trace_.slices[open.back()].span.end = mono;
-      open.pop_back();
-    } else if (event == "counter" || event == "instant") {
-      (event == "counter" ? trace_.counters : trace_.instants)
-          .push_back(
-              {mono, rows->Number<int64_t>(columns.value).value_or(0), app, tid, rows.Intern(columns.name)});
-    } else if (event.starts_with("frame_")) {
-      ReadFrameEvent(rows, columns, app, event);
-    }
+void AppLoader::Add(const bundle::AppRow& row, Nanos mono) {
+  const uint32_t app = AppOf(row);
+  const uint32_t tid = TaskIdOf(row.tid);
+  if (row.event == AppEvent::kSliceBegin) {
+    std::vector<size_t>& open = open_slices_[{app, tid}];
+    trace_.slices.push_back({.span = {mono, std::max(mono, trace_.manifest.end)},
+                             .app = app,
+                             .tid = tid,
+                             .name = texts_.Intern(row.name),
+                             .depth = static_cast<uint32_t>(open.size())});
+    open.push_back(trace_.slices.size() - 1);
+  } else if (row.event == AppEvent::kSliceEnd) {
+    std::vector<size_t>& open = open_slices_[{app, tid}];
+    if (open.empty()) return;
+    trace_.slices[open.back()].span.end = mono;
+    open.pop_back();
+  } else if (row.event == AppEvent::kCounter || row.event == AppEvent::kInstant) {
+    std::vector<Mark>& marks = row.event == AppEvent::kCounter ? trace_.counters : trace_.instants;
+    marks.push_back({mono, row.value.value_or(0), app, tid, texts_.Intern(row.name)});
+  } else if (row.event == AppEvent::kFrameBegin || row.event == AppEvent::kFrameEnd ||
+             row.event == AppEvent::kFrameCancel) {
+    AddFrameEvent(row, app, mono);
   }
-  return {};
 }
 
-void AppLoader::ReadFrameEvent(RowSource& row, const Columns& columns, uint32_t app, std::string_view event) {
-  const Nanos start = row->Time(columns.intended_start).value_or(row->mono());
+void AppLoader::AddFrameEvent(const bundle::AppRow& row, uint32_t app, Nanos mono) {
+  const Nanos start = row.intended_start_mono_ns.value_or(mono);
   Frame frame{.span = {start, start},
-              .begun = event == "frame_begin" ? row->mono() : start,
-              .budget = row->Time(columns.budget),
-              .frame = row->Number<uint64_t>(columns.frame).value_or(0),
+              .begun = row.event == AppEvent::kFrameBegin ? mono : start,
+              .budget = row.budget_ns,
+              .frame = row.frame.value_or(0),
               .app = app,
-              .tid = row.Tid(columns.tid)};
-  if (event == "frame_begin") {
+              .tid = TaskIdOf(row.tid)};
+  if (row.event == AppEvent::kFrameBegin) {
     open_frames_[{app, frame.frame}] = frame;
     return;
   }
   const auto open = open_frames_.extract({app, frame.frame});
-  if (event != "frame_end") return;
+  if (row.event == AppEvent::kFrameCancel) return;
   if (open) frame = open.mapped();
-  frame.end_tid = row.Tid(columns.tid);
-  frame.span.end = std::max(row->mono(), frame.span.begin);
+  frame.end_tid = TaskIdOf(row.tid);
+  frame.span.end = std::max(mono, frame.span.begin);
   trace_.frames.push_back(frame);
 }
 
@@ -91,7 +69,7 @@ void AppLoader::Finish() {
   }
   std::set<std::pair<uint32_t, Nanos>> exits;
   for (const Task& task : trace_.tasks) {
-    if (task.event == TaskEvent::kExit && task.tid == task.pid) exits.emplace(task.pid, task.mono);
+    if (task.event == events::TaskEvent::kExit && task.tid == task.pid) exits.emplace(task.pid, task.mono);
   }
   for (auto& [key, frame] : open_frames_) {
     // Its end may just have been lost, and then nothing shows that it was slow.

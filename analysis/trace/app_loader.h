@@ -1,3 +1,4 @@
+// Pairs the rows of the `app` stream into a trace's frames and slices.
 #pragma once
 
 #include <cstdint>
@@ -5,27 +6,26 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/trace/row_source.h"
+#include "analysis/trace/cell_values.h"
 #include "analysis/trace/trace.h"
+#include "bundle/streams/rows.h"
 
 namespace jankbox::analysis {
 
-// Pairs the rows of the `app` stream into a trace's frames and slices.
 class AppLoader {
  public:
-  explicit AppLoader(Trace& trace) : trace_(trace) {}
+  AppLoader(Trace& trace, TextPool& texts) : trace_(trace), texts_(texts) {}
 
-  Status Read(RowSource& rows);
+  void Add(const bundle::AppRow& row, Nanos mono);
   // The trace's tasks must be loaded and sorted.
   void Finish();
 
  private:
-  struct Columns;
-
-  uint32_t AppOf(RowSource& row, const Columns& columns);
-  void ReadFrameEvent(RowSource& row, const Columns& columns, uint32_t app, std::string_view event);
+  uint32_t AppOf(const bundle::AppRow& row);
+  void AddFrameEvent(const bundle::AppRow& row, uint32_t app, Nanos mono);
 
   Trace& trace_;
+  TextPool& texts_;
   std::map<uint32_t, uint32_t> app_of_client_;
   std::map<std::pair<uint32_t, uint64_t>, Frame> open_frames_;                // By app and frame.
   std::map<std::pair<uint32_t, uint32_t>, std::vector<size_t>> open_slices_;  // By app and thread.

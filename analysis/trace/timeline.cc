@@ -26,7 +26,7 @@ class TimelineBuilder {
   void Build() {
     std::vector<Task> forks;
     std::copy_if(trace_.tasks.begin(), trace_.tasks.end(), std::back_inserter(forks),
-                 [](const Task& task) { return task.event == TaskEvent::kFork; });
+                 [](const Task& task) { return task.event == events::TaskEvent::kFork; });
     std::stable_sort(forks.begin(), forks.end(),
                      [](const Task& a, const Task& b) { return a.mono < b.mono; });
     auto fork = forks.begin();

@@ -37,8 +37,6 @@ struct Span {
 
 // ---- Tasks and the scheduler ----
 
-enum class TaskEvent : uint8_t { kAlive, kFork, kExec, kRename, kExit };
-
 // Who a thread id is from `mono` on.
 struct Task {
   Nanos mono = 0;
@@ -47,7 +45,7 @@ struct Task {
   uint32_t ppid = 0;
   uint32_t forked_by_tid = 0;
   TextId name = 0;
-  TaskEvent event{};
+  events::TaskEvent event{};
   bool kernel_thread = false;
 };
 

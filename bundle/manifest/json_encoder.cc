@@ -32,11 +32,11 @@ json EncodeStream(const StreamSchema& schema) {
   json columns = json::array();
   for (const ColumnSchema& column : schema.columns) {
     columns.push_back({{"name", column.name},
-                       {"type", column.type},
+                       {"type", ManifestTypeOf(column.type)},
                        {"unit", column.unit},
                        {"description", column.description}});
   }
-  const bool has_wall_clock = schema.columns.front().type == "datetime";
+  const bool has_wall_clock = schema.columns.front().type == CellType::kRowTime;
   return {{"subdir", schema.name},
           {"filename_prefix", schema.name},
           {"description", schema.description},
@@ -45,7 +45,7 @@ json EncodeStream(const StreamSchema& schema) {
 }
 
 json EncodeTrigger(const Trigger& trigger) {
-  return {{"kind", trigger.kind},
+  return {{"kind", trigger.kind.name()},
           {"mono_ns", trigger.at},
           {"start_mono_ns", trigger.start},
           {"end_mono_ns", trigger.end},

@@ -186,7 +186,7 @@ void ReadWindow(const ManifestNode& window, Manifest& manifest) {
 
 Trigger ReadTrigger(const ManifestNode& node, const Manifest& manifest) {
   Trigger trigger;
-  trigger.kind = ReadSnakeCase(node["kind"]);
+  trigger.kind = OpenEnum<events::GlitchKind>(ReadSnakeCase(node["kind"]));
   trigger.at = node["mono_ns"].Required().Time();
   node.Expect(manifest.begin <= trigger.at && trigger.at <= manifest.end, "lies outside the window");
   trigger.start = node["start_mono_ns"] ? node["start_mono_ns"].Time() : trigger.at;

@@ -27,7 +27,7 @@ inline constexpr size_t kMaxJsonBytes = 2 * kMiB;
 
 // An events::Glitch, in the bundle's terms.
 struct Trigger {
-  std::string kind;
+  OpenEnum<events::GlitchKind> kind;
   Nanos at = 0;
   Nanos start = 0;
   Nanos end = 0;

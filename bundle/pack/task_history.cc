@@ -9,8 +9,8 @@ namespace jankbox::bundle {
 using events::Kind;
 using events::TaskIdentity;
 
-template <Kind K>
-void TaskHistory::Add(const events::TaskChange<K>& change, Nanos mono) {
+template <Kind K, events::TaskEvent kEvent>
+void TaskHistory::Add(const events::TaskChange<K, kEvent>& change, Nanos mono) {
   // From before the window only some blocks were copied, so what they say may have been overtaken. An
   // exit cannot be, and its task's last requests may complete inside the window.
   if (change.task.tid == 0 || (mono < begin_ && K != Kind::kTaskExit)) return;

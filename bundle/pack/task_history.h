@@ -33,8 +33,8 @@ class TaskHistory {
     events::TaskIdentity Before() const { return {after.tid, after.pid, after.ppid, name_before}; }
   };
 
-  template <events::Kind K>
-  void Add(const events::TaskChange<K>& change, Nanos mono);
+  template <events::Kind K, events::TaskEvent kEvent>
+  void Add(const events::TaskChange<K, kEvent>& change, Nanos mono);
   void Add(const auto&, Nanos) {}
 
   Nanos begin_;

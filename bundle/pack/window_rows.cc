@@ -5,8 +5,7 @@
 #include "bundle/pack/task_history.h"
 #include "bundle/pack/thread_join.h"
 #include "bundle/pack/window_texts.h"
-#include "bundle/streams/io_rows.h"
-#include "bundle/streams/record_words.h"
+#include "bundle/streams/record_rows.h"
 #include "events/record_codec.h"
 #include "events/window_blocks.h"
 
@@ -44,23 +43,14 @@ class RecordRows {
         tasks_(window, records),
         threads_(window, records, tasks_),
         texts_(window, anonymizer),
-        session_(session),
-        ds_(session.AddStream(kDsStream)),
-        ds_pending_(session.AddStream(kDsPendingStream)),
-        ds_error_(session.AddStream(kDsErrorStream)),
-        process_(session.AddStream(kProcessStream)),
-        task_(session.AddStream(kTaskStream)),
-        thread_sample_(session.AddStream(kThreadSampleStream)),
-        sched_(session.AddStream(kSchedStream)),
-        kernel_loss_(session.AddStream(kKernelLossStream)),
-        dirty_(session.AddStream(kDirtyStream)),
-        signal_(session.AddStream(kSignalStream)),
-        reclaim_(session.AddStream(kReclaimStream)),
-        fault_(session.AddStream(kFaultStream)),
-        cpu_clock_(session.AddStream(kCpuClockStream)),
-        app_(session.AddStream(kAppStream)),
-        replay_(session.AddStream(kReplayStream)),
-        fs_(RecordedFiles(window) ? &session.AddStream(kFsStream) : nullptr) {}
+        session_(session) {
+    // A query finds a table even for a stream with no rows. Only the two streams of files are optional.
+    for (const StreamSchema* stream : kAllStreams) {
+      const bool is_of_files = stream == &kSchemaOf<FsRow> || stream == &kSchemaOf<FilesystemSnapshotRow>;
+      if (!is_of_files) session.Stream(*stream);
+    }
+    if (RecordedFiles(window)) session.Stream(kSchemaOf<FsRow>);
+  }
 
   void JoinToKernel(std::vector<Trigger>& triggers) const {
     for (Trigger& trigger : triggers) trigger.tid = threads_.KernelTid(trigger.client, trigger.tid);
@@ -68,7 +58,7 @@ class RecordRows {
 
   RowLosses WriteAll() && {
     for (const events::TaskIdentity& task : tasks_.AliveAtBegin()) {
-      BeginTaskRow("alive", task).Empty(2).EndRow(window_.begin);
+      session_.Write(TaskRowOf(events::TaskEvent::kAlive, task), window_.begin);
     }
     for (const events::TimedRecord& timed : records_) {
       if (!Belongs(events::KindOf(timed.words[0]), timed.mono)) continue;
@@ -101,82 +91,72 @@ class RecordRows {
     }
   }
 
-  // Up to and with the name.
-  StreamWriter& BeginAppRow(events::Kind kind, const events::AppOrigin& origin) {
-    app_.Word(EventWord(kind));
-    const auto found = window_.apps.find(origin.client);
-    if (found == window_.apps.end()) {
+  // This serves every record whose row needs nothing looked up.
+  template <class Record>
+  void Write(const Record& record, Nanos mono) {
+    if constexpr (Record::kKind < events::kFirstAgentKind) {
+      WriteAppRow(AppRowOf(record), record.origin, mono);
+    } else if (const auto row = RowOf(record); Check(row.has_value())) {
+      session_.Write(*row, mono);
+    }
+  }
+
+  Text NameOfEvent(const events::App& app, uint32_t name) {
+    if (name == 0) return {};
+    if (app.from_markers) {
+      const auto found = window_.marker_names.find(name);
+      if (found != window_.marker_names.end()) return found->second;
+    } else if (name <= app.names.size()) {
+      return app.names[name - 1];
+    }
+    ++unknown_names_;
+    return {};
+  }
+
+  void WriteAppRow(AppRow row, const events::AppOrigin& origin, Nanos mono) {
+    row.client = origin.client;
+    if (const auto found = window_.apps.find(origin.client); found != window_.apps.end()) {
+      const events::App& app = found->second;
+      row.app = app.name;
+      row.app_version = app.version;
+      row.pid = IfKnown(app.pid);
+      row.tid = IfKnown(threads_.KernelTid(origin.client, origin.tid));
+      row.name = NameOfEvent(app, origin.name);
+    } else {
       ++unknown_apps_;
-      return app_.Empty(2).Number(origin.client).Empty().Number(IfKnown(origin.tid)).Empty();
+      row.tid = IfKnown(origin.tid);
     }
-    const events::App& app = found->second;
-    app_.Text(app.name).Text(app.version).Number(origin.client);
-    app_.Number(IfKnown(app.pid)).Number(IfKnown(threads_.KernelTid(origin.client, origin.tid)));
-    if (app.from_markers && origin.name != 0) {
-      const auto name = window_.marker_names.find(origin.name);
-      unknown_names_ += name == window_.marker_names.end();
-      return name == window_.marker_names.end() ? app_.Empty() : app_.Text(name->second);
-    }
-    if (origin.name > app.names.size()) ++unknown_names_;
-    return origin.name == 0 || origin.name > app.names.size() ? app_.Empty()
-                                                              : app_.Text(app.names[origin.name - 1]);
-  }
-
-  template <events::Kind K>
-  void Write(const events::AppMark<K>& mark, Nanos mono) {
-    BeginAppRow(K, mark.origin).Empty(4).EndRow(mono);
-  }
-
-  void Write(const events::Counter& counter, Nanos mono) {
-    BeginAppRow(events::Kind::kCounter, counter.origin).Number(counter.value).Empty(3).EndRow(mono);
-  }
-
-  void Write(const events::Heartbeat& beat, Nanos mono) {
-    BeginAppRow(events::Kind::kHeartbeat, beat.origin).Empty(3).Number(IfPlausible(beat.value)).EndRow(mono);
-  }
-
-  template <events::Kind K>
-  void Write(const events::FrameMark<K>& mark, Nanos mono) {
-    BeginAppRow(K, mark.origin).Empty().Number(mark.frame);
-    app_.Number(IfPlausible(mark.intended_start)).Number(IfPlausible(mark.budget)).EndRow(mono);
+    session_.Write(row, mono);
   }
 
   void Write(const events::LibcCall& call, Nanos mono) {
     const auto app = window_.apps.find(call.origin.client);
     unknown_apps_ += app == window_.apps.end();
-    if (app == window_.apps.end() || !Admit(call.origin.name < app->second.operations.size())) return;
-    replay_.Text(app->second.operations[call.origin.name]).Number(call.origin.client);
-    replay_.Number(IfKnown(app->second.pid))
-        .Number(IfKnown(threads_.KernelTid(call.origin.client, call.origin.tid)));
-    call.size == 0 ? replay_.Empty() : replay_.Number(call.size);
-    replay_.Number(call.result).Number(IfKnown(call.error)).Number(IfPlausible(mono - call.duration));
-    (call.duration == 0 ? replay_.Empty() : replay_.Number(call.duration)).EndRow(mono);
+    if (app == window_.apps.end() || !Check(call.origin.name < app->second.operations.size())) return;
+    session_.Write(ReplayRow{.operation = app->second.operations[call.origin.name],
+                             .client = call.origin.client,
+                             .pid = IfKnown(app->second.pid),
+                             .tid = IfKnown(threads_.KernelTid(call.origin.client, call.origin.tid)),
+                             .size = call.size != 0 ? Count(call.size) : std::nullopt,
+                             .result = call.result,
+                             .error = IfKnown(call.error),
+                             .start_mono_ns = mono - call.duration,
+                             .duration_ns = call.duration != 0 ? Time(call.duration) : std::nullopt},
+                   mono);
   }
 
-  void Write(const events::SchedSwitch& change, Nanos mono) {
-    sched_.Word("switch").Number(change.cpu).Number(change.prev_tid).Word(StateWord(change.prev_state));
-    sched_.Number(change.next_tid).Number(change.next_priority).Empty(3).EndRow(mono);
+  TaskRow TaskRowOf(events::TaskEvent event, const events::TaskIdentity& task) {
+    return RowOf(event, {task.tid, task.pid, task.ppid, texts_.Get(task.name)},
+                 texts_.IsKernelThread(task.name));
   }
 
-  void Write(const events::SchedWaking& waking, Nanos mono) {
-    const std::string_view context = ContextWord(waking.context);
-    if (!Admit(!context.empty())) return;
-    sched_.Word("waking").Number(waking.cpu).Empty(4);
-    sched_.Number(waking.waker_tid).Number(waking.tid).Word(context).EndRow(mono);
-  }
-
-  // Up to and with kernel_thread.
-  StreamWriter& BeginTaskRow(std::string_view event, const events::TaskIdentity& task) {
-    task_.Word(event).Number(task.tid).Number(IfKnown(task.pid)).Number(IfKnown(task.ppid));
-    const std::optional<bool> kernel_thread = texts_.IsKernelThread(task.name);
-    return task_.Text(texts_.Get(task.name)).Number(std::optional<int>(kernel_thread));
-  }
-
-  template <events::Kind K>
-  void Write(const events::TaskChange<K>& change, Nanos mono) {
-    if (!Admit(change.task.tid != 0)) return;
-    BeginTaskRow(EventWord(K), change.task).Number(IfKnown(K == events::Kind::kTaskFork ? change.detail : 0));
-    task_.Text(texts_.Get(K == events::Kind::kTaskExec ? change.detail : 0)).EndRow(mono);
+  template <events::Kind K, events::TaskEvent kEvent>
+  void Write(const events::TaskChange<K, kEvent>& change, Nanos mono) {
+    if (!Check(change.task.tid != 0)) return;
+    TaskRow row = TaskRowOf(kEvent, change.task);
+    if (kEvent == events::TaskEvent::kFork) row.forked_by_tid = IfKnown(change.detail);
+    if (kEvent == events::TaskEvent::kExec) row.path = texts_.Get(change.detail);
+    session_.Write(row, mono);
   }
 
   RowTask TaskAt(uint32_t tid, Nanos mono) {
@@ -193,85 +173,78 @@ class RecordRows {
   }
 
   void Write(const events::RequestDone& request, Nanos mono) {
-    if (!Admit(!OperationWord(request.operation).empty())) return;
-    const uint64_t request_id = ds_.rows() + 1;
-    WriteDsRow(ds_, request, SubmitterOf(request, mono), request_id, mono);
-    if (request.error != 0) ds_error_.Number(request_id).Number(request.error).EndRow(mono);
+    if (!Check(!NameOf(request.operation).empty())) return;
+    DsRow row = RowOf(request, SubmitterOf(request, mono));
+    row.request_id = ++requests_;
+    session_.Write(row, mono);
+    if (request.error != 0) session_.Write(DsErrorRow{row.request_id, request.error}, mono);
   }
 
   void Write(const events::RequestPending& request, Nanos mono) {
-    if (!Admit(!OperationWord(request.operation).empty())) return;
-    WriteDsPendingRow(ds_pending_, request, SubmitterOf(request, mono), mono);
+    if (!Check(!NameOf(request.operation).empty())) return;
+    session_.Write(DsPendingRow{RowOf(request, SubmitterOf(request, mono))}, mono);
   }
 
   void Write(const events::FileAccess& access, Nanos mono) {
-    if (fs_ == nullptr) fs_ = &session_.AddStream(kFsStream);
     const Nanos began = access.duration == events::kUnknownLatency ? mono : mono - access.duration;
-    WriteFsRow(*fs_, access, TaskAt(access.tid, began), texts_.Get(access.path), mono);
+    session_.Write(RowOf(access, TaskAt(access.tid, began), texts_.Get(access.path)), mono);
   }
 
   void Write(const events::KernelLoss& loss, Nanos mono) {
-    if (!Admit(loss.since >= 0 && loss.since <= mono) || loss.since > window_.end) return;
-    kernel_loss_.Number(loss.cpu).Number(loss.events).Number(loss.since).EndRow(mono);
+    if (!Check(loss.since >= 0 && loss.since <= mono) || loss.since > window_.end) return;
+    session_.Write(KernelLossRow{.cpu = loss.cpu, .events = loss.events, .since_mono_ns = loss.since}, mono);
     kernel_events_lost_ = std::min<uint64_t>(kernel_events_lost_ + loss.events, kNever);
     kernel_gaps_.push_back({loss.since, mono});
   }
 
   void Write(const events::ProcessSample& sample, Nanos mono) {
-    if (!Admit(sample.pid != 0)) return;
-    WriteProcessRow(process_, sample, texts_.Get(sample.name), texts_.Get(sample.command_line),
-                    window_.mono_to_boot_offset, mono);
-    fault_.Number(sample.pid).Number(sample.major_faults).Number(sample.minor_faults).EndRow(mono);
+    if (!Check(sample.pid != 0)) return;
+    session_.Write(
+        RowOf(sample, texts_.Get(sample.name), texts_.Get(sample.command_line), window_.mono_to_boot_offset),
+        mono);
+    session_.Write(
+        FaultRow{.pid = sample.pid, .major_faults = sample.major_faults, .minor_faults = sample.minor_faults},
+        mono);
   }
 
   void Write(const events::ThreadSample& sample, Nanos mono) {
-    if (!Admit(sample.tid != 0)) return;
-    StreamWriter& row = thread_sample_;
-    row.Number(IfKnown(sample.pid))
-        .Number(sample.tid)
-        .Text(texts_.Get(sample.name))
-        .Word(StatusWord(sample.state));
-    sample.syscall == events::ThreadSample::kNoSyscall ? row.Empty() : row.Number(sample.syscall);
-    row.Text(texts_.Get(sample.wait_function)).Text(texts_.Get(sample.kernel_stack));
-    const std::string_view waits_on = WaitWord(sample.waits_on);
-    waits_on.empty() ? row.Empty(3)
-                     : row.Word(waits_on).Number(IfKnown(sample.owner_tid)).Number<int>(sample.owner_gone);
-    row.EndRow(mono);
+    if (!Check(sample.tid != 0)) return;
+    ThreadSampleRow row{.pid = IfKnown(sample.pid),
+                        .tid = sample.tid,
+                        .name = texts_.Get(sample.name),
+                        .status = StatusOfLetter(sample.state),
+                        .wait_function = texts_.Get(sample.wait_function),
+                        .kernel_stack = texts_.Get(sample.kernel_stack),
+                        .waits_on = sample.waits_on};
+    if (sample.syscall != events::ThreadSample::kNoSyscall) row.syscall = sample.syscall;
+    if (!row.waits_on.name().empty()) {
+      row.owner_tid = IfKnown(sample.owner_tid);
+      row.owner_gone = sample.owner_gone;
+    }
+    session_.Write(row, mono);
   }
 
   void Write(const events::PagesDirtied& pages, Nanos mono) {
-    if (!Admit(pages.pid != 0 && IfPlausible(pages.first) && IfPlausible(pages.last))) return;
-    dirty_.Number(pages.pid).Text(texts_.Get(pages.name));
-    dirty_.Device(events::DeviceMajor(pages.device), events::DeviceMinor(pages.device));
-    dirty_.Number(pages.dirtied_bytes).Number(pages.written_bytes);
-    dirty_.Number(pages.first).Number(pages.last).EndRow(mono);
-  }
-
-  void Write(const events::SignalSent& sent, Nanos mono) {
-    const std::string_view name = SignalWord(sent.number);
-    if (!Admit(!name.empty())) return;
-    signal_.Word(name).Number(IfKnown(sent.sender_tid)).Number(sent.target_tid).EndRow(mono);
-  }
-
-  void Write(const events::ReclaimEdge& edge, Nanos mono) {
-    reclaim_.Word(edge.begins ? "begin" : "end").Number(edge.tid);
-    reclaim_.Word(edge.for_cgroup ? "cgroup" : "system").EndRow(mono);
+    if (!Check(pages.pid != 0 && IfPlausible(pages.first) && IfPlausible(pages.last))) return;
+    session_.Write(DirtyRow{.pid = pages.pid,
+                            .name = texts_.Get(pages.name),
+                            .device = {pages.device},
+                            .dirtied_bytes = pages.dirtied_bytes,
+                            .written_bytes = pages.written_bytes,
+                            .first_mono_ns = pages.first,
+                            .last_mono_ns = pages.last},
+                   mono);
   }
 
   void Write(const events::CpuClock& clock, Nanos mono) {
-    using enum events::ClockEvent;
-    if (!Admit(clock.event <= kCooling)) return;
-    if (clock.event == kCooling) {
-      cpu_clock_.Word("cooling").Empty(3).Text(texts_.Get(clock.cooler)).Number(clock.value);
-    } else {
-      cpu_clock_.Word(clock.event == kLimit ? "limit" : "frequency").Number(clock.cpu).Number(clock.value);
-      cpu_clock_.Number(IfKnown(clock.top_khz)).Empty(2);
-    }
-    cpu_clock_.EndRow(mono);
+    std::optional<CpuClockRow> row = RowOf(clock);
+    if (!Check(row.has_value())) return;
+    if (clock.event == events::ClockEvent::kCooling) row->cooler = texts_.Get(clock.cooler);
+    session_.Write(*row, mono);
   }
 
-  // Counts the record if it is not valid.
-  bool Admit(bool valid) {
+  // Returns `valid`, and counts the record as lost if it is false.
+  bool Check(bool valid) {
     invalid_records_ += !valid;
     return valid;
   }
@@ -284,23 +257,8 @@ class RecordRows {
   WindowTexts texts_;
 
   SessionWriter& session_;
-  StreamWriter& ds_;
-  StreamWriter& ds_pending_;
-  StreamWriter& ds_error_;
-  StreamWriter& process_;
-  StreamWriter& task_;
-  StreamWriter& thread_sample_;
-  StreamWriter& sched_;
-  StreamWriter& kernel_loss_;
-  StreamWriter& dirty_;
-  StreamWriter& signal_;
-  StreamWriter& reclaim_;
-  StreamWriter& fault_;
-  StreamWriter& cpu_clock_;
-  StreamWriter& app_;
-  StreamWriter& replay_;
-  StreamWriter* fs_;  // Only where files were recorded.
 
+  uint64_t requests_ = 0;
   uint64_t invalid_records_ = 0;
   uint64_t kernel_events_lost_ = 0;
   uint64_t unknown_apps_ = 0;
@@ -308,18 +266,19 @@ class RecordRows {
   std::vector<events::Interval> kernel_gaps_;
 };
 
-void WriteSummaries(std::vector<events::SecondSummary> seconds, StreamWriter& stream) {
+void WriteSummaries(std::vector<events::SecondSummary> seconds, SessionWriter& session) {
   std::sort(seconds.begin(), seconds.end(), [](const auto& a, const auto& b) { return a.start < b.start; });
-  const auto write_worst = [&](uint32_t count, Nanos worst) {
-    const bool captured = (count > 0 || worst > 0) && IfPlausible(worst);
-    captured ? stream.Milliseconds(worst) : stream.Empty();
+  const auto longest = [](uint32_t count, Nanos worst) {
+    return count > 0 || worst > 0 ? Time(worst) : std::nullopt;
   };
   for (const events::SecondSummary& second : seconds) {
-    stream.WallTime(second.start).Number(second.frames).Number(second.late_frames);
-    write_worst(second.frames, second.worst_frame);
-    stream.Number(second.requests);
-    write_worst(second.requests, second.worst_request);
-    stream.Number(second.suppressed).EndRow(second.start);
+    session.Write(SummaryRow{.frames = second.frames,
+                             .late_frames = second.late_frames,
+                             .worst_frame_ms = longest(second.frames, second.worst_frame),
+                             .requests = second.requests,
+                             .worst_request_ms = longest(second.requests, second.worst_request),
+                             .suppressed = second.suppressed},
+                  second.start);
   }
 }
 
@@ -332,7 +291,7 @@ RowLosses WriteWindowRows(const events::Window& window, std::string_view blocks,
   RecordRows rows(window, read.records, anonymizer, session);
   rows.JoinToKernel(triggers);
   RowLosses losses = std::move(rows).WriteAll();
-  WriteSummaries(window.summaries, session.AddStream(kSummaryStream));
+  WriteSummaries(window.summaries, session);
   losses.damaged = read.damaged_blocks > 0;
   losses.counts["damaged_blocks"] = read.damaged_blocks;
   std::erase_if(losses.counts, [](const auto& count) { return count.second == 0; });

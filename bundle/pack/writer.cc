@@ -68,7 +68,7 @@ Trigger TriggerFor(const events::Glitch& glitch, const Manifest& manifest) {
   const Nanos start = has_extent ? std::clamp<Nanos>(glitch.start, 0, kNever) : at;
   const std::string device = glitch.device != 0 ? DeviceText(glitch.device) : "";
   const auto device_name = manifest.device_names.find(device);
-  return {.kind = std::string(events::NameOf(glitch.kind)),
+  return {.kind = glitch.kind,
           .at = at,
           .start = start,
           .end = std::clamp(glitch.end, start, kNever),
@@ -155,7 +155,7 @@ Status WriteBundle(const events::Window& window, std::string_view blocks, const 
   if (!replay.log.empty()) session.AddFile(std::string(kReplayLogName), JB_TRY(CompressLog(replay.log)));
   DescribeLosses(window, WriteWindowRows(anonymized, blocks, anonymizer, session, manifest.triggers),
                  manifest);
-  return session.WriteTar(std::move(manifest), out_fd);
+  return session.WriteTar(manifest, out_fd);
 }
 
 }  // namespace jankbox::bundle

@@ -2,17 +2,34 @@
 // the given number of cells, and end with its line end. After an error it is spent.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/result.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "bundle/read/byte_source.h"
 
 namespace jankbox::bundle {
+
+// Gives the same result as ParseNumber. Most cells are too short to overflow, and so need none of the checks
+// that make that slow.
+template <std::integral T>
+std::optional<T> ParseInteger(std::string_view cell) {
+  T value = 0;
+  bool is_plain = !cell.empty() && cell.size() <= std::numeric_limits<T>::digits10;
+  for (size_t at = 0; is_plain && at < cell.size(); ++at) {
+    const auto digit = static_cast<unsigned char>(cell[at] - '0');
+    is_plain = digit <= 9;
+    value = value * 10 + digit;
+  }
+  return is_plain ? value : ParseNumber<T>(cell);
+}
 
 class CsvReader {
  public:

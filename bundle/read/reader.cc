@@ -1,7 +1,6 @@
 #include "bundle/read/reader.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 
@@ -10,47 +9,16 @@
 #include "bundle/read/zstd_source.h"
 
 namespace jankbox::bundle {
-namespace {
-
-// Up to 18 digits cannot overflow, so they need none of the checks that make ParseNumber slow.
-std::optional<Nanos> ParseMono(std::string_view text) {
-  if (text.empty() || text.size() > 18) return ParseNumber<Nanos>(text);
-  Nanos mono = 0;
-  for (const char letter : text) {
-    const auto digit = static_cast<unsigned char>(letter - '0');
-    if (digit > 9) return ParseNumber<Nanos>(text);
-    mono = mono * 10 + digit;
-  }
-  return mono;
-}
-
-}  // namespace
-
-Column Table::Find(std::string_view name) const {
-  const auto found = std::find(columns_.begin(), columns_.end(), name);
-  return found == columns_.end() ? Column() : Column{static_cast<size_t>(found - columns_.begin())};
-}
 
 Result<bool> Table::Next() {
   ended_ = ended_ || !JB_TRY(csv_.Next());
   if (ended_) return false;
-  const std::optional<Nanos> mono = ParseMono(csv_.cells().back());
+  const std::optional<Nanos> mono = ParseInteger<Nanos>(csv_.cells().back());
   if (!mono || *mono < -kNever || *mono > kNever) return csv_.RowError("has no valid mono_ns");
   if (*mono < tally_.last_mono) return csv_.RowError("is not in the order of mono_ns");
   tally_.last_mono = *mono;
   ++tally_.rows;
   return true;
-}
-
-std::optional<Nanos> Table::Time(Column column) const {
-  const std::optional<Nanos> time = Number<Nanos>(column);
-  return time && *time >= 0 && *time <= kNever ? time : std::nullopt;
-}
-
-std::optional<Nanos> Table::TimeFromMilliseconds(Column column) const {
-  const double time = Number<double>(column).value_or(-1) * kMillisecond;
-  if (time >= 0 && time < static_cast<double>(kNever)) return std::llround(time);
-  return std::nullopt;
 }
 
 class Reader::State {

@@ -3,9 +3,7 @@
 //
 //   Reader reader = JB_TRY(Reader::Open(source));
 //   while (Table* table = JB_TRY(reader.NextTable())) {
-//     if (table->stream() != "ds") continue;
-//     const Column size = table->Find("size");
-//     while (JB_TRY(table->Next())) total += table->Number<uint64_t>(size).value_or(0);
+//     while (JB_TRY(table->Next())) Use(table->stream(), table->cells());  // See also row_reader.h.
 //   }
 //
 // An error has a system_code if the source or this machine failed, and none if the bundle is at fault.
@@ -29,11 +27,6 @@
 
 namespace jankbox::bundle {
 
-// A column's place in its table. A column that the table lacks reads as empty in every row.
-struct Column {
-  size_t index = static_cast<size_t>(-1);
-};
-
 // One file of one stream, positioned at a row.
 class Table {
  public:
@@ -49,25 +42,14 @@ class Table {
 
   std::string_view stream() const { return stream_; }
   std::span<const std::string> columns() const { return columns_; }
-  Column Find(std::string_view name) const;
 
   // Moves to the next row. False at the end, and from then on.
   Result<bool> Next();
 
   // Never less than the stream's previous row had, and within kNever of zero.
   Nanos mono() const { return tally_.last_mono; }
-  // Any bytes. Valid until the next call of Next.
-  std::string_view Text(Column column) const {
-    return column.index < columns_.size() ? csv_.cells()[column.index] : std::string_view();
-  }
-  // Nothing if the cell is empty, or is not a T.
-  template <class T>
-  std::optional<T> Number(Column column) const {
-    return ParseNumber<T>(Text(column));
-  }
-  // From a cell in ns, or in ms. Nothing unless it is from zero to kNever, so sums do not overflow.
-  std::optional<Nanos> Time(Column column) const;
-  std::optional<Nanos> TimeFromMilliseconds(Column column) const;
+  // The cells may hold any bytes, and are valid until the next call of Next.
+  std::span<const std::string_view> cells() const { return csv_.cells(); }
 
  private:
   std::string_view stream_;

@@ -22,7 +22,7 @@ Result<Summary> Validate(ByteSource source, ReadLimits limits) {
                      .trace_only = manifest.replay.log_bytes > 0 ? "" : manifest.replay.trace_only};
   std::set<std::string_view> kinds;
   for (const Trigger& trigger : manifest.triggers) {
-    if (kinds.insert(trigger.kind).second) summary.trigger_kinds.push_back(trigger.kind);
+    if (kinds.insert(trigger.kind.name()).second) summary.trigger_kinds.push_back(trigger.kind.name());
   }
   return summary;
 }

@@ -49,7 +49,7 @@ Status AppendToTar(archive* tar, const std::string& name, FilePieces pieces, Nan
 }  // namespace
 
 Status SessionWriter::Spill(int scratch_fd) {
-  for (StreamWriter& stream : streams_) {
+  for (auto& [schema, stream] : streams_) {
     for (const std::string& piece : stream.TakeOutput()) {
       JB_TRY(WriteAll(scratch_fd, piece));
       spilled_[&stream].fd = scratch_fd;
@@ -60,15 +60,14 @@ Status SessionWriter::Spill(int scratch_fd) {
   return {};
 }
 
-Status SessionWriter::WriteTar(Manifest manifest, int fd) {
+Status SessionWriter::WriteTar(Manifest& manifest, int fd) {
   manifest.mono_to_real_offset = mono_to_real_offset_;
   std::vector<const StreamSchema*> schemas;
   std::map<std::string, SpilledParts> spilled_by_name;
-  for (StreamWriter& stream : streams_) {
-    const StreamSchema& schema = stream.schema();
-    schemas.push_back(&schema);
-    manifest.streams[std::string(schema.name)] = {.rows = stream.rows(), .files = 1};
-    const std::string name = StreamFileName(schema.name, manifest.begin + mono_to_real_offset_, 1);
+  for (auto& [schema, stream] : streams_) {
+    schemas.push_back(schema);
+    manifest.streams[std::string(schema->name)] = {.rows = stream.rows(), .files = 1};
+    const std::string name = StreamFileName(schema->name, manifest.begin + mono_to_real_offset_, 1);
     files_[name] = JB_TRY(stream.Finish());
     spilled_by_name[name] = std::move(spilled_[&stream]);
   }

@@ -2,7 +2,6 @@
 // and counts the rows, so everything is held, compressed, until WriteTar; in memory, unless it is spilled.
 #pragma once
 
-#include <deque>
 #include <map>
 #include <string>
 #include <vector>
@@ -27,9 +26,14 @@ class SessionWriter {
  public:
   explicit SessionWriter(Nanos mono_to_real_offset) : mono_to_real_offset_(mono_to_real_offset) {}
 
-  // The stream gets a file even if it gets no rows. The result lives as long as this object.
-  StreamWriter& AddStream(const StreamSchema& schema) {
-    return streams_.emplace_back(schema, mono_to_real_offset_);
+  // Adds the stream if it is new, and it then gets a file even with no rows. The result lives as long as this
+  // object.
+  StreamWriter& Stream(const StreamSchema& schema) {
+    return streams_.try_emplace(&schema, schema, mono_to_real_offset_).first->second;
+  }
+  template <class Row>
+  void Write(const Row& row, Nanos mono) {
+    Stream(kSchemaOf<Row>).Write(row, mono);
   }
   void AddFile(const std::string& name, std::string content) { files_[name].push_back(std::move(content)); }
 
@@ -39,11 +43,11 @@ class SessionWriter {
 
   // Call it once. It fills in the manifest's streams and clock offset. After a failure, `fd` may hold
   // part of a tar.
-  Status WriteTar(Manifest manifest, int fd);
+  Status WriteTar(Manifest& manifest, int fd);
 
  private:
   const Nanos mono_to_real_offset_;
-  std::deque<StreamWriter> streams_;
+  std::map<const StreamSchema*, StreamWriter> streams_;
   std::map<std::string, FilePieces> files_;
   std::map<const StreamWriter*, SpilledParts> spilled_;
   uint64_t spilled_bytes_ = 0;

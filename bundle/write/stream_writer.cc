@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "events/records.h"
 
 namespace jankbox::bundle {
 namespace {
@@ -37,41 +38,55 @@ StreamWriter::StreamWriter(const StreamSchema& schema, Nanos mono_to_real_offset
       ZSTD_isError(ZSTD_CCtx_setParameter(zstd_.get(), ZSTD_c_checksumFlag, 1))) {
     status_ = SystemError(ENOMEM, "cannot start zstd");
   }
-  for (const ColumnSchema& column : schema.columns) Word(column.name);
+  for (const ColumnSchema& column : schema.columns) {
+    PutWord(column.name);
+    *next_++ = ',';
+  }
   next_[-1] = '\n';
 }
 
-StreamWriter& StreamWriter::Text(std::string_view bytes) {
+void StreamWriter::WriteCells(std::span<const std::string_view> cells, Nanos mono) {
+  for (size_t column = 0; column < cells.size(); ++column) {
+    schema_.columns[column].type == CellType::kRowTime ? PutDateTime(mono) : PutText(cells[column]);
+    *next_++ = ',';
+  }
+  EndRow(mono);
+}
+
+void StreamWriter::PutText(std::string_view bytes) {
   bytes = Truncated(bytes, kMaxTextBytes);
   if (std::all_of(bytes.begin(), bytes.end(), [](char byte) { return IsPlainCharacter(byte); })) {
-    return Word(bytes);
+    return PutWord(bytes);
   }
   const std::string valid = ValidUtf8(bytes);
   const std::string_view text = Truncated(valid, kMaxTextBytes);
-  if (text.find_first_of("\",\r\n") == std::string_view::npos) return Word(text);
+  if (text.find_first_of("\",\r\n") == std::string_view::npos) return PutWord(text);
   *next_++ = '"';
   for (const char byte : text) {
     if (byte == '"') *next_++ = '"';
     *next_++ = byte;
   }
   *next_++ = '"';
-  return EndCell();
 }
 
-StreamWriter& StreamWriter::Decimal(uint64_t scaled, int decimals) {
+void StreamWriter::PutDecimal(uint64_t scaled, int decimals) {
   char fraction[kMaxNumberBytes];
   for (int place = decimals - 1; place >= 0; --place, scaled /= 10) {
     fraction[place] = static_cast<char>('0' + scaled % 10);
   }
   PutNumber(scaled);
   *next_++ = '.';
-  return Word(std::string_view(fraction, decimals));
+  PutWord(std::string_view(fraction, decimals));
 }
 
-StreamWriter& StreamWriter::Device(uint32_t major_number, uint32_t minor_number) {
-  PutNumber(major_number);
+void StreamWriter::PutDateTime(Nanos mono) { PutWord(wall_time_.Text(mono + mono_to_real_offset_)); }
+
+void StreamWriter::Put(const Formatted& cell, CellType type) {
+  if (!cell.value) return PutText(cell.text);
+  if (type != CellType::kDevice) return PutDateTime(*cell.value);
+  PutNumber(events::DeviceMajor(*cell.value));
   *next_++ = ':';
-  return Number(minor_number);
+  PutNumber(events::DeviceMinor(*cell.value));
 }
 
 void StreamWriter::EndRow(Nanos mono) {

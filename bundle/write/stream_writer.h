@@ -1,6 +1,5 @@
 // Writes one stream's rows as CSV, and compresses them as they come, so that only zstd's output is held.
-// A row is one call for each column but the last, in the schema's order, and then EndRow. Any bytes may
-// be given as text. A failure to compress is kept, and Finish returns it.
+// Text may be any bytes. A failure to compress is kept, and Finish returns it.
 #pragma once
 
 #include <charconv>
@@ -8,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,7 +15,7 @@
 
 #include "base/clock.h"
 #include "base/result.h"
-#include "bundle/streams/schema.h"
+#include "bundle/streams/cells.h"
 #include "bundle/streams/wall_time.h"
 
 struct ZSTD_CCtx_s;
@@ -34,38 +34,18 @@ class StreamWriter {
 
   StreamWriter(const StreamSchema& schema, Nanos mono_to_real_offset);
 
-  // Any text: it is made valid UTF-8, and quoted if it must be.
-  StreamWriter& Text(std::string_view bytes);
-  // Short text of our own, which needs neither.
-  StreamWriter& Word(std::string_view word) {
-    next_ += word.copy(next_, word.size());
-    return EndCell();
+  // `Row` must be the row of this writer's schema, and rows must come in the order of `mono`. This is
+  // flattened so that each column's type is a constant.
+  template <class Row>
+  [[gnu::flatten]] void Write(const Row& row, Nanos mono) {
+    Row::Columns(row, [&](const auto& member, const ColumnSchema& column) {
+      column.type == CellType::kRowTime ? PutDateTime(mono) : Put(member, column.type);
+      *next_++ = ',';
+    });
+    EndRow(mono);
   }
-  // "Not captured", for the next `cells` columns.
-  StreamWriter& Empty(int cells = 1) {
-    for (; cells > 0; --cells) EndCell();
-    return *this;
-  }
-  template <std::integral T>
-  StreamWriter& Number(T value) {
-    PutNumber(value);
-    return EndCell();
-  }
-  template <std::integral T>
-  StreamWriter& Number(std::optional<T> value) {
-    return value ? Number(*value) : Empty();
-  }
-  // `scaled` over ten to the power of `decimals`.
-  StreamWriter& Decimal(uint64_t scaled, int decimals);
-  // A duration that is not negative, with three decimals.
-  StreamWriter& Milliseconds(Nanos duration) {
-    return Decimal((duration + kMicrosecond / 2) / kMicrosecond, 3);
-  }
-  StreamWriter& Device(uint32_t major_number, uint32_t minor_number);
-  StreamWriter& WallTime(Nanos mono) { return Word(wall_time_.Text(mono + mono_to_real_offset_)); }
-
-  // Rows must come in the order of `mono`.
-  void EndRow(Nanos mono);
+  // Writes a row whose cells are already formatted. There is one for each column but mono_ns.
+  void WriteCells(std::span<const std::string_view> cells, Nanos mono);
 
   // The start of the file, as far as it is compressed. Finish then gives only the rest.
   FilePieces TakeOutput() { return std::exchange(compressed_, {}); }
@@ -79,13 +59,33 @@ class StreamWriter {
   static constexpr size_t kMaxNumberBytes = 20;
 
   template <std::integral T>
-  void PutNumber(T value) {
+  [[gnu::noinline]] void PutNumber(T value) {
     next_ = std::to_chars(next_, next_ + kMaxNumberBytes, value).ptr;
   }
-  StreamWriter& EndCell() {
-    *next_++ = ',';
-    return *this;
+  void PutWord(std::string_view word) { next_ += word.copy(next_, word.size()); }
+  // Makes the text valid UTF-8, and quotes it if it must be.
+  [[gnu::noinline]] void PutText(std::string_view bytes);
+  // Writes `scaled` divided by ten to the power of `decimals`.
+  [[gnu::noinline]] void PutDecimal(uint64_t scaled, int decimals);
+  [[gnu::noinline]] void PutDateTime(Nanos mono);
+  [[gnu::noinline]] void EndRow(Nanos mono);
+
+  void Put(Text text, CellType /*type*/) {
+    if (!text.empty()) PutText(text);
   }
+  [[gnu::noinline]] void Put(const Formatted& cell, CellType type);
+  template <class Enum>
+  void Put(const Word<Enum>& word, CellType /*type*/) {
+    PutWord(word.name());
+  }
+  template <std::integral T>
+  void Put(std::optional<T> value, CellType type) {
+    const bool is_time = type == CellType::kNanoseconds || type == CellType::kMilliseconds;
+    if (!value || (is_time && !IfPlausible(*value))) return;
+    if (type == CellType::kMilliseconds) return PutDecimal((*value + kMicrosecond / 2) / kMicrosecond, 3);
+    type == CellType::kPercent ? PutDecimal(*value, 2) : PutNumber(*value);
+  }
+
   void Compress(bool last);
 
   const StreamSchema& schema_;

@@ -8,7 +8,6 @@
 #include <limits>
 
 #include "base/text.h"
-#include "bundle/streams/record_words.h"
 #include "import/ftrace/trace_fields.h"
 #include "import/input/cursor.h"
 
@@ -162,7 +161,7 @@ ReadOutcome EventReader::ReadSignal(const TraceLine& line) {
   const auto number = FieldBelow(Cursor(line.fields).Word(), "sig", 8);
   const auto target = FieldBelow(line.fields, "pid", events::kTidBits);
   if (!number || !target) return Outcome::kUnreadable;
-  if (bundle::SignalWord(*number).empty()) return Outcome::kUnused;
+  if (!events::RecordedSignal(static_cast<int>(*number))) return Outcome::kUnused;
   const uint32_t sender = line.context() == events::Context::kTask ? line.tid : 0;
   queue_.Add(*line.time, events::SignalSent{static_cast<uint8_t>(*number), sender, *target});
   return Outcome::kUsed;

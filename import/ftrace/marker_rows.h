@@ -5,6 +5,7 @@
 #include <map>
 #include <string_view>
 
+#include "events/markers/marker_stack.h"
 #include "import/ftrace/task_rows.h"
 #include "import/ftrace/trace_events.h"
 #include "import/output/bundle_draft.h"
@@ -14,7 +15,7 @@ namespace jankbox::importer {
 class MarkerRows {
  public:
   MarkerRows(BundleDraft& draft, const TaskRows& tasks, Nanos frame_budget)
-      : draft_(draft), tasks_(tasks), stream_(draft.Stream(bundle::kAppStream)), budget_(frame_budget) {}
+      : draft_(draft), tasks_(tasks), budget_(frame_budget) {}
 
   void Write(const Marker& marker, std::string_view name, Nanos time);
   // An end may have been lost, and then the next would close the wrong slice and make a false frame.
@@ -24,27 +25,20 @@ class MarkerRows {
   void Finish(Nanos end);
 
  private:
-  struct Stack {
-    uint64_t depth = 0;
-    uint64_t frame = 0;  // Zero if none is open.
-    uint64_t frame_depth = 0;
-    Nanos frame_start = 0;
-  };
-
   std::string_view AppOf(uint32_t pid) const;
-  bundle::StreamWriter& BeginRow(events::Kind kind, uint32_t tid, std::string_view name = {});
-  void WriteFrameRow(events::Kind kind, uint32_t tid, const Stack& stack, Nanos time);
-  void Begin(const Marker& marker, Stack& stack, std::string_view name, Nanos time);
-  void End(uint32_t tid, Stack& stack, Nanos time);
-  void Unwind(uint32_t tid, Stack& stack, uint64_t depth, Nanos time);
-  void CutFrame(uint32_t tid, const Stack& stack, Nanos time);
-  void Judge(uint32_t tid, const Stack& stack, Nanos end, bool ongoing);
+  template <class Record>
+  void WriteRecord(const Record& record, std::string_view name, Nanos time);
+  // Counts the frame, and lists it as a glitch if it is late.
+  template <class FrameRecord>
+  void CountFrame(const FrameRecord& frame, Nanos end, bool ongoing);
+  // Returns the function that takes the records of a MarkerStack.
+  auto Emitter(std::string_view slice_name, Nanos time);
+  void CutFrame(const events::MarkerStack& stack, Nanos time);
 
   BundleDraft& draft_;
   const TaskRows& tasks_;
-  bundle::StreamWriter& stream_;
   const Nanos budget_;
-  std::map<uint32_t, Stack> stacks_;  // By thread.
+  std::map<uint32_t, events::MarkerStack> stacks_;  // By thread.
   uint64_t frames_begun_ = 0;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "bundle/manifest/spec_files.h"
-#include "bundle/streams/io_rows.h"
+#include "bundle/streams/record_rows.h"
 
 namespace jankbox::importer {
 namespace {
@@ -52,9 +52,10 @@ void RequestRows::Complete(const BlockStep& step) {
   request.cpu = step.cpu;
   const Nanos time = step.event.time;
   const bundle::RowTask submitter = tasks_.Find(request.submitter_tid);
-  const uint64_t id = ds_.rows() + 1;
-  bundle::WriteDsRow(ds_, request, submitter, id, time);
-  if (request.error != 0) draft_.Stream(bundle::kDsErrorStream).Number(id).Number(request.error).EndRow(time);
+  bundle::DsRow row = bundle::RowOf(request, submitter);
+  row.request_id = ++completed_;
+  draft_.session().Write(row, time);
+  if (request.error != 0) draft_.session().Write(bundle::DsErrorRow{row.request_id, request.error}, time);
   if (request.latency == events::kUnknownLatency) {
     KeepRecent(unmatched_, step);
   } else if (draft_.glitches().IsSlow(request.latency)) {
@@ -76,9 +77,9 @@ void RequestRows::Write(const BlockStep& step) {
 
 void RequestRows::Finish(Nanos end) {
   pairer_.Expire(end);
-  bundle::StreamWriter& pending = draft_.Stream(bundle::kDsPendingStream);
   pairer_.ForEachInFlight(end, [&](const events::PairedRequest& paired) {
-    bundle::WriteDsPendingRow(pending, paired.request, tasks_.Find(paired.request.submitter_tid), end);
+    const bundle::RowTask submitter = tasks_.Find(paired.request.submitter_tid);
+    draft_.session().Write(bundle::DsPendingRow{bundle::RowOf(paired.request, submitter)}, end);
   });
   for (const auto& [reason, count] : pairer_.TakeAnomalies()) draft_.manifest().lost[reason] += count;
 }

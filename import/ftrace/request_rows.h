@@ -14,7 +14,7 @@ class RequestRows {
  public:
   // `submission` is the earliest stage that the trace has.
   RequestRows(BundleDraft& draft, const TaskRows& tasks, BlockStage submission)
-      : draft_(draft), tasks_(tasks), ds_(draft.Stream(bundle::kDsStream)), submission_(submission) {}
+      : draft_(draft), tasks_(tasks), submission_(submission) {}
 
   void Write(const BlockStep& step);
   void Expire(Nanos now) { pairer_.Expire(now); }
@@ -27,9 +27,9 @@ class RequestRows {
 
   BundleDraft& draft_;
   const TaskRows& tasks_;
-  bundle::StreamWriter& ds_;
   const BlockStage submission_;
   events::RequestPairer pairer_;
+  uint64_t completed_ = 0;
   std::deque<BlockStep> unmatched_;  // The last few completions that had no issue.
   std::deque<BlockStep> requeued_;   // The last few that are about to be inserted again.
 };

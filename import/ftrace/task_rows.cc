@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "bundle/streams/record_words.h"
-
 namespace jankbox::importer {
 namespace {
 
@@ -11,31 +9,30 @@ bundle::RowTask RowTaskOf(const Thread& thread) { return {thread.tid, thread.pid
 
 }  // namespace
 
-void WriteTaskRow(bundle::StreamWriter& stream, std::string_view event, const bundle::RowTask& task,
-                  bool is_kernel, uint32_t forked_by, Nanos time) {
-  stream.Word(event).Number(task.tid).Number(bundle::IfKnown(task.pid)).Number(bundle::IfKnown(task.ppid));
-  task.name.empty() ? stream.Empty(2) : stream.Text(task.name).Number<int>(is_kernel);
-  stream.Number(bundle::IfKnown(forked_by)).Empty().EndRow(time);
-}
-
-TaskRows::TaskRows(std::vector<Thread> threads, bundle::StreamWriter& stream, Nanos begin)
-    : threads_(std::move(threads)), stream_(stream) {
+TaskRows::TaskRows(std::vector<Thread> threads, bundle::SessionWriter& session, Nanos begin)
+    : threads_(std::move(threads)), session_(session) {
   for (const Thread& thread : threads_) {
     current_.emplace(thread.tid, &thread);
-    if (!thread.was_forked) WriteTaskRow(stream_, "alive", RowTaskOf(thread), thread.is_kernel, 0, begin);
+    if (!thread.was_forked) WriteRow(events::TaskEvent::kAlive, thread, begin);
   }
 }
 
 void TaskRows::Write(const ThreadChange& change, std::string_view name, Nanos time) {
   Thread& thread = threads_[change.thread];
-  const bool forks = change.kind == events::Kind::kTaskFork;
-  if (forks) current_[thread.tid] = &thread;
-  if (change.kind == events::Kind::kTaskRename) {
+  if (change.event == events::TaskEvent::kFork) current_[thread.tid] = &thread;
+  if (change.event == events::TaskEvent::kRename) {
     thread.name = name;
     thread.is_kernel = change.is_kernel;
   }
-  WriteTaskRow(stream_, bundle::EventWord(change.kind), RowTaskOf(thread), thread.is_kernel,
-               forks ? thread.forked_by : 0, time);
+  WriteRow(change.event, thread, time);
+}
+
+void TaskRows::WriteRow(events::TaskEvent event, const Thread& thread, Nanos time) {
+  // Only its name tells a kernel thread in a trace.
+  bundle::TaskRow row =
+      RowOf(event, RowTaskOf(thread), thread.name.empty() ? std::nullopt : std::optional(thread.is_kernel));
+  if (event == events::TaskEvent::kFork) row.forked_by_tid = bundle::IfKnown(thread.forked_by);
+  session_.Write(row, time);
 }
 
 bundle::RowTask TaskRows::Find(uint32_t tid) const {

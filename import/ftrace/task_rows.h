@@ -6,15 +6,15 @@
 #include <unordered_map>
 #include <vector>
 
-#include "bundle/streams/io_rows.h"
-#include "bundle/write/stream_writer.h"
+#include "bundle/streams/record_rows.h"
+#include "bundle/write/session_writer.h"
 #include "import/ftrace/thread_census.h"
 
 namespace jankbox::importer {
 
 class TaskRows {
  public:
-  TaskRows(std::vector<Thread> threads, bundle::StreamWriter& stream, Nanos begin);
+  TaskRows(std::vector<Thread> threads, bundle::SessionWriter& session, Nanos begin);
 
   void Write(const ThreadChange& change, std::string_view name, Nanos time);
   uint32_t TidOf(const ThreadChange& change) const { return threads_[change.thread].tid; }
@@ -22,13 +22,11 @@ class TaskRows {
   bundle::RowTask Find(uint32_t tid) const;
 
  private:
+  void WriteRow(events::TaskEvent event, const Thread& thread, Nanos time);
+
   std::vector<Thread> threads_;
   std::unordered_map<uint32_t, const Thread*> current_;
-  bundle::StreamWriter& stream_;
+  bundle::SessionWriter& session_;
 };
-
-// One row of that stream. `is_kernel` counts only with a name.
-void WriteTaskRow(bundle::StreamWriter& stream, std::string_view event, const bundle::RowTask& task,
-                  bool is_kernel, uint32_t forked_by, Nanos time);
 
 }  // namespace jankbox::importer

@@ -34,7 +34,7 @@ void ThreadCensus::SetName(Nanos time, uint32_t index, std::string_view name, bo
     threads_[index].is_kernel = is_kernel;
   } else {
     notes.renamed = true;
-    queue_.Add(time, ThreadChange{index, events::Kind::kTaskRename, is_kernel}, shown_.ThreadName(name));
+    queue_.Add(time, ThreadChange{index, events::TaskEvent::kRename, is_kernel}, shown_.ThreadName(name));
   }
   notes.raw_name = name;
 }
@@ -73,12 +73,12 @@ void ThreadCensus::Forked(Nanos time, NamedThread child, uint32_t parent_tid, Fo
   notes_[index].fork = fork;
   notes_[index].parent = parent;
   Named(time, child);
-  queue_.Add(time, ThreadChange{index, events::Kind::kTaskFork});
+  queue_.Add(time, ThreadChange{index, events::TaskEvent::kFork});
 }
 
 void ThreadCensus::Exited(Nanos time, uint32_t tid) {
   const uint32_t index = IndexOf(tid);
-  if (index != kNobody) queue_.Add(time, ThreadChange{index, events::Kind::kTaskExit});
+  if (index != kNobody) queue_.Add(time, ThreadChange{index, events::TaskEvent::kExit});
 }
 
 ThreadCensus::Outcome ThreadCensus::Finish() && {

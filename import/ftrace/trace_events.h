@@ -46,7 +46,7 @@ struct Marker {
 // A fork, a rename, whose text is the new name, or an exit.
 struct ThreadChange {
   uint32_t thread = 0;  // An index into the census.
-  events::Kind kind{};
+  events::TaskEvent event{};
   bool is_kernel = false;
 };
 

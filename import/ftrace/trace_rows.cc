@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "bundle/streams/record_words.h"
+#include "bundle/streams/record_rows.h"
 #include "events/pairing/file_pairing.h"
 #include "import/ftrace/marker_rows.h"
 #include "import/ftrace/request_rows.h"
@@ -17,8 +17,7 @@ class TraceRows {
   TraceRows(const TraceSurvey& survey, std::vector<Thread> threads, Nanos frame_budget, BundleDraft& draft)
       : survey_(survey),
         draft_(draft),
-        sched_(draft.Stream(bundle::kSchedStream)),
-        tasks_(std::move(threads), draft.Stream(bundle::kTaskStream), draft.manifest().begin),
+        tasks_(std::move(threads), draft.session(), draft.manifest().begin),
         markers_(draft, tasks_, frame_budget),
         requests_(draft, tasks_, survey.earliest_block_stage),
         files_([this](const events::FileAccess& access, Nanos time) { WriteFileRow(access, time); }) {}
@@ -33,7 +32,7 @@ class TraceRows {
     if constexpr (std::is_same_v<Event, Marker>) {
       markers_.Write(event, text, time);
     } else if constexpr (std::is_same_v<Event, ThreadChange>) {
-      if (event.kind == events::Kind::kTaskExit) markers_.EndThread(tasks_.TidOf(event), time);
+      if (event.event == events::TaskEvent::kExit) markers_.EndThread(tasks_.TidOf(event), time);
       tasks_.Write(event, text, time);
     } else {
       Write(event, time);
@@ -49,25 +48,19 @@ class TraceRows {
   }
 
  private:
-  void Write(const events::SchedSwitch& change, Nanos time) {
-    sched_.Word("switch")
-        .Number(change.cpu)
-        .Number(change.prev_tid)
-        .Word(bundle::StateWord(change.prev_state));
-    sched_.Number(change.next_tid).Number(change.next_priority).Empty(3).EndRow(time);
+  // This serves every record whose row needs nothing looked up.
+  void Write(const auto& record, Nanos time) {
+    if (const auto row = bundle::RowOf(record)) draft_.session().Write(*row, time);
   }
 
   void Write(const Wakeup& wakeup, Nanos time) {
-    if (wakeup.is_late && survey_.has_waking) return;
-    const events::SchedWaking& waking = wakeup.waking;
-    sched_.Word("waking").Number(waking.cpu).Empty(4).Number(waking.waker_tid).Number(waking.tid);
-    sched_.Word(bundle::ContextWord(waking.context)).EndRow(time);
+    if (!wakeup.is_late || !survey_.has_waking) Write(wakeup.waking, time);
   }
 
   void Write(const BlockStep& step, Nanos /*time*/) { requests_.Write(step); }
 
   void WriteFileRow(const events::FileAccess& access, Nanos time) {
-    bundle::WriteFsRow(draft_.Stream(bundle::kFsStream), access, tasks_.Find(access.tid), "", time);
+    draft_.session().Write(bundle::RowOf(access, tasks_.Find(access.tid), ""), time);
   }
 
   void Write(const FileStep& step, Nanos time) {
@@ -83,8 +76,8 @@ class TraceRows {
 
   void Write(const events::KernelLoss& loss, Nanos time) {
     const Nanos since = std::clamp(loss.since, draft_.manifest().begin, time);
-    bundle::StreamWriter& row = draft_.Stream(bundle::kKernelLossStream).Number(loss.cpu);
-    (loss.events == 0 ? row.Empty() : row.Number(loss.events)).Number(since).EndRow(time);
+    const bundle::Count count = loss.events != 0 ? bundle::Count(loss.events) : std::nullopt;
+    draft_.session().Write(bundle::KernelLossRow{loss.cpu, count, since}, time);
     uint64_t& lost = draft_.manifest().lost["kernel_events"];
     lost = std::min<uint64_t>(lost + loss.events, kNever);
     draft_.AddGap(since, time);
@@ -93,28 +86,8 @@ class TraceRows {
     files_.Abandon(time);
   }
 
-  void Write(const events::SignalSent& sent, Nanos time) {
-    bundle::StreamWriter& row = draft_.Stream(bundle::kSignalStream).Word(bundle::SignalWord(sent.number));
-    row.Number(bundle::IfKnown(sent.sender_tid)).Number(sent.target_tid).EndRow(time);
-  }
-
-  void Write(const events::ReclaimEdge& edge, Nanos time) {
-    bundle::StreamWriter& row = draft_.Stream(bundle::kReclaimStream).Word(edge.begins ? "begin" : "end");
-    row.Number(edge.tid).Word(edge.for_cgroup ? "cgroup" : "system").EndRow(time);
-  }
-
-  void Write(const events::CpuClock& clock, Nanos time) {
-    draft_.Stream(bundle::kCpuClockStream)
-        .Word("frequency")
-        .Number(clock.cpu)
-        .Number(clock.value)
-        .Empty(3)
-        .EndRow(time);
-  }
-
   const TraceSurvey& survey_;
   BundleDraft& draft_;
-  bundle::StreamWriter& sched_;
   TaskRows tasks_;
   MarkerRows markers_;
   RequestRows requests_;

@@ -50,7 +50,7 @@ Status SessionImport::CheckFolder(const std::string& name) {
   const std::string last = Lowercase(folder.substr(folder.rfind('/') + 1));
   const auto names_it = [&](const bundle::StreamSchema* stream) { return stream->name == last; };
   if (last == "block" || last == "filesystem" ||
-      std::any_of(SessionStreams().begin(), SessionStreams().end(), names_it)) {
+      std::any_of(bundle::kSessionStreams.begin(), bundle::kSessionStreams.end(), names_it)) {
     folder = ParentFolder(folder);
   }
   if (folder_.value_or(folder) != folder) {
@@ -68,7 +68,8 @@ bool SessionImport::TakeHeader(std::string_view line) {
   group_mark_ = layout_.separator == ',' ? ',' : '\0';
   // Every tracer writes these, so one that is absent has been renamed or removed.
   constexpr std::string_view kUsualColumns[] = {"pid", "command", "sector", "size", "latency_ms", "device"};
-  for (size_t index = 0; layout_.stream == &bundle::kDsStream && index < layout_.columns.size(); ++index) {
+  for (size_t index = 0;
+       layout_.stream == &bundle::kSchemaOf<bundle::DsRow> && index < layout_.columns.size(); ++index) {
     const std::string_view column = layout_.stream->columns[index].name;
     const bool is_usual = std::count(std::begin(kUsualColumns), std::end(kUsualColumns), column) > 0;
     if (layout_.columns[index].cell == TableLayout::kAbsent && is_usual) absent_columns_.emplace(column);
@@ -104,7 +105,8 @@ void SessionImport::ReadRow(LineReader& lines, const std::string& name) {
   }
   const auto cell_at = [&](size_t place) { return place < cells.size() ? cells[place] : std::string_view(); };
   for (const TableLayout::Column& column : layout.columns) {
-    const bool has_fraction = column.kind == CellKind::kMilliseconds || column.kind == CellKind::kPercent;
+    const bool has_fraction =
+        column.type == bundle::CellType::kMilliseconds || column.type == bundle::CellType::kPercent;
     if (group_mark_ == 0 && has_fraction && HasDecimalComma(cell_at(column.cell))) group_mark_ = '.';
   }
   SessionClock::Cells times{.timestamp = cell_at(layout.time_cell()), .group_mark = group_mark_};
@@ -117,18 +119,16 @@ void SessionImport::ReadRow(LineReader& lines, const std::string& name) {
     findings_.Lose(kUnreadableCells, name, first_line, SessionClock::kUnreadableTimestamp);
   }
 
-  const auto streams = SessionStreams();
-  encoder_.Begin(
-      static_cast<size_t>(std::find(streams.begin(), streams.end(), layout.stream) - streams.begin()));
+  encoder_.Begin(*layout.stream);
   Nanos longest = 0;
   for (size_t index = 0; index + 1 < layout.columns.size(); ++index) {
     const TableLayout::Column& column = layout.columns[index];
     const std::string_view cell = cell_at(column.cell);
-    const std::string_view wanted = encoder_.Add(column.kind, cell, group_mark_);
+    const std::string_view wanted = encoder_.Add(column, cell, group_mark_);
     if (!wanted.empty()) {
       findings_.Lose(kUnreadableCells, name, first_line,
                      Format("{} is not {}", layout.stream->columns[index].name, wanted));
-    } else if (column.kind == CellKind::kMilliseconds && longest == 0) {
+    } else if (column.type == bundle::CellType::kMilliseconds && longest == 0) {
       longest = static_cast<Nanos>(ReadScaled(cell, 3, group_mark_).value_or(0)) * kMicrosecond;
     }
   }
@@ -204,7 +204,7 @@ Result<bundle::Manifest> SessionImport::Write(int fd) {
   BundleDraft draft(options_, clock.begin, clock.end, clock.mono_to_real_offset);
   const events::SystemSpec spec = bundle::AnonymizeSpec(facts_.spec, shown_.anonymizer());
   for (auto& [name, content] : bundle::EncodeSpecFiles(spec)) {
-    if (facts_.spec_files.contains(name)) draft.AddFile(name, std::move(content));
+    if (facts_.spec_files.contains(name)) draft.session().AddFile(name, std::move(content));
   }
   Describe(draft.manifest(), spec);
   if (!clock.doubt.empty()) draft.manifest().missing.emplace_back(clock.doubt);

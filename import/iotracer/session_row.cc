@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "bundle/streams/record_words.h"
 #include "bundle/write/stream_writer.h"
 #include "import/input/cursor.h"
 #include "import/iotracer/cells.h"
@@ -47,6 +46,13 @@ std::optional<uint64_t> IfAtMost(std::optional<uint64_t> value, uint64_t most) {
 
 }  // namespace
 
+void RowEncoder::Begin(const bundle::StreamSchema& stream) {
+  const auto& streams = bundle::kSessionStreams;
+  record_.assign(1, static_cast<char>(std::find(streams.begin(), streams.end(), &stream) - streams.begin()));
+  of_requests_ =
+      &stream == &bundle::kSchemaOf<bundle::DsRow> || &stream == &bundle::kSchemaOf<bundle::DsPendingRow>;
+}
+
 void RowEncoder::Put(std::string_view text) {
   text = Truncated(text, bundle::StreamWriter::kMaxTextBytes);
   record_ += static_cast<char>(text.size() & 0xFF);
@@ -69,13 +75,9 @@ bool RowEncoder::PutNumber(std::optional<Integer> value, int decimals) {
 std::string_view RowEncoder::PutOperation(std::string_view cell) {
   // Older tracers put flags behind it.
   AssignLowerCase(text_, cell.substr(0, cell.find('|')));
-  for (uint8_t code = 0; !bundle::OperationWord(events::Operation{code}).empty(); ++code) {
-    if (bundle::OperationWord(events::Operation{code}) != text_) continue;
-    Put(text_);
-    return {};
-  }
-  Put(bundle::OperationWord(events::Operation::kNone));
-  return "read, write, flush, discard, secure_erase or none";
+  const std::optional<events::Operation> operation = ParseEnum<events::Operation>(text_);
+  Put(NameOf(operation.value_or(events::Operation::kNone)));
+  return operation ? "" : "read, write, flush, discard, secure_erase or none";
 }
 
 void RowEncoder::PutRequestFlags(std::string_view cell) {
@@ -96,10 +98,11 @@ void RowEncoder::PutRequestFlags(std::string_view cell) {
 }
 
 // For a cell that is not absent, or a request's device.
-std::string_view RowEncoder::PutValue(CellKind kind, std::string_view cell, char group_mark) {
-  using enum CellKind;
+std::string_view RowEncoder::PutValue(const TableLayout::Column& column, std::string_view cell,
+                                      char group_mark) {
+  using enum bundle::CellType;
   const auto unless = [](bool read, std::string_view wanted) { return read ? std::string_view() : wanted; };
-  switch (kind) {
+  switch (column.type) {
     case kDateTime: {
       const std::optional<DateTime> time = ReadDateTime(cell);
       Put(time ? Format("{}{}", time->has_zone ? "Z" : "", time->wall) : "");
@@ -114,12 +117,10 @@ std::string_view RowEncoder::PutValue(CellKind kind, std::string_view cell, char
       return unless(PutNumber(ReadErrno(cell, group_mark)), "an error's name or number");
     case kKibibytes: {
       const std::optional<uint64_t> whole = ReadWhole(cell, group_mark);
+      if (column.in_bytes)
+        return unless(PutNumber(whole ? std::optional(*whole / kKiB) : whole), kWholeNumber);
       return unless(PutNumber(whole || cell.ends_with("000") ? whole : ReadScaled(cell, 0, group_mark)),
                     kPlainNumber);
-    }
-    case kBytesAsKibibytes: {
-      const std::optional<uint64_t> bytes = ReadWhole(cell, group_mark);
-      return unless(PutNumber(bytes ? std::optional(*bytes / kKiB) : bytes), kWholeNumber);
     }
     case kMilliseconds:
       if (cell.ends_with("ms")) cell.remove_suffix(2);
@@ -127,12 +128,11 @@ std::string_view RowEncoder::PutValue(CellKind kind, std::string_view cell, char
                     kPlainNumber);
     case kPercent:
       return unless(PutNumber(ReadScaled(cell, 2, group_mark), 2), kPlainNumber);
-    case kDevice:
-    case kRequestDevice: {
+    case kDevice: {
       const std::optional<uint32_t> device = ReadDeviceCell(cell);
       text_ = std::to_string(events::DeviceMajor(device.value_or(0)));
       text_.append(":").append(std::to_string(events::DeviceMinor(device.value_or(0))));
-      Put(device || kind == kRequestDevice ? std::string_view(text_) : std::string_view());
+      Put(device || of_requests_ ? std::string_view(text_) : std::string_view());
       return unless(device || IsAbsent(cell), "MAJOR:MINOR or a disk's number");
     }
     default:
@@ -140,11 +140,9 @@ std::string_view RowEncoder::PutValue(CellKind kind, std::string_view cell, char
   }
 }
 
-std::string_view RowEncoder::Add(CellKind kind, std::string_view cell, char group_mark) {
-  using enum CellKind;
-  switch (kind) {
-    case kOperation:
-      return PutOperation(cell);
+std::string_view RowEncoder::Add(const TableLayout::Column& column, std::string_view cell, char group_mark) {
+  using enum bundle::CellType;
+  switch (column.type) {
     case kRequestFlags:
       PutRequestFlags(cell);
       break;
@@ -157,29 +155,30 @@ std::string_view RowEncoder::Add(CellKind kind, std::string_view cell, char grou
     case kCommandLine:
       Put(shown_.CommandLine(cell));
       break;
-    case kLowerCaseCode:
+    case kWord:
+      if (of_requests_) return PutOperation(cell);
       AssignLowerCase(text_, cell);
       Put(shown_.Codes(text_));
       break;
-    case kCodes:
+    case kTracerCodes:
       Put(shown_.Codes(cell));
       break;
     default:
       cell = WithoutBlanks(cell);
-      if (kind == kRequestDevice || (kind != kRowTime && !IsAbsent(cell)))
-        return PutValue(kind, cell, group_mark);
+      if ((column.type == kDevice && of_requests_) || (column.type != kRowTime && !IsAbsent(cell)))
+        return PutValue(column, cell, group_mark);
       Put("");
   }
   return {};
 }
 
-size_t DecodeRow(std::string_view record, std::vector<std::string_view>& cells) {
+const bundle::StreamSchema& DecodeRow(std::string_view record, std::vector<std::string_view>& cells) {
   cells.clear();
   for (size_t at = 1; at < record.size(); at += 2 + cells.back().size()) {
     const size_t size = static_cast<uint8_t>(record[at]) | static_cast<uint8_t>(record[at + 1]) << 8;
     cells.push_back(record.substr(at + 2, size));
   }
-  return static_cast<uint8_t>(record[0]);
+  return *bundle::kSessionStreams[static_cast<uint8_t>(record[0])];
 }
 
 }  // namespace jankbox::importer

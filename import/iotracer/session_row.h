@@ -16,11 +16,10 @@ class RowEncoder {
  public:
   explicit RowEncoder(ShownText& shown) : shown_(shown) {}
 
-  // `stream` is an index into SessionStreams().
-  void Begin(size_t stream) { record_.assign(1, static_cast<char>(stream)); }
+  void Begin(const bundle::StreamSchema& stream);
   // If the cell cannot be read it is left empty, and the result says what it should have been.
   // A kDateTime becomes nanoseconds since 1970, after a "Z" if it named its zone.
-  std::string_view Add(CellKind kind, std::string_view cell, char group_mark);
+  std::string_view Add(const TableLayout::Column& column, std::string_view cell, char group_mark);
   std::string_view record() const { return record_; }
 
   uint64_t unknown_flags() const { return unknown_flags_; }
@@ -31,15 +30,16 @@ class RowEncoder {
   bool PutNumber(std::optional<Integer> value, int decimals = 0);
   std::string_view PutOperation(std::string_view cell);
   void PutRequestFlags(std::string_view cell);
-  std::string_view PutValue(CellKind kind, std::string_view cell, char group_mark);
+  std::string_view PutValue(const TableLayout::Column& column, std::string_view cell, char group_mark);
 
   ShownText& shown_;
+  bool of_requests_ = false;  // The row is a block request, whose operation and device are never empty.
   std::string record_;
   std::string text_;
   uint64_t unknown_flags_ = 0;
 };
 
-// Gives the record's stream.
-size_t DecodeRow(std::string_view record, std::vector<std::string_view>& cells);
+// Fills `cells`, and returns the record's stream.
+const bundle::StreamSchema& DecodeRow(std::string_view record, std::vector<std::string_view>& cells);
 
 }  // namespace jankbox::importer

@@ -6,18 +6,13 @@
 #include <vector>
 
 #include "base/text.h"
-#include "import/ftrace/task_rows.h"
-#include "import/iotracer/cells.h"
+#include "bundle/read/row_reader.h"
+#include "bundle/streams/record_rows.h"
+#include "import/ftrace/thread_census.h"
 #include "import/iotracer/session_row.h"
 
 namespace jankbox::importer {
 namespace {
-
-size_t PlaceOf(const bundle::StreamSchema& stream, std::string_view name) {
-  const auto found = std::find_if(stream.columns.begin(), stream.columns.end(),
-                                  [&](const bundle::ColumnSchema& column) { return column.name == name; });
-  return static_cast<size_t>(found - stream.columns.begin());
-}
 
 // Tells an id that is certainly new, in bounded memory. Tracers count up, but write in the order of
 // completion.
@@ -36,53 +31,43 @@ class RequestIds {
 
 class SessionRows {
  public:
-  SessionRows(const SessionClock::Settled& clock, BundleDraft& draft) : clock_(clock), draft_(draft) {
-    for (const bundle::StreamSchema* stream : SessionStreams()) {
-      std::vector<CellKind>& kinds = kinds_.emplace_back();
-      for (const bundle::ColumnSchema& column : stream->columns)
-        kinds.push_back(KindOfColumn(*stream, column.name));
-    }
-  }
+  SessionRows(const SessionClock::Settled& clock, BundleDraft& draft) : clock_(clock), draft_(draft) {}
 
   Status Write(Nanos key, std::string_view record) {
     const Nanos mono = key - clock_.origin;
-    const size_t index = DecodeRow(record, cells_);
-    const bundle::StreamSchema& stream = *SessionStreams()[index];
-    if (&stream == &bundle::kDsStream) NoteRequest(mono);
-    if (&stream == &bundle::kKernelLossStream) {
-      draft_.AddGap(ParseNumber<Nanos>(cells_[PlaceOf(stream, "since_mono_ns")]).value_or(0), mono);
+    const bundle::StreamSchema& stream = DecodeRow(record, cells_);
+    if (&stream == &bundle::kSchemaOf<bundle::DsRow>) {
+      WriteRequest(bundle::RowReader<bundle::DsRow>().Read(cells_), mono);
+      return draft_.Relieve();
     }
-    bundle::StreamWriter& row = draft_.Stream(stream);
+    if (&stream == &bundle::kSchemaOf<bundle::KernelLossRow>)
+      draft_.AddGap(bundle::RowReader<bundle::KernelLossRow>().Read(cells_).since_mono_ns.value_or(0), mono);
+    dates_.resize(std::max(dates_.size(), cells_.size()));
     for (size_t column = 0; column < cells_.size(); ++column) {
-      const std::string_view cell = cells_[column];
-      if (kinds_[index][column] == CellKind::kRowTime) {
-        row.WallTime(mono);
-      } else if (kinds_[index][column] == CellKind::kDateTime && !cell.empty()) {
-        const Nanos wall = ParseNumber<Nanos>(cell.substr(cell.starts_with('Z'))).value_or(0);
-        row.Word(dates_.Text(cell.starts_with('Z') ? wall : wall - clock_.zone));
-      } else {
-        row.Text(cell);
-      }
+      std::string_view& cell = cells_[column];
+      if (stream.columns[column].type != bundle::CellType::kDateTime || cell.empty()) continue;
+      const Nanos wall = ParseNumber<Nanos>(cell.substr(cell.starts_with('Z'))).value_or(0);
+      cell = dates_[column].Text(cell.starts_with('Z') ? wall : wall - clock_.zone);
     }
-    row.EndRow(mono);
+    draft_.session().Stream(stream).WriteCells(cells_, mono);
     return draft_.Relieve();
   }
 
  private:
-  void NoteRequest(Nanos mono) {
-    if (const auto id = ParseNumber<uint64_t>(cells_[id_]); id && !ids_.IsNew(*id)) {
-      cells_[id_] = {};
+  void WriteRequest(bundle::DsRow request, Nanos mono) {
+    if (request.request_id && !ids_.IsNew(*request.request_id)) {
+      request.request_id.reset();
       ++draft_.manifest().lost["repeated_request_ids"];
     }
-    const auto id_at = [&](size_t place) { return ParseNumber<uint32_t>(cells_[place]).value_or(0); };
-    const uint32_t pid = id_at(pid_), tid = id_at(tid_) != 0 ? id_at(tid_) : pid;
-    NoteTask({tid, pid, id_at(ppid_), cells_[command_]}, mono);
+    draft_.session().Write(request, mono);
+    const uint32_t pid = request.pid.value_or(0), ppid = request.ppid.value_or(0);
+    const uint32_t tid = request.tid.value_or(0) != 0 ? *request.tid : pid;
+    NoteTask({tid, pid, ppid, request.command}, mono);
     // A verdict names a process by its main thread, which may submit nothing itself.
-    if (!names_.contains(pid)) NoteTask({pid, pid, id_at(ppid_), cells_[command_]}, mono);
-    const auto latency = static_cast<Nanos>(ReadScaled(cells_[latency_], 3, ',').value_or(0)) * kMicrosecond;
-    if (draft_.glitches().IsSlow(latency)) {
-      draft_.glitches().AddSlowRequest(std::string(cells_[device_]), mono, latency, pid, tid);
-    }
+    if (!names_.contains(pid)) NoteTask({pid, pid, ppid, request.command}, mono);
+    const Nanos latency = request.latency_ms.value_or(0);
+    if (draft_.glitches().IsSlow(latency))
+      draft_.glitches().AddSlowRequest(std::string(request.device.text), mono, latency, pid, tid);
   }
 
   // A session has no `task` stream, and verdicts need one.
@@ -92,20 +77,14 @@ class SessionRows {
     const size_t name = std::hash<std::string_view>()(task.name);
     const auto [known, is_new] = names_.try_emplace(task.tid, name);
     if (!is_new && std::exchange(known->second, name) == name) return;
-    WriteTaskRow(draft_.Stream(bundle::kTaskStream), is_new ? "alive" : "rename", task,
-                 LooksLikeKernelThread(task.name), 0, mono);
+    const events::TaskEvent event = is_new ? events::TaskEvent::kAlive : events::TaskEvent::kRename;
+    draft_.session().Write(RowOf(event, task, LooksLikeKernelThread(task.name)), mono);
   }
 
   const SessionClock::Settled& clock_;
   BundleDraft& draft_;
-  std::vector<std::vector<CellKind>> kinds_;  // By stream and column.
-  const size_t id_ = PlaceOf(bundle::kDsStream, "request_id"), pid_ = PlaceOf(bundle::kDsStream, "pid");
-  const size_t tid_ = PlaceOf(bundle::kDsStream, "tid"), ppid_ = PlaceOf(bundle::kDsStream, "ppid");
-  const size_t command_ = PlaceOf(bundle::kDsStream, "command"),
-               device_ = PlaceOf(bundle::kDsStream, "device");
-  const size_t latency_ = PlaceOf(bundle::kDsStream, "latency_ms");
   std::vector<std::string_view> cells_;
-  bundle::WallTimeFormatter dates_;
+  std::vector<bundle::WallTimeFormatter> dates_;  // One for each column.
   RequestIds ids_;
   std::unordered_map<uint32_t, size_t> names_;  // Each thread's name, hashed.
 };

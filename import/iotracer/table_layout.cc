@@ -43,75 +43,37 @@ constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
     {"modification_time", "modificationdate"},
     {"access_time", "lastaccesstime"}};
 
-TableLayout::Column FindColumn(const StreamSchema& stream, std::string_view name,
-                               std::span<const std::string> keys) {
+TableLayout::Column FindColumn(const bundle::ColumnSchema& column, std::span<const std::string> keys) {
   const auto place_of = [&](std::string_view key) {
     return static_cast<size_t>(std::find(keys.begin(), keys.end(), key) - keys.begin());
   };
-  const CellKind kind = KindOfColumn(stream, name);
-  if (const size_t own = place_of(HeaderKey(name)); own < keys.size()) return {own, kind};
+  if (const size_t own = place_of(HeaderKey(column.name)); own < keys.size()) return {own, column.type};
   for (const auto& [ours, theirs] : kOtherNames) {
-    if (ours != name || place_of(theirs) == keys.size()) continue;
-    return {place_of(theirs), kind == CellKind::kKibibytes ? CellKind::kBytesAsKibibytes : kind};
+    if (ours != column.name || place_of(theirs) == keys.size()) continue;
+    return {place_of(theirs), column.type, column.type == bundle::CellType::kKibibytes};
   }
-  return {.kind = kind};
+  return {.type = column.type};
 }
 
 const StreamSchema* StreamOfHeader(std::span<const std::string> keys) {
   const auto has = [&](std::string_view name) {
-    return FindColumn(bundle::kDsStream, name, keys).cell != TableLayout::kAbsent;
+    return FindColumn({name}, keys).cell != TableLayout::kAbsent;
   };
   if (!has("snapshot_timestamp") && !has("timestamp") && !has("mono_ns")) return nullptr;
-  if (has("filename") && has("operation")) return &bundle::kFsStream;
+  if (has("filename") && has("operation")) return &bundle::kSchemaOf<bundle::FsRow>;
   if (has("sector") || (has("latency_ms") && has("operation"))) {
     const bool is_pending =
         !has("timestamp") && !has("request_id") && !has("cpu_id") && has("queue_latency_ms");
-    return is_pending ? &bundle::kDsPendingStream : &bundle::kDsStream;
+    return is_pending ? &bundle::kSchemaOf<bundle::DsPendingRow> : &bundle::kSchemaOf<bundle::DsRow>;
   }
-  if (has("pid") && has("name") && (has("cmdline") || has("rss_kb"))) return &bundle::kProcessStream;
-  if (has("file_path") && has("size")) return &bundle::kFilesystemSnapshotStream;
-  if (has("request_id") && has("errno")) return &bundle::kDsErrorStream;
-  return has("since_mono_ns") && has("cpu") ? &bundle::kKernelLossStream : nullptr;
+  if (has("pid") && has("name") && (has("cmdline") || has("rss_kb")))
+    return &bundle::kSchemaOf<bundle::ProcessRow>;
+  if (has("file_path") && has("size")) return &bundle::kSchemaOf<bundle::FilesystemSnapshotRow>;
+  if (has("request_id") && has("errno")) return &bundle::kSchemaOf<bundle::DsErrorRow>;
+  return has("since_mono_ns") && has("cpu") ? &bundle::kSchemaOf<bundle::KernelLossRow> : nullptr;
 }
 
 }  // namespace
-
-std::span<const StreamSchema* const> SessionStreams() {
-  static constexpr const StreamSchema* kStreams[] = {
-      &bundle::kDsStream,        &bundle::kFsStream,
-      &bundle::kProcessStream,   &bundle::kFilesystemSnapshotStream,
-      &bundle::kDsPendingStream, &bundle::kDsErrorStream,
-      &bundle::kKernelLossStream};
-  return kStreams;
-}
-
-CellKind KindOfColumn(const StreamSchema& stream, std::string_view column) {
-  using enum CellKind;
-  const bool of_requests = &stream == &bundle::kDsStream || &stream == &bundle::kDsPendingStream;
-  if (column == "operation") return of_requests ? kOperation : kLowerCaseCode;
-  if (column == "device") return of_requests ? kRequestDevice : kDevice;
-  if (column == "flags") return of_requests ? kRequestFlags : kCodes;
-  static constexpr std::pair<CellKind, std::string_view> kColumns[] = {
-      {kRowTime, "timestamp snapshot_timestamp"},
-      {kMono, "mono_ns"},
-      {kDateTime, "creation_time modification_time access_time"},
-      {kId, "pid tid ppid cpu_id cpu"},
-      {kCount, "sector size request_id offset bytes_completed inode duration_ns events since_mono_ns"},
-      {kSigned, "return_value"},
-      {kKibibytes, "vms_kb rss_kb"},
-      {kMilliseconds, "latency_ms queue_latency_ms"},
-      {kPercent, "cpu_5s cpu_2m cpu_1h"},
-      {kErrno, "errno"},
-      {kLowerCaseCode, "status fs_type"},
-      {kThreadName, "command name"},
-      {kPath, "filename file_path"},
-      {kCommandLine, "cmdline"}};
-  for (const auto& [kind, names] : kColumns) {
-    const std::vector<std::string_view> words = Words(names);
-    if (std::find(words.begin(), words.end(), column) != words.end()) return kind;
-  }
-  return kCodes;
-}
 
 std::optional<TableLayout> LayoutOfHeader(std::string_view line) {
   constexpr size_t kLongestHeader = 4096;
@@ -126,7 +88,7 @@ std::optional<TableLayout> LayoutOfHeader(std::string_view line) {
     if (stream == nullptr) continue;
     TableLayout layout{stream, separator, keys.size()};
     for (const bundle::ColumnSchema& column : stream->columns)
-      layout.columns.push_back(FindColumn(*stream, column.name, keys));
+      layout.columns.push_back(FindColumn(column, keys));
     return layout;
   }
   return std::nullopt;

@@ -8,39 +8,17 @@
 #include <string_view>
 #include <vector>
 
-#include "bundle/streams/schema.h"
+#include "bundle/streams/rows.h"
 
 namespace jankbox::importer {
-
-enum class CellKind : uint8_t {
-  kRowTime,  // Written anew, from mono_ns.
-  kMono,
-  kDateTime,
-  kId,  // Negative is "none".
-  kCount,
-  kSigned,
-  kKibibytes,
-  kBytesAsKibibytes,
-  kMilliseconds,
-  kPercent,
-  kDevice,
-  kRequestDevice,  // Never empty.
-  kOperation,
-  kRequestFlags,
-  kErrno,
-  kLowerCaseCode,
-  kCodes,
-  kThreadName,
-  kPath,
-  kCommandLine,
-};
 
 struct TableLayout {
   static constexpr size_t kAbsent = static_cast<size_t>(-1);
 
   struct Column {
     size_t cell = kAbsent;
-    CellKind kind{};
+    bundle::CellType type{};
+    bool in_bytes = false;  // The Windows tracer gives in bytes what the schema has in KiB.
   };
 
   const bundle::StreamSchema* stream = nullptr;
@@ -49,15 +27,10 @@ struct TableLayout {
   std::vector<Column> columns;  // One for each of the stream's.
 
   size_t time_cell() const {
-    return columns.front().kind == CellKind::kRowTime ? columns.front().cell : kAbsent;
+    return columns.front().type == bundle::CellType::kRowTime ? columns.front().cell : kAbsent;
   }
   size_t mono_cell() const { return columns.back().cell; }
 };
-
-// The streams that a session may have.
-std::span<const bundle::StreamSchema* const> SessionStreams();
-// What a column of one of those holds.
-CellKind KindOfColumn(const bundle::StreamSchema& stream, std::string_view column);
 
 // Nothing unless `line` is the header of such a stream.
 std::optional<TableLayout> LayoutOfHeader(std::string_view line);

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "bundle/streams/rows.h"
 
 namespace jankbox::importer {
 namespace {
@@ -45,14 +46,7 @@ BundleDraft::BundleDraft(const Options& options, Nanos begin, Nanos end, Nanos m
                 .key_id = bundle::Anonymizer(options.privacy).KeyId()},
       glitches_(options.slow_io) {
   // A query that is written for bundles finds every table.
-  using namespace bundle;
-  for (const StreamSchema* schema :
-       {&kDsStream, &kDsPendingStream, &kDsErrorStream, &kProcessStream, &kFsStream,
-        &kFilesystemSnapshotStream, &kTaskStream, &kThreadSampleStream, &kSchedStream, &kKernelLossStream,
-        &kDirtyStream, &kSignalStream, &kReclaimStream, &kFaultStream, &kCpuClockStream, &kAppStream,
-        &kReplayStream, &kSummaryStream}) {
-    streams_[schema] = &session_.AddStream(*schema);
-  }
+  for (const bundle::StreamSchema* schema : bundle::kAllStreams) session_.Stream(*schema);
 }
 
 void BundleDraft::AddGap(Nanos begin, Nanos end) {
@@ -88,8 +82,6 @@ Result<bundle::Manifest> BundleDraft::Write(const events::Counts& lost, int fd) 
   if (!options_.model.empty()) manifest_.model = ValidUtf8(options_.model);
   glitches_.MoveInto(manifest_);
   NoteGlitchesInGaps(manifest_);
-  for (const auto& [schema, stream] : streams_)
-    manifest_.streams[std::string(schema->name)].rows = stream->rows();
   JB_TRY(session_.WriteTar(manifest_, fd));
   return std::move(manifest_);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
 
 #include "base/fd.h"
@@ -18,8 +17,7 @@ class BundleDraft {
   // The window's times are from zero to kNever.
   BundleDraft(const Options& options, Nanos begin, Nanos end, Nanos mono_to_real_offset);
 
-  bundle::StreamWriter& Stream(const bundle::StreamSchema& schema) { return *streams_.at(&schema); }
-  void AddFile(const std::string& name, std::string content) { session_.AddFile(name, std::move(content)); }
+  bundle::SessionWriter& session() { return session_; }
   bundle::Manifest& manifest() { return manifest_; }
   GlitchList& glitches() { return glitches_; }
   // Where the kernel lost events. Give them in the order of their ends.
@@ -33,7 +31,6 @@ class BundleDraft {
  private:
   const Options& options_;
   bundle::SessionWriter session_;
-  std::map<const bundle::StreamSchema*, bundle::StreamWriter*> streams_;
   bundle::Manifest manifest_;
   GlitchList glitches_;
   Fd scratch_;

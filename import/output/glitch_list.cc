@@ -23,7 +23,7 @@ void GlitchList::Add(bundle::Trigger trigger) {
 
 void GlitchList::AddSlowRequest(const std::string& device, Nanos end, Nanos latency, uint32_t pid,
                                 uint32_t tid) {
-  bundle::Trigger trigger{.kind = std::string(events::NameOf(events::GlitchKind::kSlowIo)),
+  bundle::Trigger trigger{.kind = events::GlitchKind::kSlowIo,
                           .at = end,
                           .start = std::max<Nanos>(end - latency, 0),
                           .end = end,

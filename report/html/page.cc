@@ -79,7 +79,7 @@ std::string CulpritCaption(const analysis::Culprit& culprit) {
 
 data GlitchRecord(const analysis::Glitch& glitch, Nanos origin) {
   data record = Place({glitch.start, glitch.start + glitch.duration}, glitch.tid, origin,
-                      {{"kind", AsWords(glitch.kind)},
+                      {{"kind", AsWords(glitch.kind.name())},
                        {"duration", glitch.duration > 0 ? FormatDuration(glitch.duration) : ""},
                        {"ongoing", glitch.ongoing ? "had not ended" : ""},
                        {"summary", glitch.summary},

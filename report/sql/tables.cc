@@ -82,7 +82,7 @@ Status Tables::AddRows(bundle::Table& table, const bundle::Manifest& manifest) {
   const Statement insert = JB_TRY(PrepareInsert(table.stream(), fields, manifest.id));
   while (JB_TRY(table.Next())) {
     for (size_t i = 0; i < fields.size(); ++i) {
-      const std::string_view cell = table.Text({i});
+      const std::string_view cell = table.cells()[i];
       if (names_.empty() || fields[i].type != "string") {
         fields[i].text = cell;
       } else {
@@ -149,7 +149,7 @@ std::vector<Tables::Field> Tables::FieldsOf(const bundle::StreamContents& stream
 }
 
 std::vector<Tables::Field> Tables::FieldsOf(const bundle::Trigger& trigger) {
-  return {{"kind", "string", trigger.kind},
+  return {{"kind", "string", trigger.kind.name()},
           {"app", "string", trigger.app},
           {"app_version", "string", trigger.app_version},
           {"client", "int", UnlessZero(trigger.client)},

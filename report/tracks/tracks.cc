@@ -43,7 +43,7 @@ std::string AsWords(std::string_view snake_case) {
 }
 
 std::string GlitchCaption(const analysis::Glitch& glitch) {
-  return Format("{}: {}", AsWords(glitch.kind), AsWords(NameOf(glitch.root_cause)));
+  return Format("{}: {}", AsWords(glitch.kind.name()), AsWords(NameOf(glitch.root_cause)));
 }
 
 std::string FrameCaption(const analysis::Frame& frame) {

@@ -33,7 +33,7 @@ void CheckRoundTrip(uint64_t stamp) {
 }
 
 RC_GTEST_PROP(RecordCodec, EveryRecordRoundTrips, (uint64_t stamp)) {
-  [&]<class... Record>(RecordList<Record...>) { (CheckRoundTrip<Record>(stamp), ...); }(AllRecords{});
+  [&]<class... Record>(TypeList<Record...>) { (CheckRoundTrip<Record>(stamp), ...); }(AllRecords{});
 }
 
 TEST(RecordCodec, TheCommonRecordsAreSmall) {

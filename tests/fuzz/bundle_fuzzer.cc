@@ -102,7 +102,7 @@ Result<std::string> ReadCells(std::string_view tar, size_t piece_bytes) {
     for (Nanos last = -kNever; JB_TRY(table->Next()); last = table->mono()) {
       Insist(table->mono() >= last, "rows out of order");
       ++rows[std::string(table->stream())];
-      for (size_t i = 0; i < table->columns().size(); ++i) cells.append(table->Text({i})).push_back('\0');
+      for (const std::string_view cell : table->cells()) cells.append(cell).push_back('\0');
     }
   }
   for (const auto& stream : manifest.streams)

@@ -83,7 +83,7 @@ class Stage {
 
   // A well-formed start, which random bytes would seldom give, and then any fields.
   template <class... Record>
-  void WriteRecord(size_t choice, events::RecordList<Record...>) {
+  void WriteRecord(size_t choice, events::TypeList<Record...>) {
     const Nanos stamp = WindowBuilder::kBegin + (script_.Take<uint8_t>() - 8) * 50 * kMillisecond;
     const auto write = [&](auto words) {
       words[0] |= script_.Take<uint8_t>() * (uint64_t{1} << 61);

@@ -51,7 +51,7 @@ Result<ImportedBundle> ImportBytes(std::string_view bytes, const Options& option
     std::vector<ImportedBundle::Row>& rows = imported.rows[std::string(table->stream())];
     while (Must(table->Next())) {
       ImportedBundle::Row& row = rows.emplace_back();
-      for (const std::string& column : table->columns()) row[column] = table->Text(table->Find(column));
+      for (size_t i = 0; i < table->columns().size(); ++i) row[table->columns()[i]] = table->cells()[i];
     }
   }
   return imported;

@@ -67,3 +67,15 @@ def test_the_settings_that_it_names_exist(page):
     # Only as a flag or with a value, since files and the keys of `status --json` have the same form.
     named = re.findall(rf"--((?:{sections})\.\w+)|\b((?:{sections})\.\w+) ?= ?\w", page.read_text())
     assert {flag or assigned for flag, assigned in named} - set(keys) == set()
+
+
+def test_the_formats_page_names_every_column_of_every_stream():
+    rows = (ROOT / "bundle/streams/rows.h").read_text()
+    streams = re.findall(r'kName = "(\w+)"(.*?)\n};', rows, re.DOTALL)
+    assert len(streams) == rows.count("void Columns(") > 0
+    page = (ROOT / "docs/reference/bundle-format.md").read_text()
+    sections = dict(re.findall(r"^### (\w+)\n(.*?)(?=^##|\Z)", page, re.DOTALL | re.MULTILINE))
+    absent = [f"{stream}.{column}" for stream, definition in streams
+              for column in re.findall(r'column\(r\.\w+,\s+{"(\w+)"', definition)
+              if f"`{column}`" not in sections.get(stream, "")]
+    assert not absent

@@ -2,18 +2,15 @@
 
 #include <gtest/gtest.h>
 
+#include "bundle/streams/rows.h"
 #include "tests/support/results.h"
 
 namespace jankbox::record {
 namespace {
 
-constexpr const bundle::StreamSchema* kErrorsOnly[] = {&bundle::kDsErrorStream};
+constexpr const bundle::StreamSchema* kErrorsOnly[] = {&bundle::kSchemaOf<bundle::DsErrorRow>};
 
-Nanos AddRow(SessionStreams& streams, Nanos mono) {
-  const SessionStreams::Row row = streams.NextRow(bundle::kDsErrorStream, mono);
-  row.cells.Number(1).Number(5).EndRow(row.mono);
-  return row.mono;
-}
+Nanos AddRow(SessionStreams& streams, Nanos mono) { return streams.Write(bundle::DsErrorRow{1, 5}, mono); }
 
 TEST(SessionStreams, AFullFileIsClosedAndTheManifestComesLast) {
   bundle::Manifest manifest;

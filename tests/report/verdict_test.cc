@@ -25,9 +25,9 @@ analysis::Verdict VerdictFullOf(const std::string& text) {
   analysis::Trace trace = Must(analysis::ReadTrace(bundle::MemorySource(WindowBuilder::Jank().Bundle())));
   bundle::Manifest& manifest = trace.manifest;
   manifest.build = manifest.model = manifest.triggers[0].app = manifest.triggers[0].app_version = text;
-  manifest.triggers.push_back({.kind = "report", .note = text});
-  manifest.triggers.push_back({.kind = "slow_io", .device_name = text});
-  manifest.triggers.push_back({.kind = text});
+  manifest.triggers.push_back({.kind = events::GlitchKind::kReport, .note = text});
+  manifest.triggers.push_back({.kind = events::GlitchKind::kSlowIo, .device_name = text});
+  manifest.triggers.push_back({.kind = OpenEnum<events::GlitchKind>(text)});
   manifest.lost[text] = 1;
   manifest.missing = {text};
   std::fill(trace.texts.begin() + 1, trace.texts.end(), text);

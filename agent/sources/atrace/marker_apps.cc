@@ -22,6 +22,13 @@ std::string_view ProgramNameOf(const SampledProcess& process) {
   return first.empty() ? process.stat.name : first.substr(first.rfind('/') + 1);
 }
 
+protocol::Overdue OverdueOf(const auto& frame_record) {
+  return {.frame = frame_record.frame,
+          .tid = frame_record.origin.tid,
+          .start = frame_record.intended_start,
+          .budget = frame_record.budget};
+}
+
 }  // namespace
 
 void MarkerApps::Name(Process& process, std::string_view name, const std::string& executable) const {
@@ -62,14 +69,29 @@ uint32_t MarkerApps::NameId(std::string_view name) {
   return names_.Intern(Truncated(name, protocol::kMaxNameBytes));
 }
 
+auto MarkerApps::Emitter(Process& process, Nanos time) {
+  return [this, &process, time]<class Record>(const Record& record) {
+    sink_.Write(record, time);
+    if constexpr (std::is_same_v<Record, events::FrameEnd>) {
+      host_.CountFrame(process.clear_name, time - record.intended_start, time);
+      protocol::Overdue frame = OverdueOf(record);
+      frame.begun = frame.start;
+      frame.end = time;
+      process.triggers.OnOverdue(frame, time, unnamed_news_);
+      PassOnNews(process);
+    }
+  };
+}
+
 void MarkerApps::OnMarker(uint32_t tid, Nanos time, std::string_view text) {
   const std::optional<events::AtraceMarker> marker = events::ParseAtraceMarker(text);
   if (!marker) return host_.CountLoss("atrace_markers_unreadable", 1, time);
   if (marker->kind == events::MarkerKind::kEnd) {
     const auto thread = threads_.find(tid);
     if (thread == threads_.end()) return;
-    End(thread->second, tid, time, false);
-    if (thread->second.depth == 0) threads_.erase(thread);
+    Process& process = processes_.at(thread->second.pid);
+    thread->second.stack.End({process.client, tid}, Emitter(process, time));
+    if (thread->second.stack.depth() == 0) threads_.erase(thread);
     return;
   }
   Process* process = ProcessOf(tid, marker->pid, time);
@@ -90,35 +112,12 @@ void MarkerApps::Begin(Process& process, uint32_t tid, Nanos time, std::string_v
     return host_.CountLoss("atrace_markers_untracked", 1, time);
   Thread& thread = threads_[tid];
   thread.pid = process.app.pid;
-  const bool is_frame = events::IsFrameMarker(name);
-  // Frames do not nest and slices not that deep, so ends have gone unwritten.
-  while (is_frame && thread.frame) End(thread, tid, time, true);
-  if (thread.depth == kMaxMarkerDepth) {
-    while (thread.depth > 0) End(thread, tid, time, true);
-  }
-  ++thread.depth;
-  if (!is_frame) return sink_.Write(events::SliceBegin{{process.client, tid, NameId(name)}}, time);
-  const Nanos budget = settings_.atrace.frame_budget;
-  thread.frame = protocol::Overdue{.frame = ++process.frames, .tid = tid, .start = time, .budget = budget};
-  thread.frame_depth = thread.depth;
-  sink_.Write(events::FrameBegin{{process.client, tid}, process.frames, time, budget}, time);
-}
-
-void MarkerApps::End(Thread& thread, uint32_t tid, Nanos time, bool cancelled) {
-  Process& process = processes_.at(thread.pid);
-  const events::AppOrigin origin{process.client, tid};
-  const bool is_frame = thread.frame && thread.depth == thread.frame_depth;
-  --thread.depth;
-  if (!is_frame) return sink_.Write(events::SliceEnd{origin}, time);
-  protocol::Overdue frame = *std::exchange(thread.frame, std::nullopt);
-  if (cancelled)
-    return sink_.Write(events::FrameCancel{origin, frame.frame, frame.start, frame.budget}, time);
-  sink_.Write(events::FrameEnd{origin, frame.frame, frame.start, frame.budget}, time);
-  host_.CountFrame(process.clear_name, time - frame.start, time);
-  frame.begun = frame.start;
-  frame.end = time;
-  process.triggers.OnOverdue(frame, time, unnamed_news_);
-  PassOnNews(process);
+  const auto emit = Emitter(process, time);
+  // Slices do not nest that deep, so end markers have gone unwritten.
+  if (thread.stack.depth() == kMaxMarkerDepth) thread.stack.CancelAll({process.client, tid}, emit);
+  if (!events::IsFrameMarker(name)) return thread.stack.BeginSlice({process.client, tid, NameId(name)}, emit);
+  thread.stack.BeginFrame({{process.client, tid}, ++process.frames, time, settings_.atrace.frame_budget},
+                          emit);
 }
 
 void MarkerApps::PassOnNews(const Process& process) {
@@ -131,9 +130,9 @@ void MarkerApps::PassOnNews(const Process& process) {
 
 void MarkerApps::OnGap(Nanos since, Nanos until) {
   whole_since_ = std::max(whole_since_, until);
-  for (auto& entry : threads_) {
-    const Nanos time = std::max(since, processes_.at(entry.second.pid).heard_at);
-    while (entry.second.depth > 0) End(entry.second, entry.first, time, true);
+  for (auto& [tid, thread] : threads_) {
+    Process& process = processes_.at(thread.pid);
+    thread.stack.CancelAll({process.client, tid}, Emitter(process, std::max(since, process.heard_at)));
   }
   threads_.clear();
 }
@@ -143,9 +142,9 @@ void MarkerApps::Poll(Nanos now) {
   std::erase_if(threads_, [](const auto& entry) { return entry.second.has_ended; });
   std::map<uint32_t, std::vector<protocol::Overdue>> open_frames;
   for (auto& [tid, thread] : threads_) {
-    if (!thread.frame) continue;
+    if (!thread.stack.frame()) continue;
     thread.has_ended = host_.HasEnded(thread.pid, tid);
-    if (!thread.has_ended) open_frames[thread.pid].push_back(*thread.frame);
+    if (!thread.has_ended) open_frames[thread.pid].push_back(OverdueOf(*thread.stack.frame()));
   }
   for (auto& [pid, process] : processes_) {
     if (process.frames == 0) continue;

@@ -16,6 +16,7 @@
 #include "agent/sources/task_table.h"
 #include "agent/triggers/app_triggers.h"
 #include "events/markers/atrace_marker.h"
+#include "events/markers/marker_stack.h"
 
 namespace jankbox::agent {
 
@@ -63,9 +64,7 @@ class MarkerApps {
   // One that has a slice or a frame open.
   struct Thread {
     uint32_t pid = 0;
-    uint32_t depth = 0;  // Counting the frame.
-    uint32_t frame_depth = 0;
-    std::optional<protocol::Overdue> frame;
+    events::MarkerStack stack;
     bool has_ended = false;
   };
 
@@ -73,8 +72,8 @@ class MarkerApps {
   void Name(Process& process, std::string_view name, const std::string& executable) const;
   uint32_t NameId(std::string_view name);
   void Begin(Process& process, uint32_t tid, Nanos time, std::string_view name);
-  // Of the innermost that is open.
-  void End(Thread& thread, uint32_t tid, Nanos time, bool cancelled);
+  // Returns the function that takes the records of a MarkerStack.
+  auto Emitter(Process& process, Nanos time);
   void PassOnNews(const Process& process);
 
   const config::Settings& settings_;

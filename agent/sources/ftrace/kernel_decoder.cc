@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "base/text.h"
 
@@ -31,10 +30,7 @@ std::string DirtyFilter(const std::vector<uint32_t>& devices) {
 
 std::string SignalFilter(const std::vector<uint32_t>& /*devices*/) {
   std::vector<std::string> tests;
-  for (const int number : {SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGKILL, SIGTERM, SIGINT, SIGQUIT,
-                           SIGABRT, SIGHUP, SIGUSR1, SIGUSR2}) {
-    tests.push_back(Format("sig == {}", number));
-  }
+  for (const int number : events::kSignalNumbers) tests.push_back(Format("sig == {}", number));
   return Join(tests, " || ");
 }
 

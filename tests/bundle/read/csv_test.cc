@@ -13,7 +13,7 @@ namespace {
 
 using CsvRows = std::vector<std::vector<std::string>>;
 
-constexpr ColumnSchema kNoteColumns[] = {{"text"}, {"mono_ns"}};
+constexpr ColumnSchema kNoteColumns[] = {{"text", CellType::kPath}, {"mono_ns", CellType::kNanoseconds}};
 constexpr StreamSchema kNoteStream = {"note", "", kNoteColumns};
 
 ByteSource InPieces(std::string_view bytes, size_t size) {
@@ -33,7 +33,7 @@ Result<CsvRows> ReadTwoColumns(ByteSource text) {
 
 std::string WriteNotes(const std::vector<std::string>& texts) {
   StreamWriter writer(kNoteStream, 0);
-  for (const std::string& text : texts) writer.Text(text).EndRow(7);
+  for (const std::string& text : texts) writer.WriteCells(std::array<std::string_view, 1>{text}, 7);
   return Join(Must(writer.Finish()), "");
 }
 

@@ -207,22 +207,5 @@ RC_GTEST_PROP(Validate, NoFlippedBitChangesARowUnnoticed, ()) {
   if (FaultOf(tar).empty()) RC_ASSERT(AllText(tar) == AllText(SoundTar()));
 }
 
-TEST(Reader, GivesCellsByColumnName) {
-  Reader reader = Must(Reader::Open(MemorySource(SoundTar())));
-  Table* table = Must(reader.NextTable());
-  while (table->stream() != "ds") table = Must(reader.NextTable());
-  const Column latency = table->Find("latency_ms");
-  Nanos longest = 0;
-  uint64_t bytes = 0;
-  while (Must(table->Next())) {
-    longest = std::max(longest, table->TimeFromMilliseconds(latency).value());
-    bytes += table->Number<uint64_t>(table->Find("size")).value();
-    EXPECT_EQ(table->Text(table->Find("no_such_column")), "");
-    EXPECT_EQ(table->Time(table->Find("operation")), std::nullopt);
-  }
-  EXPECT_EQ(longest, 541 * kMillisecond);
-  EXPECT_EQ(bytes, 101u * 4096);
-}
-
 }  // namespace
 }  // namespace jankbox::bundle

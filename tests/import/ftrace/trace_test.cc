@@ -114,7 +114,7 @@ TEST(ImportedRequests, OneStallIsOneGlitchAndErrorsAndPendingRequestsAreKept) {
                                                  Issue("2.0", "W", "24 + 8") + Done("4.0", "W", "8 + 8") +
                                                  Line("4.1", "block_rq_complete: 8,0 W () 16 + 8 [-5]")));
   ASSERT_THAT(bundle.manifest.triggers, SizeIs(1));
-  EXPECT_EQ(bundle.manifest.triggers[0].kind, "slow_io");
+  EXPECT_EQ(bundle.manifest.triggers[0].kind, events::GlitchKind::kSlowIo);
   EXPECT_EQ(bundle.manifest.triggers[0].start, kSecond);
   EXPECT_THAT(bundle.Cells("ds_error", "request_id errno"), ElementsAre("2 5"));
   EXPECT_THAT(bundle.Cells("ds_pending", "sector latency_ms"), ElementsAre("24 2100.000"));
@@ -131,7 +131,7 @@ TEST(ImportedFrames, OnlyOnePastItsBudgetIsJank) {
                           "counter -3", "slice_end ", "frame_end "));
   ASSERT_THAT(bundle.manifest.triggers, SizeIs(1));
   const bundle::Trigger& jank = bundle.manifest.triggers[0];
-  EXPECT_EQ(Format("{} {} {} {} {}", jank.kind, jank.app, jank.tid, jank.start, jank.end),
+  EXPECT_EQ(Format("{} {} {} {} {}", jank.kind.name(), jank.app, jank.tid, jank.start, jank.end),
             "jank app 7 2000000000 2016668000");
   EXPECT_EQ(bundle.manifest.totals.frames, 2);
 }

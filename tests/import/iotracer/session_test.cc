@@ -174,7 +174,7 @@ RC_GTEST_PROP(Cells, ATimeComesBack, (uint32_t seconds)) {
 }
 
 RC_GTEST_PROP(TableLayout, ColumnsAreFoundInAnyOrderAndCase, ()) {
-  const auto& columns = bundle::kDsStream.columns;
+  const auto& columns = bundle::kSchemaOf<bundle::DsRow>.columns;
   const char separator = *rc::gen::element(',', ';', '\t');
   std::vector<std::string> names;
   for (const bundle::ColumnSchema& column : columns)
@@ -183,7 +183,7 @@ RC_GTEST_PROP(TableLayout, ColumnsAreFoundInAnyOrderAndCase, ()) {
   for (char& letter : header)
     letter = *rc::gen::arbitrary<bool>() ? static_cast<char>(toupper(letter)) : letter;
   const TableLayout layout = LayoutOfHeader(header).value();
-  RC_ASSERT(layout.stream == &bundle::kDsStream && layout.separator == separator);
+  RC_ASSERT(layout.stream == &bundle::kSchemaOf<bundle::DsRow> && layout.separator == separator);
   for (size_t index = 0; index < columns.size(); ++index)
     RC_ASSERT(names.at(layout.columns[index].cell) == std::string(columns[index].name));
 }

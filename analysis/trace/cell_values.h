@@ -1,3 +1,4 @@
+// Brings the cells of a bundle's rows, which anyone may have written, into the ranges that a Trace promises.
 #pragma once
 
 #include <functional>
@@ -7,8 +8,19 @@
 #include <vector>
 
 #include "analysis/trace/trace.h"
+#include "base/text.h"
+#include "bundle/streams/cells.h"
 
 namespace jankbox::analysis {
+
+// Returns zero unless the cell holds an id that Linux can give.
+inline uint32_t TaskIdOf(bundle::Id cell) { return cell && *cell >> events::kTidBits == 0 ? *cell : 0; }
+inline uint16_t CpuOf(bundle::Id cell) { return cell && *cell >> events::kCpuBits == 0 ? *cell : kNoCpu; }
+
+template <class Narrow>
+Narrow ValueOrZero(bundle::Count cell) {
+  return cell && *cell <= std::numeric_limits<Narrow>::max() ? static_cast<Narrow>(*cell) : 0;
+}
 
 // Gives each distinct text of a bundle one place in Trace::texts.
 class TextPool {
@@ -16,6 +28,9 @@ class TextPool {
   explicit TextPool(std::vector<std::string>& texts) : texts_(texts) {}
 
   TextId Intern(std::string_view text) {
+    // The format allows no more, and a verdict repeats names.
+    constexpr size_t kMaxCellBytes = 4096;
+    text = Truncated(text, kMaxCellBytes);
     if (text.empty()) return 0;
     if (const auto known = ids_.find(text); known != ids_.end()) return known->second;
     bytes_ += text.size() + sizeof(std::string);

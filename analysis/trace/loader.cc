@@ -1,0 +1,251 @@
+// Reads a bundle into a Trace.
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "analysis/trace/app_loader.h"
+#include "analysis/trace/cell_values.h"
+#include "analysis/trace/timeline.h"
+#include "bundle/read/reader.h"
+#include "bundle/read/row_reader.h"
+
+namespace jankbox::analysis {
+namespace {
+
+// These end the reading when a small file decompresses to more than memory should hold.
+constexpr uint64_t kMaxRows = 50'000'000;
+constexpr uint64_t kMaxTextBytes = 256 * kMiB;
+
+State StateOfStatus(bundle::Word<bundle::ProcessStatus> status) {
+  using Status = bundle::ProcessStatus;
+  if (status == Status::kSleeping || status == Status::kIdle) return State::kSleeping;
+  if (status == Status::kDiskSleep) return State::kBlocked;
+  if (status == Status::kStopped || status == Status::kTraced) return State::kStopped;
+  return State::kUnknown;  // /proc calls a thread "running" even while it waits for a CPU.
+}
+
+SignalEffect EffectOf(bundle::Word<events::Signal> signal) {
+  using enum events::Signal;
+  if (signal == kStop || signal == kTstp || signal == kTtin || signal == kTtou) return SignalEffect::kStop;
+  return signal == kCont ? SignalEffect::kContinue : SignalEffect::kEnd;
+}
+
+template <class Item, class Key>
+void StableSortBy(std::vector<Item>& items, Key key) {
+  const auto before = [&](const Item& a, const Item& b) { return key(a) < key(b); };
+  if (!std::is_sorted(items.begin(), items.end(), before))
+    std::stable_sort(items.begin(), items.end(), before);
+}
+
+// A stream is loaded if this class has an Add for its row. Tables may come in any order.
+class TraceLoader {
+ public:
+  explicit TraceLoader(Trace& trace) : trace_(trace), texts_(trace.texts), apps_(trace, texts_) {
+    trace_.switches.reserve(ExpectedRows(bundle::SchedRow::kName));
+    trace_.wakings.reserve(ExpectedRows(bundle::SchedRow::kName) / 2);
+    trace_.requests.reserve(ExpectedRows(bundle::DsRow::kName) + ExpectedRows(bundle::DsPendingRow::kName));
+  }
+
+  template <class... Row>
+  Status Load(bundle::Table& table, events::TypeList<Row...> /*streams*/) {
+    Status status;
+    (void)((table.stream() == Row::kName && (status = LoadRows<Row>(table), true)) || ...);
+    return status;
+  }
+
+  // Ends what is still open, and puts each array in the order that Trace promises.
+  void Finish() {
+    for (auto& [tid, reclaim] : open_reclaims_) {
+      // Its end may have been lost, and then nothing shows that it lasted.
+      if (reclaim.span.begin < trace_.manifest.complete_since) continue;
+      reclaim.span.end = std::max(reclaim.span.begin, trace_.manifest.end);
+      trace_.reclaims.push_back(reclaim);
+    }
+    for (Request& request : trace_.requests) {
+      if (const auto error = errors_.find(request.id); error != errors_.end()) request.error = error->second;
+    }
+    StableSortBy(trace_.tasks, [](const Task& task) { return task.tid; });
+    StableSortBy(trace_.requests, [](const Request& request) { return request.span.end; });
+    StableSortBy(trace_.dirtyings, [](const Dirtying& row) { return std::pair(row.device, row.span.begin); });
+    StableSortBy(trace_.reclaims, [](const Reclaim& reclaim) { return reclaim.tid; });
+    StableSortBy(trace_.fault_counts, [](const FaultCount& count) { return count.pid; });
+    StableSortBy(trace_.clock_limits, [](const ClockLimit& limit) { return limit.cpu; });
+    StableSortBy(trace_.samples, [](const ThreadSample& sample) { return sample.tid; });
+    StableSortBy(trace_.calls, [](const Call& call) { return call.tid; });
+    // A call can hold others, as when a signal handler interrupts it. It keeps only the time after them.
+    std::vector<Call>& calls = trace_.calls;
+    for (size_t i = 1; i < calls.size(); ++i) {
+      if (calls[i].tid == calls[i - 1].tid)
+        calls[i].span.begin = std::max(calls[i].span.begin, calls[i - 1].span.end);
+    }
+    apps_.Finish();
+  }
+
+ private:
+  // Growing an array copies it, and touches twice the memory. The manifest's count is not checked yet, so it
+  // is believed only up to a limit.
+  size_t ExpectedRows(std::string_view stream) const {
+    constexpr uint64_t kMostBelieved = 2'000'000;
+    const auto found = trace_.manifest.streams.find(stream);
+    return found == trace_.manifest.streams.end() ? 0 : std::min(found->second.rows, kMostBelieved);
+  }
+
+  template <class Row>
+  Status LoadRows(bundle::Table& table) {
+    if constexpr (requires(const Row& row) { this->Add(row, Nanos()); }) {
+      const bundle::RowReader<Row> reader(table.columns());
+      while (++rows_ <= kMaxRows && texts_.bytes() <= kMaxTextBytes) {
+        if (!JB_TRY(table.Next())) return {};
+        Add(reader.Read(table.cells()), table.mono());
+      }
+      return Fail("too large to analyze: it has over {} rows or {} of names", kMaxRows,
+                  FormatSize(kMaxTextBytes));
+    }
+    return {};
+  }
+
+  uint32_t DeviceOf(const bundle::Formatted& cell) {
+    const auto [place, is_new] = device_of_text_.try_emplace(texts_.Intern(cell.text), trace_.devices.size());
+    if (is_new) {
+      const std::string& number = trace_.Text(place->first);
+      const auto name = trace_.manifest.device_names.find(number);
+      trace_.devices.push_back({number, name != trace_.manifest.device_names.end() ? name->second : ""});
+    }
+    return place->second;
+  }
+
+  void Add(const bundle::AppRow& row, Nanos mono) { apps_.Add(row, mono); }
+
+  void Add(const bundle::SchedRow& row, Nanos mono) {
+    const uint16_t cpu = CpuOf(row.cpu);
+    if (cpu == kNoCpu) return;
+    if (row.event == bundle::SchedEvent::kSwitch) {
+      if (!row.prev_state.value()) return;
+      trace_.switches.push_back({mono, TaskIdOf(row.prev_tid), TaskIdOf(row.next_tid), cpu,
+                                 *row.prev_state.value(), ValueOrZero<uint8_t>(row.next_priority)});
+    } else if (const auto context = row.context.value()) {
+      trace_.wakings.push_back({mono, TaskIdOf(row.waker_tid), TaskIdOf(row.woken_tid), cpu, *context});
+    }
+  }
+
+  void Add(const bundle::TaskRow& row, Nanos mono) {
+    if (TaskIdOf(row.tid) == 0) return;
+    trace_.tasks.push_back({mono, TaskIdOf(row.tid), TaskIdOf(row.pid), TaskIdOf(row.ppid),
+                            TaskIdOf(row.forked_by_tid), texts_.Intern(row.name),
+                            row.event.value().value_or(events::TaskEvent::kAlive), row.kernel_thread == 1U});
+  }
+
+  void Add(const bundle::DsPendingRow& row, Nanos mono) { Add(row, mono, /*in_flight=*/true); }
+  void Add(const bundle::DsRow& row, Nanos mono, bool in_flight = false) {
+    trace_.requests.push_back({.span = {std::max(mono - row.latency_ms.value_or(0), -kNever), mono},
+                               .queue_latency = row.queue_latency_ms,
+                               .sector = row.sector,
+                               .size_bytes = row.size,
+                               .id = row.request_id.value_or(0),
+                               .device = DeviceOf(row.device),
+                               .pid = TaskIdOf(row.pid),
+                               .tid = TaskIdOf(row.tid),
+                               .command = texts_.Intern(row.command),
+                               .operation_text = texts_.Intern(row.operation.name()),
+                               .flags = texts_.Intern(row.flags),
+                               .cpu = CpuOf(row.cpu_id),
+                               .operation = row.operation.value().value_or(events::Operation::kNone),
+                               .issue_seen = row.latency_ms.has_value(),
+                               .in_flight = in_flight});
+  }
+
+  void Add(const bundle::DsErrorRow& row, Nanos /*mono*/) {
+    if (row.request_id) errors_[*row.request_id] = ValueOrZero<uint16_t>(row.error);
+  }
+
+  void Add(const bundle::DirtyRow& row, Nanos /*mono*/) {
+    if (!row.first_mono_ns || !row.last_mono_ns || *row.first_mono_ns > *row.last_mono_ns) return;
+    trace_.dirtyings.push_back({.span = {*row.first_mono_ns, *row.last_mono_ns},
+                                .dirtied_bytes = row.dirtied_bytes.value_or(0),
+                                .written_bytes = row.written_bytes.value_or(0),
+                                .device = DeviceOf(row.device),
+                                .pid = TaskIdOf(row.pid),
+                                .name = texts_.Intern(row.name)});
+  }
+
+  void Add(const bundle::SignalRow& row, Nanos mono) {
+    trace_.signals.push_back(
+        {mono, TaskIdOf(row.sender_tid), TaskIdOf(row.target_tid), EffectOf(row.signal)});
+  }
+
+  void Add(const bundle::ReclaimRow& row, Nanos mono) {
+    const uint32_t tid = TaskIdOf(row.tid);
+    if (row.event == bundle::ReclaimEvent::kBegin) {
+      open_reclaims_[tid] = {{mono, mono}, tid, row.scope == bundle::ReclaimScope::kCgroup};
+    } else if (auto open = open_reclaims_.extract(tid)) {
+      open.mapped().span.end = mono;
+      trace_.reclaims.push_back(open.mapped());
+    }
+  }
+
+  void Add(const bundle::FaultRow& row, Nanos mono) {
+    trace_.fault_counts.push_back({mono, TaskIdOf(row.pid), ValueOrZero<uint32_t>(row.major_faults)});
+  }
+
+  void Add(const bundle::CpuClockRow& row, Nanos mono) {
+    const double limit = ValueOrZero<uint32_t>(row.khz), top = ValueOrZero<uint32_t>(row.top_khz);
+    if (row.event != events::ClockEvent::kLimit || limit == 0 || top == 0) return;
+    trace_.clock_limits.push_back({mono, CpuOf(row.cpu), std::min(limit / top, 1.0)});
+  }
+
+  void Add(const bundle::ThreadSampleRow& row, Nanos mono) {
+    if (TaskIdOf(row.tid) == 0) return;
+    trace_.samples.push_back({mono, TaskIdOf(row.pid), TaskIdOf(row.tid), StateOfStatus(row.status),
+                              texts_.Intern(row.name), texts_.Intern(row.wait_function),
+                              texts_.Intern(row.kernel_stack), texts_.Intern(row.waits_on.name()),
+                              TaskIdOf(row.owner_tid), row.owner_gone == 1U});
+  }
+
+  void Add(const bundle::ReplayRow& row, Nanos mono) {
+    trace_.calls.push_back({.span = {std::min(row.start_mono_ns.value_or(mono), mono), mono},
+                            .size_bytes = row.size.value_or(0),
+                            .result = row.result.value_or(0),
+                            .pid = TaskIdOf(row.pid),
+                            .tid = TaskIdOf(row.tid),
+                            .operation = texts_.Intern(row.operation),
+                            .error = ValueOrZero<uint16_t>(row.error)});
+  }
+
+  Trace& trace_;
+  TextPool texts_;
+  AppLoader apps_;
+  uint64_t rows_ = 0;
+  std::map<TextId, uint32_t> device_of_text_;
+  std::map<uint64_t, uint16_t> errors_;        // By request id.
+  std::map<uint32_t, Reclaim> open_reclaims_;  // By thread.
+};
+
+void ApplyNames(const Names& names, Trace& trace) {
+  if (names.empty()) return;
+  trace.recorded_texts = trace.texts;
+  const auto unmask = [&](std::string& text) { text = Unmasked(text, names); };
+  for (std::string& text : trace.texts) unmask(text);
+  for (Device& device : trace.devices) unmask(device.name);
+  for (auto& [number, name] : trace.manifest.device_names) unmask(name);
+  for (bundle::Trigger& trigger : trace.manifest.triggers) unmask(trigger.device_name);
+}
+
+}  // namespace
+
+Result<Trace> ReadTrace(bundle::ByteSource source, const Names& names) {
+  bundle::Reader reader = JB_TRY(bundle::Reader::Open(std::move(source)));
+  Trace trace{.manifest = reader.manifest()};
+  TraceLoader loader(trace);
+  while (bundle::Table* table = JB_TRY(reader.NextTable())) JB_TRY(loader.Load(*table, bundle::AllRows()));
+  loader.Finish();
+  BuildTimelines(trace);
+  ApplyNames(names, trace);
+  return trace;
+}
+
+Result<Trace> LoadTrace(const std::string& path, const Names& names) {
+  return bundle::ConsumeFile(path,
+                             [&](bundle::ByteSource source) { return ReadTrace(std::move(source), names); });
+}
+
+}  // namespace jankbox::analysis

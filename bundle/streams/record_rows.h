@@ -1,0 +1,89 @@
+// The row that each kind of record becomes. The packer, `jankbox record` and the importers all use these.
+// A record holds only ids for threads and text, so the caller looks those up and anonymizes them.
+//
+// A record that needs nothing looked up has a RowOf with one parameter, and then the packer and the ftrace
+// importer write it with no code of their own.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "bundle/streams/rows.h"
+#include "events/records.h"
+
+namespace jankbox::bundle {
+
+// A thread as rows describe it. Zero and empty text mean "not captured".
+struct RowTask {
+  uint32_t tid = 0;
+  uint32_t pid = 0;
+  uint32_t ppid = 0;
+  Text name;
+};
+
+// ---- The kernel's records ----
+// Any app can write any bits into the pool, so these return no row for a record that makes no sense.
+
+inline std::optional<SchedRow> RowOf(const events::SchedSwitch& change) {
+  return SchedRow{.event = SchedEvent::kSwitch,
+                  .cpu = change.cpu,
+                  .prev_tid = change.prev_tid,
+                  .prev_state = change.prev_state,
+                  .next_tid = change.next_tid,
+                  .next_priority = change.next_priority};
+}
+
+inline std::optional<SchedRow> RowOf(const events::SchedWaking& waking) {
+  if (NameOf(waking.context).empty()) return std::nullopt;
+  return SchedRow{.event = SchedEvent::kWaking,
+                  .cpu = waking.cpu,
+                  .waker_tid = waking.waker_tid,
+                  .woken_tid = waking.tid,
+                  .context = waking.context};
+}
+
+inline std::optional<SignalRow> RowOf(const events::SignalSent& sent) {
+  const std::optional<events::Signal> signal = events::RecordedSignal(sent.number);
+  if (!signal) return std::nullopt;
+  return SignalRow{.signal = *signal, .sender_tid = IfKnown(sent.sender_tid), .target_tid = sent.target_tid};
+}
+
+inline std::optional<ReclaimRow> RowOf(const events::ReclaimEdge& edge) {
+  return ReclaimRow{.event = edge.begins ? ReclaimEvent::kBegin : ReclaimEvent::kEnd,
+                    .tid = edge.tid,
+                    .scope = edge.for_cgroup ? ReclaimScope::kCgroup : ReclaimScope::kSystem};
+}
+
+// The caller fills in `cooler`.
+std::optional<CpuClockRow> RowOf(const events::CpuClock& clock);
+
+// The caller fills in `request_id`. A DsPendingRow is made from the result.
+DsRow RowOf(const events::Request& request, const RowTask& submitter);
+FsRow RowOf(const events::FileAccess& access, const RowTask& caller, Text path);
+TaskRow RowOf(events::TaskEvent event, const RowTask& task, std::optional<bool> is_kernel_thread);
+
+// ---- Samples of /proc ----
+
+Word<ProcessStatus> StatusOfLetter(uint8_t proc_state_letter);
+ProcessRow RowOf(const events::ProcessSample& sample, Text name, Text command_line,
+                 Nanos mono_to_boot_offset);
+
+// ---- The apps' records ----
+
+// Fills in what the record says by itself. The caller adds the app, the ids and the name.
+template <class Record>
+AppRow AppRowOf(const Record& record) {
+  using events::Kind;
+  AppRow row{
+      .event = static_cast<AppEvent>(static_cast<int>(Record::kKind) - static_cast<int>(Kind::kSliceBegin))};
+  if constexpr (Record::kKind == Kind::kCounter) row.value = record.value;
+  if constexpr (Record::kKind == Kind::kHeartbeat) row.budget_ns = record.value;
+  if constexpr (requires { record.frame; }) {
+    row.frame = record.frame;
+    row.intended_start_mono_ns = record.intended_start;
+    row.budget_ns = record.budget;
+  }
+  return row;
+}
+
+}  // namespace jankbox::bundle

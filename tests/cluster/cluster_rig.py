@@ -14,32 +14,19 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 from xml.etree import ElementTree
 
-from server_rig import PATIENCE, ROOT, Server, wait_until
+from server_rig import CACHE, PATIENCE, ROOT, Server, hold_port, wait_until
 
 SEARCH_PATH = os.pathsep.join(["/usr/lib/postgresql/15/bin", os.environ["PATH"], "/usr/sbin"])
 
 
-def conda_env(name):
-    """Where need_conda in .scripts/packages.sh has put it."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jankbox" / name
-
-
 def program(name):
-    path = shutil.which(name, path=os.pathsep.join([str(conda_env("minio") / "bin"), SEARCH_PATH]))
+    path = shutil.which(name, path=os.pathsep.join([str(CACHE / "minio/bin"), SEARCH_PATH]))
     assert path, f"{name} is missing; ./run test-cluster installs it"
     return path
 
 
 def as_flags(options):
     return [f"{name}={value}" for name, value in options.items()]
-
-
-def hold_port():
-    """A socket that keeps a port from other uses while its server is down, and lets that server listen."""
-    holder = socket.socket()
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return holder
 
 
 class Daemon:

@@ -6,10 +6,10 @@ import signal
 import subprocess
 from contextlib import suppress
 
-from cluster_rig import conda_env
-from server_rig import BUILD, ROOT
+from server_rig import BUILD, CACHE, ROOT
 
 JOB = ROOT / "backend/spark"
+CONDA = CACHE / "spark"
 SPARK_PATIENCE = 1200
 SETTINGS = {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1", "spark.master.rest.enabled": "false",
@@ -35,7 +35,7 @@ def spark_home(folder):
     home = folder / "spark-home"
     if not home.exists():
         home.mkdir()
-        package, = {path.resolve() for path in conda_env("spark").glob("lib/python*/site-packages/pyspark")}
+        package, = {path.resolve() for path in CONDA.glob("lib/python*/site-packages/pyspark")}
         for part in ("bin", "jars", "python"):
             (home / part).symlink_to(package / part)
     return home
@@ -45,7 +45,7 @@ def spark(program, folder, master, *arguments):
     """Runs spark-submit or spark-sql in `folder`, whatever its exit code."""
     home = spark_home(folder)
     environment = dict(os.environ)
-    environment.update(SPARK_HOME=home, PYSPARK_PYTHON=conda_env("spark") / "bin/python",
+    environment.update(SPARK_HOME=home, PYSPARK_PYTHON=CONDA / "bin/python",
                        SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="127.0.0.1", SPARK_LOCAL_DIRS=folder,
                        SPARK_SCALA_VERSION="2.13", PYTHONDONTWRITEBYTECODE="1")
     settings = [f"--conf={name}={value}" for name, value in SETTINGS.items()]
@@ -66,7 +66,7 @@ def submit(folder, master, *arguments, analyzer=BUILD / "bin/jankbox"):
 
 def python(*arguments, **options):
     """The environment's own Python."""
-    return subprocess.run([conda_env("spark") / "bin/python", "-B", *arguments], capture_output=True,
+    return subprocess.run([CONDA / "bin/python", "-B", *arguments], capture_output=True,
                           text=True, timeout=SPARK_PATIENCE, **options)
 
 

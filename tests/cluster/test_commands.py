@@ -7,11 +7,11 @@ from urllib.parse import quote
 
 import pytest
 
-from cluster_rig import Minio, as_flags, hold_port
+from cluster_rig import Minio, as_flags
 from fleet_load import TusDevice
 from fleet_rig import NEW, OLD, analyzed_groups, fill
 from paper_bundle import stalled_frame
-from server_rig import Server, only_error_line, run
+from server_rig import Server, hold_port, only_error_line, run
 from viewer_rig import build_viewer
 
 READING_COMMANDS = ["devices list", "devices list --label lab", "settings show", "settings history",

@@ -7,6 +7,8 @@ import random
 import tarfile
 from contextlib import closing
 
+import pytest
+
 from cluster_rig import Cluster, as_flags
 from fleet_load import TusDevice, peak_resident_bytes
 from paper_bundle import stalled_frame
@@ -54,7 +56,9 @@ def hash_of(pieces):
     return digest.hexdigest()
 
 
+@pytest.mark.alone
 def test_a_bundle_at_the_size_limit_goes_up_and_down_in_bounded_memory(backends, postgres, s3, tmp_path):
+    """Its gigabytes of writes would hold up the syncs of other tests."""
     bundle_id, pieces = largest_bundle(tmp_path)
     sha256 = hash_of(pieces())
     metadata = ",".join(f"{key} {base64.b64encode(text.encode()).decode()}"

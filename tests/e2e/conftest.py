@@ -1,5 +1,4 @@
 import os
-import signal
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,12 +10,6 @@ from server_rig import ROOT, Server
 from steering_rig import Member
 
 NEEDS_SHARED = "the reference files are not here; set JANKBOX_SHARED"
-
-# Under nohup or in the background these are ignored, and would stay so in each program that a test starts.
-# A handler that does nothing keeps this process deaf to them, and is not inherited.
-for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
-    if signal.getsignal(number) == signal.SIG_IGN:
-        signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -1,14 +1,13 @@
 """Searches the Spin model of the pool, tests/buffer/pool.pml: whole, and with each needed step left out."""
 
-import os
 import re
+import shutil
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-MODEL = Path(__file__).resolve().parents[1] / "buffer/pool.pml"
+MODEL_FILES = list(Path(__file__).resolve().parents[1].glob("buffer/*.pml"))
 
 
 def scenario(*writers, **settings):
@@ -73,28 +72,22 @@ def search(folder, settings):
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
+    # The verifier's source names these files. As copies they have no path, so ccache knows it in any clone.
+    for path in MODEL_FILES:
+        shutil.copy(path, folder)
     # Spin hands -D flags to a shell, which would split the list of writers.
     definitions = "".join(f"#define {name} {value}\n" for name, value in settings.items())
-    (folder / "scenario.pml").write_text(f'{definitions}#include "{MODEL}"\n')
+    (folder / "scenario.pml").write_text(f'{definitions}#include "pool.pml"\n')
     output("spin", "-a", "scenario.pml")
     # These searches are too short to win back the time that optimizing takes.
-    output("gcc", "-O0", "-w", "-DSAFETY", "-DNOFAIR", "-DMEMLIM=1024", "-o", "pan", "pan.c")
+    output("ccache", "gcc", "-O0", "-w", "-DSAFETY", "-DNOFAIR", "-DMEMLIM=1024", "-c", "pan.c")
+    output("gcc", "-o", "pan", "pan.o")
     return output("./pan", "-n", "-m10000", "-w22")
 
 
-@pytest.fixture(scope="module")
-def searches(request, tmp_path_factory):
-    """The searches of all selected tests, running side by side."""
-    known = SCENARIOS | {mutant: {**SCENARIOS[name], mutant: 1} for mutant, name in MUTANTS.items()}
-    selected = [item.callspec.id for item in request.session.items if item.module is request.module]
-    with ThreadPoolExecutor(min(4, len(os.sched_getaffinity(0)))) as workers:
-        yield {name: workers.submit(search, tmp_path_factory.mktemp(name), known[name]) for name in selected}
-        workers.shutdown(cancel_futures=True)
-
-
 @pytest.mark.parametrize("name", SCENARIOS)
-def test_the_model_holds(searches, name):
-    report = searches[name].result()
+def test_the_model_holds(name, tmp_path):
+    report = search(tmp_path, SCENARIOS[name])
     assert ", errors: 0\n" in report, report
     assert not re.search("Search not completed|depth too small|out of memory|MEMLIM", report), report
     states = int(float(re.search(r"(\S+) states, stored", report)[1]))
@@ -103,8 +96,8 @@ def test_the_model_holds(searches, name):
 
 
 @pytest.mark.parametrize("mutant", MUTANTS)
-def test_the_model_fails_without_a_step(searches, mutant):
-    report = searches[mutant].result()
+def test_the_model_fails_without_a_step(mutant, tmp_path):
+    report = search(tmp_path, {**SCENARIOS[MUTANTS[mutant]], mutant: 1})
     violation = re.search("pan:1: assertion violated (.*)", report)
     assert violation and "invalid array index" not in report, report
     print(f"{mutant}: {violation[1]}")

@@ -12,7 +12,7 @@ import threading
 import time
 
 from replay_rig import ENVIRONMENT, JANKBOX, build
-from server_rig import PATIENCE, ROOT
+from server_rig import PATIENCE, ROOT, BackgroundServer
 
 ARM64 = "aarch64-linux-gnu-g++"
 
@@ -122,7 +122,7 @@ class Relay(socketserver.BaseRequestHandler):
             target.shutdown(socket.SHUT_WR)
 
 
-class DelayProxy(socketserver.ThreadingTCPServer):
+class DelayProxy(BackgroundServer, socketserver.ThreadingTCPServer):
     """Within a `with` block, passes TCP to a loopback port, `delay` seconds late in each direction."""
 
     daemon_threads = True
@@ -131,10 +131,6 @@ class DelayProxy(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), Relay)
         self.upstream_port, self.delay, self.sockets = upstream_port, delay, []
         self.flag = f"--upload.url=https://127.0.0.1:{self.server_address[1]}"
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
 
     def __exit__(self, *error):
         self.shutdown()

@@ -5,6 +5,8 @@ import socket
 import ssl
 import threading
 
+from server_rig import BackgroundServer
+
 
 class Exchange(http.server.BaseHTTPRequestHandler):
     """One request. A fault gets it with the body unread; if it sends no reply, the link drops."""
@@ -51,7 +53,7 @@ def answer(status, headers=(), body=b""):
     return fault
 
 
-class FaultProxy(http.server.ThreadingHTTPServer):
+class FaultProxy(BackgroundServer, http.server.ThreadingHTTPServer):
     """Serves within a `with` block, under the server's own certificate unless it is given another."""
 
     def __init__(self, upstream, certificate=None, receive_buffer=None):
@@ -69,14 +71,9 @@ class FaultProxy(http.server.ThreadingHTTPServer):
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.load_cert_chain(certificate or upstream.data / "server.pem", upstream.data / "server.key")
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
     def __exit__(self, *error):
         self.closing.set()
-        self.shutdown()
-        self.server_close()
+        super().__exit__(*error)
 
     def inject(self, method, *faults):
         """The next requests with this method meet these faults, one each."""

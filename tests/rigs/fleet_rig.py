@@ -2,10 +2,9 @@
 
 import json
 import subprocess
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from server_rig import BUILD
+from server_rig import BUILD, BackgroundServer
 
 PATIENCE = 600
 OLD, NEW = "synthetic-1.0", "synthetic-1.1"
@@ -41,7 +40,7 @@ def analyzed_groups(server):
     return json.loads(listing)["groups"]
 
 
-class Receiver(ThreadingHTTPServer):
+class Receiver(BackgroundServer, ThreadingHTTPServer):
     """Keeps what is posted to /hook. `answer` gives each request's status, and may block."""
 
     def __init__(self, answer=lambda: 200):
@@ -49,14 +48,6 @@ class Receiver(ThreadingHTTPServer):
         self.answer = answer
         self.accepted, self.paths = [], []
         self.url = f"http://127.0.0.1:{self.server_port}/hook"
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self.shutdown()
-        self.server_close()
 
 
 class Hook(BaseHTTPRequestHandler):

@@ -1,4 +1,4 @@
-"""What a guest boots: Debian's kernel and busybox, unpacked under build/, and an initramfs."""
+"""What a guest boots: Debian's kernel and busybox, unpacked in the user's cache, and an initramfs."""
 
 import re
 import stat
@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from server_rig import BUILD, ROOT
+from server_rig import CACHE, ROOT
 
 MODULES = ("virtio_pci", "virtio_console", "virtio_blk", "virtio_net", "evdev", "virtio_input",
            "crc32c_generic", "ext4")
@@ -42,7 +42,7 @@ def output_of(*command, **options):
 
 def unpack_debian(architecture):
     """The folder that holds both packages' files."""
-    folder = BUILD / "kernels" / architecture.name
+    folder = CACHE / "kernels" / architecture.name
     output_of(ROOT / ".scripts/sysroot.sh", "direct", architecture.name, folder,
               f"linux-image-{architecture.kernel}", "busybox-static")
     return folder

@@ -1,7 +1,9 @@
 """Records programs in a folder of inputs, deletes the folder, and replays them."""
 
+import fcntl
 import functools
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -26,9 +28,15 @@ def build(source, *flags, compiler="gcc"):
 @functools.cache
 def arm64_shim_flags():
     folder = BUILD / "shim-aarch64"
-    subprocess.run(["cmake", "-S", ROOT / "replay/shim", "-B", folder, "-G", "Ninja",
-                    "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++"], check=True, stdout=sys.stderr)
-    subprocess.run(["cmake", "--build", folder], check=True, stdout=sys.stderr)
+    folder.mkdir(exist_ok=True)
+    options = {"check": True, "stdout": sys.stderr, "env": {**os.environ, "CCACHE_BASEDIR": str(ROOT)}}
+    # Tests in other processes may be building it too.
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run(["cmake", "-S", ROOT / "replay/shim", "-B", folder, "-G", "Ninja",
+                        "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"],
+                       **options)
+        subprocess.run(["cmake", "--build", folder], **options)
     return ["--shim", (folder / "libjankbox-replay.so").resolve()]
 
 

@@ -8,11 +8,14 @@ import signal
 import socket
 import ssl
 import subprocess
+import threading
 import time
+import weakref
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("JANKBOX_BUILD", "build")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jankbox"
 PATIENCE = 60
 
 
@@ -30,16 +33,32 @@ def only_error_line(result, code=1):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+    """Asks less often as time passes, since asking takes the CPU from the work that is awaited."""
+    began = time.monotonic()
     while not condition():
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
+        waited = time.monotonic() - began
+        assert waited < PATIENCE, "the condition never held"
+        time.sleep(min(0.01 + waited / 10, 0.1))
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def hold_port():
+    """Returns a socket that keeps a loopback port from other uses, yet lets a server listen on it."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder
+
+
+class BackgroundServer:
+    """Makes a socketserver class serve on a thread for the length of a `with` block."""
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
 
 
 class Server:
@@ -52,7 +71,11 @@ class Server:
         self.device_conf = self.data / "device.conf"
         self.ca = self.data / "ca.pem"
         self.host = host
-        self.port = port or free_port()
+        if port is None:
+            holder = hold_port()
+            weakref.finalize(self, holder.close)
+            port = holder.getsockname()[1]
+        self.port = port
         self.url = f"https://{host}:{self.port}"
         self.flags = list(flags)
         self.process = None

@@ -1,16 +1,14 @@
 """Agents that a server can steer, the server's side of that, and a proxy between them."""
 
-import json
 import select
 import signal
 import socket
 import socketserver
 import sqlite3
-import threading
 from contextlib import closing
 
 from agent_rig import Agent
-from server_rig import PATIENCE, run, wait_until
+from server_rig import PATIENCE, BackgroundServer, wait_until
 
 
 class Member(Agent):
@@ -51,19 +49,9 @@ class Member(Agent):
         return self.await_status(lambda status: status["device"]["id"])["device"]["id"]
 
 
-def command(server, *arguments):
-    return run("jankbox-server", *arguments, "--data", server.data)
-
-
-def ask(server, *arguments):
-    result = command(server, *arguments, "--json")
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
-
-
 def steer(server, *arguments):
     """The version that this `settings` command makes."""
-    return ask(server, "settings", *arguments)["version"]
+    return server.ask("settings", *arguments)["version"]
 
 
 def select_rows(server, query):
@@ -88,7 +76,7 @@ class Tunnel(socketserver.StreamRequestHandler):
                 other[ready[0]].sendall(data)
 
 
-class ConnectProxy(socketserver.ThreadingTCPServer):
+class ConnectProxy(BackgroundServer, socketserver.ThreadingTCPServer):
     """An HTTP proxy within a `with` block. Whatever name it is asked for, it tunnels to one loopback port."""
 
     daemon_threads = True
@@ -99,14 +87,6 @@ class ConnectProxy(socketserver.ThreadingTCPServer):
         self.credentials = credentials
         self.address = f"127.0.0.1:{self.server_address[1]}"
         self.requests = []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self.shutdown()
-        self.server_close()
 
     def handle_error(self, request, client_address):
         pass  # Either end may hang up.

@@ -127,6 +127,7 @@ def test_without_root_it_records_apps_and_proc_and_says_why(start_agent, public,
     assert bundle.rows("app") and bundle.rows("process", pid=app.pid) and not bundle.rows("sched")
 
 
+@pytest.mark.alone
 def test_without_root_the_demo_shows_a_cpu_jank(public):
     result = subprocess.run([public / ".scripts/demo.sh"], capture_output=True, text=True, timeout=PATIENCE,
                             env={"PATH": "/usr/bin:/bin"}, **AS_NOBODY)

@@ -18,6 +18,9 @@ from server_rig import PATIENCE, ROOT, Server, run, wait_until
 
 DEMO = ROOT / ".scripts/demo.sh"
 
+# The demo's verdicts depend on a quiet CPU, and its tests look for leftovers all over the machine.
+pytestmark = pytest.mark.alone
+
 
 def await_uploaded(agent, count=1):
     wait_until(lambda: agent.status()["spool"]["uploaded"] == count)

@@ -9,7 +9,7 @@ from agent_rig import MS, Bundle
 from fault_proxy import Exchange, FaultProxy, answer
 from saved_ledger import saved_ledger
 from server_rig import only_error_line, wait_until
-from steering_rig import ask, command, select_rows, steer
+from steering_rig import select_rows, steer
 
 MIB = 1 << 20
 
@@ -29,24 +29,24 @@ def test_a_threshold_reaches_an_attached_app_and_the_pool_is_resized(join, live_
     bundle = uploaded(agent, live_server)[0]
     assert bundle.kinds[0] == "jank" and bundle.manifest["jankbox"]["thresholds_ns"]["jank"] == 50 * MS
     agent.await_checkins()
-    assert ask(live_server, "settings", "show")["devices"] == {"total": 1, "applied": 1, "refusing": 0}
+    assert live_server.ask("settings", "show")["devices"] == {"total": 1, "applied": 1, "refusing": 0}
     assert agent.await_version(steer(live_server, "unset", "pool.size"))["pool"]["size_bytes"] == 16 * MIB
 
 
 def test_scopes_and_flags(join, live_server):
     plain, flagged = join(), join("--pool.size=1MiB", name="flagged")
     for agent in (plain, flagged):
-        ask(live_server, "devices", "label", agent.device_id(), "lab")
+        live_server.ask("devices", "label", agent.device_id(), "lab")
     steer(live_server, "set", "--device", plain.device_id(), "trigger.freeze=9s")
     steer(live_server, "set", "--label", "Lab", "pool.size=2MiB")
     version = steer(live_server, "set", "pool.size=8MiB", "trigger.freeze=5s")
     assert plain.await_version(version)["settings"]["remote"] == {"pool.size": "2MiB", "trigger.freeze": "9s"}
     status = flagged.await_version(version)
     assert (status["settings"]["remote"], status["pool"]["size_bytes"]) == ({"trigger.freeze": "5s"}, MIB)
-    shown = ask(live_server, "settings", "show", "--device", flagged.device_id())["settings"]
+    shown = live_server.ask("settings", "show", "--device", flagged.device_id())["settings"]
     assert [(each["key"], each["scope"]) for each in shown] == [("pool.size", "label:lab"),
                                                                 ("trigger.freeze", "fleet")]
-    history = ask(live_server, "settings", "history")["versions"]
+    history = live_server.ask("settings", "history")["versions"]
     assert [each["version"] for each in history] == [3, 2, 1] and history[1]["change"] == "pool.size=2MiB"
 
 
@@ -56,9 +56,9 @@ def test_the_server_refuses_bad_settings_in_one_line(live_server):
             (["pool.size=1MiB", "privacy.consent=given"], "cannot be set from the server"),
             (["trigger.jank"], "KEY=VALUE"), (["--label=", "trigger.jank=1s"], "cannot be a label"),
             (["--label=a", "--device=b", "trigger.jank=1s"], "not both")]:
-        assert words in only_error_line(command(live_server, "settings", "set", *arguments), 2)
-    assert "no device" in only_error_line(command(live_server, "settings", "capture", "--device="))
-    assert ask(live_server, "settings", "history")["versions"] == []
+        assert words in only_error_line(live_server.command("settings", "set", *arguments), 2)
+    assert "no device" in only_error_line(live_server.command("settings", "capture", "--device="))
+    assert live_server.ask("settings", "history")["versions"] == []
 
 
 def test_the_last_good_settings_outlast_bad_ones_and_a_restart_with_no_server(join, live_server):
@@ -69,7 +69,7 @@ def test_the_last_good_settings_outlast_bad_ones_and_a_restart_with_no_server(jo
     status = agent.await_status(lambda status: status["settings"]["refused"])
     assert status["settings"]["refused"]["version"] == bad and status["recording"]
     agent.await_checkins()
-    assert "pool.max_size" in command(live_server, "settings", "show", "--device", agent.device_id()).stdout
+    assert "pool.max_size" in live_server.command("settings", "show", "--device", agent.device_id()).stdout
     live_server.stop()
     agent.restart()
     status = agent.status()

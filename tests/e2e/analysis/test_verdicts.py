@@ -9,6 +9,8 @@ from agent_rig import Disk
 from plants import LENGTH, PLANTS
 from scenario_rig import DISK_MEBIBYTES, NoMemoryCgroup, perform, play, prepare, scratch_on, verdict_of
 
+pytestmark = pytest.mark.alone
+
 
 @pytest.fixture(scope="module")
 def big_disk(root, tmp_path_factory):

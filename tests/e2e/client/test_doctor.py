@@ -8,7 +8,7 @@ import pytest
 from device_rig import Device
 from fault_proxy import FaultProxy, answer
 from server_rig import Server
-from steering_rig import ask, select_rows
+from steering_rig import select_rows
 
 
 def examine(target, *flags):
@@ -55,7 +55,7 @@ def test_with_no_agent_it_changes_nothing_here_or_on_the_server(device, live_ser
 
 def test_each_fault_is_named_with_its_fix(device, live_server, tmp_path):
     (tmp_path / "wrong.conf").write_text("upload.enrol_token = wrong")
-    admin = ask(live_server, "tokens", "create", "admin")["token"]
+    admin = live_server.ask("tokens", "create", "admin")["token"]
     (tmp_path / "admin.conf").write_text(f"upload.enrol_token = {admin}")
     other = Server(tmp_path / "other")
     for flags, check, words in [
@@ -79,7 +79,7 @@ def test_a_wrong_clock_a_corrupt_spool_and_a_revoked_token(device, live_server):
     with FaultProxy(live_server) as link:
         link.inject("GET", answer(200, {"Date": "Wed, 21 Oct 2015 07:28:00 GMT"}))
         assert "ahead of the server's" in examine(device, f"--upload.url={link.url}")[0]["clock"]
-    ask(live_server, "devices", "revoke", json.loads(device.jankbox("enrol", "--json").stdout)["device"])
+    live_server.ask("devices", "revoke", json.loads(device.jankbox("enrol", "--json").stdout)["device"])
     device.stage()
     (device.uploader_dir / "spool.db").write_bytes(b"junk" * 4096)
     before = files_in(device.folder)

@@ -1,6 +1,5 @@
 """Replay events and logs, from a recorded program through a real agent into bundles."""
 
-import json
 import secrets
 import shutil
 import signal
@@ -9,6 +8,7 @@ import time
 import pytest
 
 from replay_rig import build
+from scenario_rig import verdict_of
 from server_rig import only_error_line, run, wait_until
 from viewer_rig import Recorded, build_viewer
 
@@ -19,10 +19,6 @@ SMALL_LOG = ["--replay.max_log=256KiB"]
 @pytest.fixture(scope="module")
 def viewer(tmp_path_factory):
     return build_viewer(tmp_path_factory.mktemp("viewer") / "viewer")
-
-
-def verdict_of(bundle):
-    return json.loads(run("jankbox", "show", "--json", bundle.path).stdout)
 
 
 def test_the_verdict_and_every_view_name_the_call(start_agent, disk, viewer, tmp_path):

@@ -15,14 +15,14 @@ from cryptography.hazmat.primitives import serialization
 from device_rig import Device
 from fault_proxy import Exchange, FaultProxy, answer
 from server_rig import Server, wait_until
-from steering_rig import ConnectProxy, Member, ask, command, select_rows, steer
+from steering_rig import ConnectProxy, Member, select_rows, steer
 
 USAGE = """SELECT build, thresholds, SUM(frames), SUM(suppressed) FROM usage_periods JOIN usage_apps
            USING (device, period) WHERE app = 'test-app' GROUP BY 1, 2 ORDER BY 1, 2"""
 
 
 def devices(server):
-    return {device["id"]: device for device in ask(server, "devices", "list")["devices"]}
+    return {device["id"]: device for device in server.ask("devices", "list")["devices"]}
 
 
 def lose_the_reply(exchange):
@@ -61,7 +61,7 @@ def test_totals_count_once_through_lost_replies_restarts_and_an_outage(join, liv
     assert select_rows(live_server, "SELECT COUNT(*) FROM usage_periods WHERE build = 'one'") == [(2,)]
     health = devices(live_server)[device]["health"]
     assert (health["cloned"], health["reported"]["crashes"], health["reported"]["build"]) == (False, 1, "two")
-    assert "crashes: 1" in command(live_server, "devices", "list").stdout
+    assert "crashes: 1" in live_server.command("devices", "list").stdout
 
 
 def test_recorded_time_matches_the_agents_own_total(join, live_server):
@@ -137,7 +137,7 @@ def test_a_restored_server_flags_nothing_and_its_older_settings_apply(join, live
 def test_a_revoked_device_stops_and_keeps_its_bundles_until_it_is_reinstated(join, live_server):
     with FaultProxy(live_server) as link:
         agent = join(f"--upload.url={link.url}")
-        ask(live_server, "devices", "revoke", agent.device_id())
+        live_server.ask("devices", "revoke", agent.device_id())
         agent.await_status(lambda status: status["device"]["revoked"])
         link.requests.clear()
         bundle = agent.report()
@@ -146,7 +146,7 @@ def test_a_revoked_device_stops_and_keeps_its_bundles_until_it_is_reinstated(joi
         assert "REVOKED" in agent.output("status") and agent.status()["spool"]["pending"] == 1
         assert {(method, path) for method, path, _ in link.requests} == {("GET", "/api/v1/receipts/none")}
         device, = devices(live_server)
-        ask(live_server, "devices", "reinstate", device)
+        live_server.ask("devices", "reinstate", device)
         agent.await_status(lambda status: status["spool"]["uploaded"] and not status["device"]["revoked"])
     assert list(live_server.export()) == [bundle.id] and agent.device_id() == device
 
@@ -155,7 +155,7 @@ def test_a_revoked_device_that_the_server_forgets_enrols_only_when_a_person_says
     with FaultProxy(live_server) as link:
         agent = join(f"--upload.url={link.url}")
         device = agent.device_id()
-        ask(live_server, "devices", "revoke", device)
+        live_server.ask("devices", "revoke", device)
         agent.await_status(lambda status: status["device"]["revoked"])
         asked = len(link.seen("GET"))
         link.inject("GET", answer(401), answer(401))

@@ -2,6 +2,9 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
+# Unity files include by absolute path. GoogleTest's macros would put that in each object, and defeat ccache.
+add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+
 add_custom_target(unit_tests)
 add_custom_target(test_programs)
 foreach(folder support synthetic faults fuzz base buffer config events net sdk bundle agent import uploader analysis

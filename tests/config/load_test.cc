@@ -11,6 +11,7 @@
 #include "config/keys.h"
 #include "config/state_dir.h"
 #include "tests/support/results.h"
+#include "tests/support/source_root.h"
 #include "tests/support/temp_dir.h"
 
 namespace jankbox::config {
@@ -82,7 +83,7 @@ TEST(Settings, ErrorsNameThePlaceAndTheFix) {
 
 TEST(Settings, TheShippedFileShowsEveryKeyAtItsDefault) {
   std::string uncommented;
-  const std::string shipped = Must(ReadFile(SHIPPED_SETTINGS));
+  const std::string shipped = Must(ReadFile(std::string(SourceRoot()) + "/config/jankbox.conf"));
   for (const std::string_view line : Split(shipped, '\n')) {
     uncommented +=
         Format("{}\n", line.size() > 1 && line[0] == '#' && line[1] != ' ' ? line.substr(1) : line);

@@ -1,5 +1,5 @@
 // A library that tests preload into the real programs, to kill them between two writes, to move their
-// clocks and to lose what they have not synced. tests/e2e/fault_shim.py steers it, through the folder that
+// clocks and to lose what they have not synced. tests/rigs/fault_shim.py steers it, through the folder that
 // FAULT_SHIM_FOLDER names.
 #pragma once
 

@@ -1,2 +1,3 @@
 jankbox_library(test_support LINKS jankbox_base GTest::gmock GTest::gtest_main rapidcheck)
-target_compile_definitions(jankbox_test_support PUBLIC JANKBOX_DEFAULT_SHARED="${PROJECT_SOURCE_DIR}/../shared")
+set_source_files_properties(source_root.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_DEFINITIONS JANKBOX_SOURCE_ROOT="${PROJECT_SOURCE_DIR}")

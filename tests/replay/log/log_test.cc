@@ -8,6 +8,7 @@
 #include "events/replay_log.h"
 #include "replay/log/describe.h"
 #include "tests/support/results.h"
+#include "tests/support/source_root.h"
 
 namespace jankbox::replay {
 namespace {
@@ -18,7 +19,7 @@ using testing::HasSubstr;
 using namespace std::string_literals;
 
 // `cat note absent`, in the first format, which must stay readable.
-std::string Fixture() { return Must(ReadFile(FORMAT_1_LOG)); }
+std::string Fixture() { return Must(ReadFile(std::string(SourceRoot()) + "/tests/replay/log/format-1.log")); }
 
 std::string Resummed(std::string file) {
   const size_t size = file.size() - sizeof(uint64_t);

@@ -1,4 +1,4 @@
-// The events of kernels and filesystems that tests/e2e/test_record.py cannot run.
+// The events of kernels and filesystems that tests/e2e/record/test_record.py cannot run.
 #include "agent/sources/ftrace/file_decoder.h"
 
 #include <gtest/gtest.h>

@@ -38,4 +38,5 @@ endif()
 if(JANKBOX_SANITIZE MATCHES fuzzer)
   # Tracing every comparison, and every library function that is not inlined, leaves little time to fuzz.
   add_compile_options(-O1 -fno-sanitize-coverage=trace-cmp)
+  add_link_options(-fuse-ld=lld)
 endif()

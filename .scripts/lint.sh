@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Every static check. BUILD is a configured unity build.
+# Every static check. BUILD is a unity build configured for clang, and CACHE keeps what has passed.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-build=${1:?usage: lint.sh BUILD}
+build=$1 cache=${2:?usage: lint.sh BUILD CACHE}
 
 files() { # PATTERN...
   git ls-files -z --cached --others --exclude-standard "$@"
@@ -26,12 +26,12 @@ on_files() { # PATTERN... -- COMMAND...
 check clang-format on_files '*.c' '*.cc' '*.h' '*.hpp' -- clang-format --dry-run --Werror
 check shellcheck on_files run .ci/run '*.sh' -- shellcheck --external-sources
 check flake8 on_files '*.py' -- /usr/bin/python3 -m flake8
-check mypy on_files '*.py' ':!tests' -- /usr/bin/python3 -m mypy --strict --cache-dir "$build/mypy"
+check mypy on_files '*.py' ':!tests' -- /usr/bin/python3 -m mypy --strict --cache-dir "$cache/mypy"
 check tsc on_files '*/tsconfig.json' -- -n 1 tsc --project
 # A Node that is not Debian's does not look for modules where Debian's eslint has them.
 check eslint on_files '*.js' -- env NODE_PATH=/usr/share/nodejs eslint --format unix
 check "folder order" /usr/bin/python3 .scripts/folder_order.py .
-check clang-tidy /usr/bin/python3 .scripts/tidy.py "$build"
+check clang-tidy /usr/bin/python3 .scripts/tidy.py "$build" "$cache/clang-tidy"
 
 if ((${#failed[@]} > 0)); then
   echo "lint failed: ${failed[*]}" >&2

@@ -1,6 +1,9 @@
 # shellcheck shell=bash disable=SC2034
 # The Debian 12 packages that each command of ./run needs.
 
+# Every clone shares what is kept here, as it shares ccache's folder.
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/jankbox
+
 BUILD_PACKAGES=(ccache cmake g++ libarchive-dev libboost-dev libboost-program-options-dev libcurl4-openssl-dev
   libfmt-dev libkainjow-mustache-dev libpq-dev libprotozero-dev libpugixml-dev libsqlite3-dev libssl-dev
   libtraceevent-dev libxxhash-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf python3 zlib1g-dev)
@@ -10,7 +13,8 @@ DEMO_PACKAGES=(e2fsprogs mount util-linux)
 TEST_PACKAGES=("${DEMO_PACKAGES[@]}" "${DEB_PACKAGES[@]}" bubblewrap chromium chromium-driver curl fio
   g++-aarch64-linux-gnu gdb git jq libgmock-dev libgtest-dev librapidcheck-dev lintian man-db openssl perl
   protobuf-compiler python3-cryptography python3-pandas python3-prometheus-client python3-pytest
-  python3-selenium python3-zstandard qemu-user spin sqlite3 strace systemd tzdata valgrind wget xz-utils zstd)
+  python3-pytest-xdist python3-selenium python3-zstandard qemu-user spin sqlite3 strace systemd tzdata valgrind wget
+  xz-utils zstd)
 GUEST_PACKAGES=(qemu-system-x86 socat)
 # A cross build takes its tools from this machine, and unpacks the libraries of the other architecture.
 CROSS_TOOLS=(ccache cmake dpkg-dev ninja-build pkgconf python3)
@@ -20,8 +24,8 @@ DEVICE_LIBRARIES=(libarchive-dev libboost-dev libboost-program-options-dev libbz
 CROSS_TEST_PACKAGES=(qemu-system-arm)
 INSTALL_TEST_PACKAGES=(debootstrap git systemd-container)
 CLUSTER_PACKAGES=(openjdk-17-jre-headless postgresql-client-15)
-FUZZ_PACKAGES=(clang libclang-rt-14-dev)
-LINT_PACKAGES=(clang-format clang-tidy eslint flake8 git libclang-rt-14-dev mypy node-typescript shellcheck)
+CLANG_PACKAGES=(clang libclang-rt-14-dev lld)
+LINT_PACKAGES=(clang-format clang-tidy eslint flake8 git libclang-14-dev llvm-14-dev mypy node-typescript shellcheck)
 BENCH_LIBRARIES=(liblttng-ust-dev)
 BENCH_PACKAGES=(babeltrace2 bubblewrap fio g++-aarch64-linux-gnu lttng-tools python3-pandas python3-zstandard
   qemu-user rsync sqlite3 time trace-cmd zstd)
@@ -69,9 +73,8 @@ need_server() ( # PACKAGE SERVICE
   "${as_root[@]}" /usr/sbin/update-rc.d "$2" disable >&2
 )
 
-# Programs from conda-forge, in a folder outside the clone, so that every clone shares them.
 need_conda() { # NAME PACKAGE...
-  local folder=${XDG_CACHE_HOME:-$HOME/.cache}/jankbox/$1
+  local folder=$CACHE/$1
   [[ $(cat "$folder/packages.txt" 2>/dev/null) != "${*:2}" ]] || return 0
   command -v micromamba >/dev/null || {
     echo "micromamba is missing, and is needed to install ${*:2} from conda-forge." >&2
@@ -82,4 +85,12 @@ need_conda() { # NAME PACKAGE...
   rm -rf "$folder"
   micromamba create -q -y -p "$folder" -c conda-forge "${@:2}" >&2
   echo "${*:2}" >"$folder/packages.txt"
+}
+
+need_cluster() {
+  need_packages "${CLUSTER_PACKAGES[@]}"
+  need_server postgresql-15 postgresql
+  need_server nginx nginx
+  need_conda minio minio-server
+  need_conda spark python=3.12 pyspark=4.1 python-duckdb
 }

@@ -26,7 +26,7 @@ jobs:
       # The tests trace the real kernel, whose pids must be theirs, and make loop devices and cgroups.
       options: --privileged --pid=host --cgroupns=host --volume /dev:/dev
     env:
-      CCACHE_DIR: /ccache
+      XDG_CACHE_HOME: /cache
       CCACHE_MAXSIZE: 1G
     steps:
       - name: Install git, so that the checkout is a repository
@@ -39,9 +39,9 @@ jobs:
           persist-credentials: false
       - uses: actions/cache@v4
         with:
-          path: /ccache
-          key: ccache-${{ matrix.command }}-${{ github.sha }}
-          restore-keys: ccache-${{ matrix.command }}-
+          path: /cache
+          key: cache-${{ matrix.command }}-${{ github.sha }}
+          restore-keys: cache-${{ matrix.command }}-
       - if: matrix.command == 'test-cluster'
         uses: mamba-org/setup-micromamba@v2
         with:

@@ -140,15 +140,21 @@ TEST_F(FileDecoding, NothingPairsAcrossLostEvents) {
 }
 
 TEST_F(FileDecoding, APhonesOwnReadEventIsPreferred) {
-  const std::string format =
-      SharedPath("data/formats/raven_5.10.43/events/android_fs/android_fs_dataread_start/format");
-  if (format.empty()) GTEST_SKIP() << kNeedsSharedData;
-  formats_["android_fs/android_fs_dataread_start"] = Must(ReadFile(format));
-  Start();
-  Send("android_fs/android_fs_dataread_start", {{"ino", 12}, {"offset", 4096}, {"bytes", 8192}},
-       "/app/base.apk");
-  Cache(kExt4Device, 1);
-  EXPECT_EQ(Seen(), "? read #12 4096+8192 /app/base.apk; ");
+  const std::string event = "android_fs/android_fs_dataread_start";
+  const auto decode_a_read = [&] {
+    Start();
+    Send(event, {{"ino", 12}, {"offset", 4096}, {"bytes", 8192}}, "/app/base.apk");
+    Cache(kExt4Device, 1);
+    return Seen();
+  };
+  const std::string row = "? read #12 4096+8192 /app/base.apk; ";
+  Define(event, {"__data_loc char[] pathbuf/4", "loff_t offset/8", "int bytes/4", "ino_t ino/8"});
+  EXPECT_EQ(decode_a_read(), row);
+
+  const std::string phones_own = SharedPath("data/formats/raven_5.10.43/events/" + event + "/format");
+  if (phones_own.empty()) return;
+  formats_[event] = Must(ReadFile(phones_own));
+  EXPECT_EQ(decode_a_read(), row);
 }
 
 TEST_F(FileDecoding, AFilesystemKeepsItsTypeForAMomentAfterItIsUnmounted) {

@@ -32,6 +32,21 @@ FormatFiles LayoutsWithIoprio() {
                           "unsigned short ioprio/2", "char rwbs[10]/10"})}};
 }
 
+// As on kernels from before ioprio. A padded one has a word after the common fields, which moves the rest.
+FormatFiles OlderLayouts(bool is_padded, const std::string& error_field, std::string switch_format) {
+  const auto block = [&](int id, const std::vector<std::string>& more) {
+    std::vector<std::string> fields = {"dev_t dev/4", "sector_t sector/8", "unsigned int nr_sector/4"};
+    if (is_padded) fields.insert(fields.begin(), "int common_padding/4");
+    fields.insert(fields.end(), more.begin(), more.end());
+    fields.emplace_back("char rwbs[8]/8");
+    return FormatFile(id, fields);
+  };
+  return {{"block/block_getrq", block(1, {})},
+          {"block/block_rq_issue", block(2, {"unsigned int bytes/4"})},
+          {"block/block_rq_complete", block(3, {Format("int {}/4", error_field)})},
+          {"sched/sched_switch", std::move(switch_format)}};
+}
+
 template <class Record>
 struct Decoding {
   explicit Decoding(FormatFiles given) : formats(std::move(given)) {
@@ -85,7 +100,16 @@ void ExpectTheSwitch(const FormatFiles& formats) {
 }
 
 TEST(KernelDecoder, ARequestAndASwitchAreTheSameUnderEachKernelsLayout) {
-  if (SharedPath("data/formats").empty()) GTEST_SKIP() << kNeedsSharedData;
+  for (const FormatFiles& formats :
+       {OlderLayouts(true, "errors", SwitchFormatFile(4, 4, "SDTtZXxW", 512)),
+        OlderLayouts(false, "errors", SwitchFormatFile(4, 8, "SDTtZXxKWP", 1024)),
+        OlderLayouts(false, "error", SwitchFormatFile(4, 8, "SDTtXZPI", 0))}) {
+    ExpectTheRequest(formats);
+    ExpectTheSwitch(formats);
+  }
+
+  // Real kernels' own files are tried too, where the reference files are present.
+  if (SharedPath("data/formats").empty()) return;
   int kernels = 0;
   for (const auto& kernel : std::filesystem::directory_iterator(SharedPath("data/formats"))) {
     SCOPED_TRACE(kernel.path());

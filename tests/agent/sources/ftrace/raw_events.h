@@ -60,7 +60,8 @@ class RawEventWriter {
 };
 
 // A format file from declarations such as "u64 ino/8", each with its size, after the usual common fields.
-inline std::string FormatFile(int id, const std::vector<std::string>& fields) {
+inline std::string FormatFile(int id, const std::vector<std::string>& fields,
+                              std::string_view print_format = "\"\"") {
   std::string text = Format("name: event\nID: {}\nformat:\n", id);
   size_t offset = 0;
   const auto add = [&](std::string_view field) {
@@ -76,7 +77,25 @@ inline std::string FormatFile(int id, const std::vector<std::string>& fields) {
   }
   text += "\n";
   for (const std::string& field : fields) add(field);
-  return text + "\nprint fmt: \"\"\n";
+  return text + Format("\nprint fmt: {}\n", print_format);
+}
+
+// A format file for sched_switch. `letters` names the task states from the lowest bit up. An older kernel
+// writes them in decimal and gives the flag for "preempted" as a number. A newer one, for which
+// `preempted` is 0, writes them in hex and gives that flag as an expression.
+inline std::string SwitchFormatFile(int id, int long_bytes, std::string_view letters, int preempted) {
+  std::string states;
+  for (size_t bit = 0; bit < letters.size(); ++bit) {
+    const std::string number = preempted != 0 ? Format("{}", 1 << bit) : Format("0x{:04x}", 1 << bit);
+    states += ", { " + number + ", \"" + letters[bit] + "\" }";
+  }
+  const std::string flag = preempted != 0 ? std::to_string(preempted) : "(0x0080 << 1)";
+  return FormatFile(id,
+                    {"char prev_comm[16]/16", "pid_t prev_pid/4", "int prev_prio/4",
+                     Format("long prev_state/{}", long_bytes), "char next_comm[16]/16", "pid_t next_pid/4",
+                     "int next_prio/4"},
+                    R"("prev_state=%s%s", __print_flags(REC->prev_state, "|")" + states +
+                        "), REC->prev_state & " + flag + R"( ? "+" : "")");
 }
 
 template <class Wanted>

@@ -3,8 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
+#include <map>
 
 #include "base/files.h"
+#include "tests/agent/sources/ftrace/raw_events.h"
 #include "tests/support/results.h"
 #include "tests/support/shared_data.h"
 #include "tests/support/temp_dir.h"
@@ -71,8 +73,20 @@ TEST_F(WrittenRings, ACpuThatComesBackIsReadAndItsOverrunCounted) {
   EXPECT_EQ(seen_, "0@10 1@20 lost1@20..90=702 0@50 1@90 ");
 }
 
+// Returns `written`, and the kernel's own file too where the reference files are present.
+std::vector<std::string> WrittenAndReal(const std::string& written, std::string_view kernel,
+                                        std::string_view file) {
+  if (SharedPath("data/formats").empty()) return {written};
+  return {written, Must(ReadFile(SharedPath(Format("data/formats/{}/events/{}", kernel, file))))};
+}
+
 TEST(KernelFormats, TaskStatesMeanTheSameOnEveryKernel) {
-  if (SharedPath("data/formats").empty()) GTEST_SKIP() << kNeedsSharedData;
+  const std::map<std::string, std::string> written = {
+      {"hammerhead_3.4.0", SwitchFormatFile(1, 4, "SDTtZXxW", 512)},
+      {"flounder_3.10.40", SwitchFormatFile(1, 8, "SDTtZXxKWP", 1024)},
+      {"walleye_4.4.88", SwitchFormatFile(1, 8, "SDTtZXxKWPN", 2048)},
+      {"raven_5.10.43", SwitchFormatFile(1, 8, "SDTtXZPI", 0)},
+      {"debian_6.1", SwitchFormatFile(1, 8, "SDTtXZPI", 0)}};
   using State = events::TaskState;
   const std::tuple<const char*, uint64_t, State> cases[] = {{"raven_5.10.43", 0x80, State::kIdle},
                                                             {"raven_5.10.43", 0x100, State::kPreempted},
@@ -87,24 +101,31 @@ TEST(KernelFormats, TaskStatesMeanTheSameOnEveryKernel) {
                                                             {"hammerhead_3.4.0", 0x200, State::kPreempted},
                                                             {"hammerhead_3.4.0", 0x40, State::kDead}};
   for (const auto& [kernel, raw, state] : cases) {
-    const std::string text =
-        Must(ReadFile(SharedPath(Format("data/formats/{}/events/sched/sched_switch/format", kernel))));
-    EXPECT_EQ(TaskStateDecoder(Must(EventFormat::Parse(text)).print_format).Decode(raw), state)
-        << kernel << " " << raw;
+    for (const std::string& text : WrittenAndReal(written.at(kernel), kernel, "sched/sched_switch/format")) {
+      EXPECT_EQ(TaskStateDecoder(Must(EventFormat::Parse(text)).print_format).Decode(raw), state)
+          << kernel << " " << raw;
+    }
   }
 }
 
 TEST(KernelFormats, OffsetsComeFromTheKernelsOwnFiles) {
-  const std::string old_phone = SharedPath("data/formats/hammerhead_3.4.0/events");
-  if (old_phone.empty()) GTEST_SKIP() << kNeedsSharedData;
-  const PageFormat page = Must(PageFormat::Parse(Must(ReadFile(old_phone + "/header_page"))));
-  EXPECT_EQ(page.long_bytes, 4u);
-  EXPECT_EQ(page.page_bytes, 4096u);
-  const EventFormat complete =
-      Must(EventFormat::Parse(Must(ReadFile(old_phone + "/block/block_rq_complete/format"))));
-  EXPECT_EQ(complete["dev"].offset, 12);
-  EXPECT_TRUE(complete["errors"]);
-  EXPECT_FALSE(complete["error"]);
+  const std::string page_of_32_bits =
+      "\tfield: u64 timestamp;\toffset:0;\tsize:8;\n"
+      "\tfield: local_t commit;\toffset:8;\tsize:4;\n"
+      "\tfield: char data;\toffset:12;\tsize:4084;\n";
+  for (const std::string& text : WrittenAndReal(page_of_32_bits, "hammerhead_3.4.0", "header_page")) {
+    const PageFormat page = Must(PageFormat::Parse(text));
+    EXPECT_EQ(page.long_bytes, 4u);
+    EXPECT_EQ(page.page_bytes, 4096u);
+  }
+  const std::string padded = FormatFile(1, {"int common_padding/4", "dev_t dev/4", "int errors/4"});
+  for (const std::string& text :
+       WrittenAndReal(padded, "hammerhead_3.4.0", "block/block_rq_complete/format")) {
+    const EventFormat complete = Must(EventFormat::Parse(text));
+    EXPECT_EQ(complete["dev"].offset, 12);
+    EXPECT_TRUE(complete["errors"]);
+    EXPECT_FALSE(complete["error"]);
+  }
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 
 constexpr Nanos kTickInterval = 250 * kMillisecond;
 constexpr Nanos kPoolCheckInterval = kSecond;
-// However short an app's heartbeat is.
+// Apps are polled no more often than this, however short their heartbeats are.
 constexpr Nanos kShortestAppPoll = 20 * kMillisecond;
 
 }  // namespace
@@ -24,15 +24,14 @@ Result<std::unique_ptr<Recording>> Recording::Start(Parts parts) {
   std::unique_ptr<Recording> recording(new Recording(std::move(parts)));
   Recording& self = *recording;
   const Parts& given = self.parts_;
-  JB_TRY(self.pool_.Renew());
+  JB_TRY(self.pool_.Recreate());
   self.system_.emplace(
       given.settings, given.device.devices, given.loop, given.workers, self.pool_.sink(),
       [&self](const events::PairedRequest& paired, Nanos time) { self.OnRequest(paired, time); });
   self.pool_.MarkStart();
-  self.desk_.emplace(
-      CaptureScheduler::Parts{given.settings.capture, given.settings.trigger, self.pool_, *self.system_,
-                              given.ledger, given.history, given.delivery, given.apps.replay_logs(),
-                              [&self](events::Window& window) { self.DescribeDevice(window); }});
+  self.scheduler_.emplace(CaptureScheduler::Parts{
+      given.settings, self.pool_, *self.system_, given.state, given.history, given.helpers,
+      given.apps.replay_logs(), [&self](events::Window& window) { self.DescribeDevice(window); }});
   if (given.settings.atrace.enabled) self.StartMarkers();
   self.WatchReportKeys();
   return recording;
@@ -41,7 +40,7 @@ Result<std::unique_ptr<Recording>> Recording::Start(Parts parts) {
 void Recording::StartMarkers() {
   markers_ = std::make_unique<MarkerRecorder>(
       MarkerRecorder::Parts{parts_.settings, parts_.device, parts_.workers.state_files, pool_,
-                            system_->tasks(), parts_.suspends, parts_.history, parts_.ledger, parts_.news});
+                            system_->tasks(), parts_.suspends, parts_.history, parts_.state, parts_.updates});
   system_->set_sweep_observer(
       [this](const Sweep& sweep, Nanos drained) { markers_->Follow(sweep, drained); });
 }
@@ -54,12 +53,7 @@ void Recording::WatchReportKeys() {
 }
 
 void Recording::OnReportKeys() {
-  const Nanos now = MonoNow();
-  const Result<std::string> id = Report({.kind = events::GlitchKind::kReport,
-                                         .at = now,
-                                         .start = now,
-                                         .end = now,
-                                         .note = "Reported with the keys"});
+  const Result<std::string> id = ReportNow("Reported with the keys");
   if (!id) Log("cannot report as the keys asked: {}", id.error().message);
 }
 
@@ -77,68 +71,73 @@ void Recording::OnRequest(const events::PairedRequest& paired, Nanos completed) 
 }
 
 void Recording::PollApps(Nanos now) {
-  next_app_poll_ = std::max(parts_.apps.Poll(now, parts_.news), now + kShortestAppPoll);
+  next_app_poll_ = std::max(parts_.apps.Poll(now, parts_.updates), now + kShortestAppPoll);
 }
 
 Status Recording::ReplacePoolIfBroken() {
-  const std::string_view trouble = pool_.FindTrouble();
-  if (trouble.empty()) return {};
+  const std::string_view fault = pool_.FindFault();
+  if (fault.empty()) return {};
   const Nanos now = MonoNow();
   Log("replacing the pool, and losing its records: {}",
-      trouble == "pool_damaged" ? "an app has overwritten it" : "the cycle counter was reset");
-  parts_.history.CountLoss(trouble, 1, now);
-  desk_->Close(false);
+      fault == "pool_damaged" ? "an app has overwritten it" : "the cycle counter was reset");
+  parts_.history.CountLoss(fault, 1, now);
+  scheduler_->Close(false);
   parts_.disconnect_apps();
   parts_.apps.ForgetDeparted();
   if (markers_) markers_->ForgetApps();
-  return pool_.Renew();
+  return pool_.Recreate();
 }
 
 Status Recording::CatchUp(bool check_pool) {
   const Nanos drained = system_->DrainKernel();
-  slow_io_.Check(system_->requests(), drained, parts_.news);
+  slow_io_.Check(system_->requests(), drained, parts_.updates);
   if (markers_ && system_->ready()) markers_->Drain(drained);
   PollApps(MonoNow());
   pool_.Calibrate();
-  if (check_pool || !parts_.news.empty()) JB_TRY(ReplacePoolIfBroken());
-  for (const GlitchUpdate& news : std::exchange(parts_.news, {})) desk_->Hear(news);
+  if (check_pool || !parts_.updates.empty()) JB_TRY(ReplacePoolIfBroken());
+  for (const GlitchUpdate& update : std::exchange(parts_.updates, {})) scheduler_->OnGlitch(update);
   return {};
 }
 
 void Recording::Tick(Nanos now) {
   parts_.history.At(now);
-  parts_.ledger.CountRecorded(now - std::exchange(ticked_at_, now));
+  parts_.state.CountRecorded(now - std::exchange(ticked_at_, now));
   for (const auto& [reason, count] : system_->Tick(now)) parts_.history.CountLoss(reason, count, now);
-  pool_.HoldAtLeast(parts_.apps.WantedPoolBytes(now));
-  if (!desk_->is_open()) parts_.apps.replay_logs().Expire(now);
+  pool_.SetRequestedSize(parts_.apps.WantedPoolBytes(now));
+  if (!scheduler_->is_open()) parts_.apps.replay_logs().Expire(now);
 }
 
 Result<Nanos> Recording::Step(Nanos now) {
   const bool tick = now - ticked_at_ >= kTickInterval;
   const bool check = tick && now - checked_at_ >= kPoolCheckInterval;
-  if (tick || !parts_.news.empty() || desk_->is_due(now)) {
-    JB_TRY(CatchUp(check || desk_->is_due(now)));
+  if (tick || !parts_.updates.empty() || scheduler_->is_due(now)) {
+    JB_TRY(CatchUp(check || scheduler_->is_due(now)));
   } else if (now >= next_app_poll_) {
     PollApps(now);
-    if (!parts_.news.empty()) JB_TRY(CatchUp(false));
+    if (!parts_.updates.empty()) JB_TRY(CatchUp(false));
   }
-  desk_->Step(now);
+  scheduler_->Step(now);
   if (tick) Tick(now);
   if (check) {
     checked_at_ = now;
-    desk_->AdmitDeferred(now);
+    scheduler_->RetryHeld(now);
   }
   if (check || (tick && parts_.apps.has_new_departures())) busy_blocks_ = parts_.apps.Reclaim(pool_.pool());
-  return std::min({ticked_at_ + kTickInterval, next_app_poll_, desk_->NextStep(now)});
+  return std::min({ticked_at_ + kTickInterval, next_app_poll_, scheduler_->NextStep(now)});
 }
 
 Result<std::string> Recording::Report(const events::Glitch& report) {
   JB_TRY(CatchUp(true));
-  return desk_->Report(report);
+  return scheduler_->Report(report);
 }
 
-Status Recording::FollowSettings(const config::Settings& before) {
-  // Only on a change, so that a size from `jankbox resize` outlasts other changes.
+Result<std::string> Recording::ReportNow(const std::string& note) {
+  const Nanos now = MonoNow();
+  return Report({.kind = events::GlitchKind::kReport, .at = now, .start = now, .end = now, .note = note});
+}
+
+Status Recording::OnSettingsChanged(const config::Settings& before) {
+  // Resize only if pool.size changed, so that a size from `jankbox resize` survives other changes.
   if (const uint64_t size = parts_.settings.pool.size; size != before.pool.size) {
     if (const Status resized = pool_.Resize(size); !resized) return resized.error().In("pool.size");
   }
@@ -148,8 +147,8 @@ Status Recording::FollowSettings(const config::Settings& before) {
 }
 
 void Recording::Finish() {
-  if (CatchUp(true)) desk_->Close(true);
-  parts_.ledger.CountRecorded(MonoNow() - ticked_at_);
+  if (CatchUp(true)) scheduler_->Close(true);
+  parts_.state.CountRecorded(MonoNow() - ticked_at_);
 }
 
 void Recording::DescribeDevice(events::Window& window) const {
@@ -170,7 +169,7 @@ void Recording::Describe(protocol::AgentStatus& status) {
   status.rseq = pool_.sink().uses_rseq();
   status.cycle_counter = pool_.pool().view().geometry.cycle_counter;
   status.busy_blocks = busy_blocks_;
-  status.capturing = desk_->is_open();
+  status.capturing = scheduler_->is_open();
   system_->Describe(status);
   if (markers_) markers_->Describe(status);
   if (const std::string problem = keys_ ? keys_->Problem() : ""; !problem.empty())

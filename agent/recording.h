@@ -1,5 +1,5 @@
-// All that exists only with consent: the pool, its sources, the triggers and the open window. Revoking
-// consent, or pausing, destroys this object, and with it every record and every piece of text.
+// Everything that exists only while the agent records: the pool, its sources, the triggers and the open
+// window. Revoking consent or pausing destroys this object, and with it every record and all recorded text.
 #pragma once
 
 #include <functional>
@@ -24,10 +24,10 @@ class Recording {
     Workers& workers;
     const SuspendTracker& suspends;
     History& history;
-    PersistentState& ledger;
+    PersistentState& state;
     AppRegistry& apps;
-    Delivery& delivery;
-    GlitchQueue& news;
+    HelperScheduler& helpers;
+    GlitchQueue& updates;
     // Ends every app's connection, so that each comes back for the new pool.
     std::function<void()> disconnect_apps;
   };
@@ -36,16 +36,18 @@ class Recording {
 
   // Call it after every wake-up. Returns when to call it again, at the latest.
   Result<Nanos> Step(Nanos now);
+  // Both return the id that the report's bundle will have.
   Result<std::string> Report(const events::Glitch& report);
-  // Brings the pool and the triggers up to the present, and passes on their news.
+  Result<std::string> ReportNow(const std::string& note);
+  // Brings the pool and the triggers up to the present, and passes glitches to the capture scheduler.
   Status CatchUp(bool check_pool);
   // Call it when the settings have changed. A window that is open keeps its plan.
-  Status FollowSettings(const config::Settings& before);
-  // Freezes the open window with what there is.
+  Status OnSettingsChanged(const config::Settings& before);
+  // Closes the open window early, with the events recorded so far.
   void Finish();
 
   bool ready() const;
-  bool is_capturing() const { return desk_->is_open(); }
+  bool is_capturing() const { return scheduler_->is_open(); }
   PoolManager& pool() { return pool_; }
   void Describe(protocol::AgentStatus& status);
 
@@ -65,8 +67,8 @@ class Recording {
   PoolManager pool_;
   SlowIoTrigger slow_io_;
   std::optional<SystemRecorder> system_;
-  std::optional<CaptureScheduler> desk_;
-  std::unique_ptr<MarkerRecorder> markers_;  // Both are null while their settings are off.
+  std::optional<CaptureScheduler> scheduler_;
+  std::unique_ptr<MarkerRecorder> markers_;  // This and keys_ are null while their settings are off.
   std::unique_ptr<ReportKeys> keys_;
   Nanos ticked_at_;
   Nanos checked_at_ = 0;

@@ -1,18 +1,17 @@
+#include "client/doctor/doctor.h"
 #include "cli/commands.h"
-#include "client/doctor/agent_checks.h"
-#include "client/doctor/upload_checks.h"
 
 namespace jankbox::cli {
 namespace {
 
 Status RunDoctor(const config::Invocation& call) {
-  client::Checkup checkup = client::CheckAgent(call.settings);
-  client::Findings& findings = checkup.findings;
-  for (client::Finding& finding : client::CheckUploads(checkup.settings, checkup.status))
+  client::AgentChecks checks = client::CheckAgent(call.settings);
+  client::Findings& findings = checks.findings;
+  for (client::Finding& finding : client::CheckUploads(checks.settings, checks.status))
     findings.push_back(std::move(finding));
   JB_TRY(
       config::Print(call.Has("json") ? client::FindingsAsJson(findings) : client::FindingsAsText(findings)));
-  return client::Conclude(findings);
+  return client::FailIfAnyProblem(findings);
 }
 
 }  // namespace

@@ -23,30 +23,30 @@ Result<Connection> Connection::Open(const config::Settings& settings) {
 }
 
 Status Connection::Send(const protocol::ToAgent& message) {
-  if (!SendPacket(socket_.get(), wire::Encode(message))) return Gone();
+  if (!SendPacket(socket_.get(), wire::Encode(message))) return DisconnectedError();
   return {};
 }
 
-Result<protocol::FromAgent> Connection::Receive(Nanos patience) {
-  const auto packet = AwaitPacket(socket_.get(), MonoNow() + patience);
+Result<protocol::FromAgent> Connection::Receive(Nanos timeout) {
+  const auto packet = AwaitPacket(socket_.get(), MonoNow() + timeout);
   if (!packet && packet.error().system_code == ETIMEDOUT) {
     return Error{Format("the agent at {} did not answer within {}; see its log, or restart it", path_,
-                        FormatDuration(patience)),
+                        FormatDuration(timeout)),
                  ETIMEDOUT};
   }
-  if (!packet) return Gone();
+  if (!packet) return DisconnectedError();
   auto message = wire::Decode<protocol::FromAgent>(packet->bytes);
-  if (!message) return Mismatch();
+  if (!message) return UnexpectedAnswerError();
   if (const auto* refusal = std::get_if<protocol::Refusal>(&*message)) return Error{refusal->reason};
   return std::move(*message);
 }
 
-Error Connection::Mismatch() const {
+Error Connection::UnexpectedAnswerError() const {
   return Fail("the agent at {} gave an answer that makes no sense; install jankbox and jankboxd together",
               path_);
 }
 
-Error Connection::Gone() const {
+Error Connection::DisconnectedError() const {
   return Fail("the agent at {} went away before it answered; see its log", path_);
 }
 

@@ -12,40 +12,40 @@ namespace jankbox::client {
 
 class Connection {
  public:
-  static constexpr Nanos kPatience = 10 * kSecond;
+  static constexpr Nanos kTimeout = 10 * kSecond;
 
-  // With the default socket, a user who runs no agent reaches the system's. If there is none at all, the
-  // error's code is ENOENT.
+  // With the default socket, a user who runs no agent of their own reaches the system's. If no agent is
+  // running, the error's code is ENOENT.
   static Result<Connection> Open(const config::Settings& settings);
 
   template <class Answer>
-  Result<Answer> Ask(const protocol::ToAgent& question, Nanos patience = kPatience) {
+  Result<Answer> Ask(const protocol::ToAgent& question, Nanos timeout = kTimeout) {
     JB_TRY(Send(question));
-    return Await<Answer>(patience);
+    return Await<Answer>(timeout);
   }
 
   // A Refusal comes back as the error.
   template <class Answer>
-  Result<Answer> Await(Nanos patience) {
-    protocol::FromAgent message = JB_TRY(Receive(patience));
+  Result<Answer> Await(Nanos timeout) {
+    protocol::FromAgent message = JB_TRY(Receive(timeout));
     if (auto* answer = std::get_if<Answer>(&message)) return std::move(*answer);
-    return Mismatch();
+    return UnexpectedAnswerError();
   }
 
  private:
   Connection(std::string path, Fd socket) : path_(std::move(path)), socket_(std::move(socket)) {}
 
   Status Send(const protocol::ToAgent& message);
-  Result<protocol::FromAgent> Receive(Nanos patience);
-  Error Mismatch() const;
-  Error Gone() const;
+  Result<protocol::FromAgent> Receive(Nanos timeout);
+  Error UnexpectedAnswerError() const;
+  Error DisconnectedError() const;
 
   std::string path_;
   Fd socket_;
 };
 
-// The running agent's, or else those given. An agent that refuses this user or does not answer is an
-// error, since acting on some other folder would pass for success.
+// Returns the running agent's settings, or `settings` if none runs. An agent that refuses this user or does
+// not answer is an error, since acting on some other folder would look like success.
 Result<config::Settings> SettingsInUse(const config::Settings& settings);
 Result<std::string> StateDirInUse(const config::Settings& settings);
 

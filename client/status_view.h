@@ -1,3 +1,4 @@
+// Formats the agent's status for `jankbox status`.
 #pragma once
 
 #include <string>

@@ -26,8 +26,8 @@ inline constexpr size_t kMaxOperationBytes = 48;
 
 // ---- From apps ----
 
-// Comes with the app's watch page. A forked child starts writing before it has an answer, under an id
-// that it drew from the pool; the agent lets it keep that if it can.
+// An app's first message, which carries its watch page. A forked child starts writing before it has an
+// answer, under an id that it took from the pool's counter. The agent lets it keep that id if it can.
 struct Hello {
   uint32_t protocol = kProtocolVersion;
   std::string app;
@@ -37,7 +37,7 @@ struct Hello {
   JB_WIRE_FIELDS(protocol, app, version, drawn_id, drawn_from_pool)
 };
 
-// The next names of the app's table.
+// Appends to the app's table of names.
 struct Names {
   std::vector<std::string> names;
   JB_WIRE_FIELDS(names)
@@ -56,12 +56,12 @@ struct Overdue {
 };
 
 struct GrowPool {
-  uint64_t bytes = 0;  // Zero releases.
+  uint64_t bytes = 0;  // Zero withdraws the request.
   Nanos timeout = 0;
   JB_WIRE_FIELDS(bytes, timeout)
 };
 
-// The app runs under the replay shim. Comes with its live log (replay_log.h).
+// Says that the app runs under the replay shim, and carries its live log (replay_log.h).
 struct Recorded {
   std::vector<std::string> operations;
   JB_WIRE_FIELDS(operations)
@@ -101,8 +101,8 @@ using ToAgent = std::variant<Hello, Names, Overdue, GrowPool, Report, AskStatus,
 
 // ---- From the agent ----
 
-// Comes with the pool. It holds until the connection ends, which is also how the agent withdraws a pool.
-// It comes again when the thresholds change.
+// Carries the pool. It is valid until the connection ends, which is also how the agent withdraws a pool. The
+// agent sends it again when the thresholds change.
 struct Welcome {
   events::ClientId client = 0;
   uint64_t pool_id = 0;
@@ -116,8 +116,8 @@ struct Welcome {
   JB_WIRE_FIELDS(client, pool_id, capacity, lanes, open_blocks, cycle_counter, atomic_writes, jank, freeze)
 };
 
-// To Hello: there is no consent yet, and a Welcome follows when there is. To Names and Overdue: the socket
-// has room again, for names that did not fit. To SetConsent: it has taken effect.
+// In answer to Hello: the agent is not recording, and a Welcome follows once it is. To Names and Overdue: the
+// socket has room again for names that did not fit. To SetConsent: the change has taken effect.
 struct Done {
   JB_WIRE_FIELDS()
 };
@@ -143,10 +143,10 @@ struct AttachedApp {
 
 struct SettingsStatus {
   uint64_t version = 0;                       // Of the server's settings in force; zero for none.
-  std::map<std::string, std::string> remote;  // Those of them that no flag overrides.
+  std::map<std::string, std::string> remote;  // The server's settings that no flag overrides.
   uint64_t refused_version = 0;
   std::string refusal;
-  uint32_t reloads = 0;  // Tries, whether they worked or not.
+  uint32_t reloads = 0;  // Attempts, successful or not.
   std::string reload_problem;
   std::vector<std::string> need_restart;
   JB_WIRE_FIELDS(version, remote, refused_version, refusal, reloads, reload_problem, need_restart)
@@ -214,7 +214,7 @@ struct SettingsInForce {
 
 using FromAgent = std::variant<Welcome, Done, Refusal, ReportProgress, AgentStatus, SettingsInForce>;
 
-// The id that a counter's value stands for. Ids start at one and wrap; the agent writes as zero.
+// Maps a value of the pool's counter to a client id. Ids start at one and wrap; the agent writes as zero.
 constexpr events::ClientId ClientIdFrom(uint64_t count) {
   return count % ((1 << events::kClientBits) - 1) + 1;
 }

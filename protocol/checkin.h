@@ -14,14 +14,19 @@ namespace jankbox::protocol {
 
 inline constexpr size_t kMaxCheckinBytes = 256 * kKiB;
 inline constexpr size_t kMaxCapturesInReply = 8;
+inline constexpr size_t kMaxCheckinText = 255;
+inline constexpr size_t kMaxCheckinSentence = 1024;
+inline constexpr size_t kMaxCheckinCounters = 64;
+// This is exact in JavaScript, and far from overflow when a fleet's counts are summed.
+inline constexpr uint64_t kMaxCheckinCount = uint64_t{1} << 44;
 // The "code" of the server's refusal to a revoked device.
 inline constexpr const char* kRevokedCode = "device_revoked";
 
-// Without the lineage and the periods.
+// Leaves out the lineage and the periods.
 JsonValue HealthAsJson(const Health& health);
 // Cuts text to the lengths that ParseCheckin takes.
 std::string EncodeCheckin(const Health& health);
-// Its errors are usage errors, which name the member.
+// Errors are usage errors, and name the member at fault.
 Result<Health> ParseCheckin(std::string_view text);
 
 JsonValue ReplyAsJson(const CheckinReply& reply);

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "protocol/checkin.h"
-#include "protocol/checkin_limits.h"
 
 namespace jankbox::protocol {
 namespace {

@@ -2,109 +2,110 @@
 
 #include "base/text.h"
 #include "protocol/checkin.h"
-#include "protocol/checkin_limits.h"
 
 namespace jankbox::protocol {
 namespace {
 
 using nlohmann::json;
 
-constexpr int kDeepestCheckin = 8;
-constexpr size_t kLongestId = 64;
-constexpr size_t kMostThresholds = 16;
+constexpr int kMaxCheckinDepth = 8;
+constexpr size_t kMaxIdBytes = 64;
+constexpr size_t kMaxThresholds = 16;
 // A period ends with its day, but a clock that is set back can prolong it.
 constexpr Nanos kLongestPeriod = 400 * kDay;
 
-// A value of a document, which may be absent. The first fault is kept, and reading goes on with defaults.
+// One value in a JSON document, which may be absent. The first error is kept, and reading goes on with
+// defaults.
 class Member {
  public:
-  Member(const json* value, std::string name, std::string& fault)
+  Member(const json* value, std::string name, std::string& error)
       : value_(value != nullptr && value->is_null() ? nullptr : value),
         name_(std::move(name)),
-        fault_(&fault) {}
+        error_(&error) {}
 
   bool present() const { return value_ != nullptr; }
 
   Member operator[](const char* key) const {
     const bool has = Is(&json::is_object, "an object") && value_->contains(key);
-    return {has ? &(*value_)[key] : nullptr, name_.empty() ? key : name_ + "." + key, *fault_};
+    return {has ? &(*value_)[key] : nullptr, name_.empty() ? key : name_ + "." + key, *error_};
   }
 
   bool Flag() const { return Is(&json::is_boolean, "true or false") && value_->get<bool>(); }
 
-  uint64_t Count(uint64_t most = kMaxCheckinCount) const {
+  uint64_t Count(uint64_t limit = kMaxCheckinCount) const {
     if (!Is(&json::is_number_unsigned, "a whole number")) return 0;
-    return Holds(value_->get<uint64_t>() <= most, Format("at most {}", most)) ? value_->get<uint64_t>() : 0;
+    return Require(value_->get<uint64_t>() <= limit, Format("at most {}", limit)) ? value_->get<uint64_t>()
+                                                                                  : 0;
   }
 
-  Nanos Milliseconds(Nanos most = INT64_MAX) const {
-    return static_cast<Nanos>(Count(most / kMillisecond)) * kMillisecond;
+  Nanos Milliseconds(Nanos limit = INT64_MAX) const {
+    return static_cast<Nanos>(Count(limit / kMillisecond)) * kMillisecond;
   }
 
-  std::string Text(size_t most = kMaxCheckinText) const {
-    return Is(&json::is_string, "text") ? Bounded(value_->get<std::string>(), most) : "";
+  std::string Text(size_t limit = kMaxCheckinText) const {
+    return Is(&json::is_string, "text") ? Bounded(value_->get<std::string>(), limit) : "";
   }
 
   std::string Id() const {
-    std::string id = Text(kLongestId);
-    Holds(!id.empty(), "given");
+    std::string id = Text(kMaxIdBytes);
+    Require(!id.empty(), "given");
     return id;
   }
 
-  // Any value as text, for the agent to judge.
+  // Returns a value of any type as text, for the agent to validate.
   std::string Setting() const {
     return !present() || value_->is_string() ? Text(4 * kKiB) : Bounded(value_->dump(), kMaxCheckinText);
   }
 
-  std::vector<Member> Items(size_t most) const {
+  std::vector<Member> Items(size_t limit) const {
     std::vector<Member> items;
-    if (!Is(&json::is_array, "a list") || !HasAtMost(most)) return items;
-    for (const json& item : *value_) items.emplace_back(&item, name_ + "[]", *fault_);
+    if (!Is(&json::is_array, "a list") || !HasAtMost(limit)) return items;
+    for (const json& item : *value_) items.emplace_back(&item, name_ + "[]", *error_);
     return items;
   }
 
-  std::map<std::string, Member> Entries(size_t most) const {
+  std::map<std::string, Member> Entries(size_t limit) const {
     std::map<std::string, Member> entries;
-    if (!Is(&json::is_object, "an object") || !HasAtMost(most)) return entries;
+    if (!Is(&json::is_object, "an object") || !HasAtMost(limit)) return entries;
     for (auto entry = value_->begin(); entry != value_->end(); ++entry)
-      entries.emplace(Bounded(entry.key(), kMaxCheckinText), Member(&*entry, name_ + ".*", *fault_));
+      entries.emplace(Bounded(entry.key(), kMaxCheckinText), Member(&*entry, name_ + ".*", *error_));
     return entries;
   }
 
  private:
-  bool Holds(bool condition, std::string_view wanted) const {
-    if (!condition && fault_->empty()) *fault_ = Format("{} must be {}", name_, wanted);
+  bool Require(bool condition, std::string_view wanted) const {
+    if (!condition && error_->empty()) *error_ = Format("{} must be {}", name_, wanted);
     return condition;
   }
   bool Is(bool (json::*kind)() const noexcept, std::string_view wanted) const {
-    return present() && Holds((value_->*kind)(), wanted);
+    return present() && Require((value_->*kind)(), wanted);
   }
-  bool HasAtMost(size_t most) const {
-    return Holds(value_->size() <= most, Format("of at most {} items", most));
+  bool HasAtMost(size_t limit) const {
+    return Require(value_->size() <= limit, Format("of at most {} items", limit));
   }
-  std::string Bounded(const std::string& text, size_t most) const {
-    const bool fits = text.size() <= most && text.find('\0') == std::string::npos;
-    return Holds(fits, Format("text of at most {} bytes, with no NUL", most)) ? text : "";
+  std::string Bounded(const std::string& text, size_t limit) const {
+    const bool fits = text.size() <= limit && text.find('\0') == std::string::npos;
+    return Require(fits, Format("text of at most {} bytes, with no NUL", limit)) ? text : "";
   }
 
   const json* value_;
   std::string name_;
-  std::string* fault_;
+  std::string* error_;
 };
 
 template <class T>
 Result<T> ParseDocument(std::string_view text, T (*read)(const Member&)) {
   bool too_deep = false;
   const auto watch_depth = [&](int depth, json::parse_event_t, json&) {
-    too_deep |= depth > kDeepestCheckin;
+    too_deep |= depth > kMaxCheckinDepth;
     return !too_deep;
   };
   const json document = json::parse(text, watch_depth, /*allow_exceptions=*/false);
-  if (too_deep) return FailUsage("it nests more than {} levels deep", kDeepestCheckin);
+  if (too_deep) return FailUsage("it nests more than {} levels deep", kMaxCheckinDepth);
   if (!document.is_object()) return FailUsage("it is not a JSON object");
-  std::string fault;
-  T value = read(Member(&document, "", fault));
-  if (!fault.empty()) return FailUsage("{}", fault);
+  std::string error;
+  T value = read(Member(&document, "", error));
+  if (!error.empty()) return FailUsage("{}", error);
   return value;
 }
 
@@ -116,8 +117,8 @@ events::Counts ReadCounters(const Member& member) {
 
 Thresholds ReadThresholds(const Member& member) {
   Thresholds thresholds;
-  for (const auto& [kind, time] : member.Entries(kMostThresholds)) {
-    thresholds[std::string(Truncated(kind, kLongestId))] =
+  for (const auto& [kind, time] : member.Entries(kMaxThresholds)) {
+    thresholds[std::string(Truncated(kind, kMaxIdBytes))] =
         time.present() ? std::optional(static_cast<Nanos>(time.Count(kDay))) : std::nullopt;
   }
   return thresholds;

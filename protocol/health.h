@@ -17,13 +17,13 @@ inline constexpr size_t kMaxPeriodsInCheckin = 16;
 inline constexpr size_t kMaxAppsInPeriod = 64;
 inline constexpr size_t kMaxLineage = 16;
 
-// By trigger kind; nothing means "off".
+// By trigger kind. An absent value means "off".
 using Thresholds = std::map<std::string, std::optional<Nanos>>;
-// Such as "freeze=2s jank=100ms". It is exact, so only equal thresholds have equal text.
+// Returns text such as "freeze=2s jank=100ms". It is exact, so only equal thresholds have equal text.
 std::string ThresholdsText(const Thresholds& thresholds);
 
-// Running totals for a stretch of one agent's run, within which the day, build, model and thresholds stay
-// the same. They only rise, so a server that keeps the highest that it has heard counts nothing twice.
+// Running totals for a stretch of one agent's run, within which the day, build, model and thresholds stay the
+// same. They only rise, so a server that keeps the highest values counts nothing twice.
 struct UsagePeriod {
   std::string id;   // Random.
   int64_t day = 0;  // Since 1970, in UTC.
@@ -60,8 +60,8 @@ struct Health {
   events::Counts lost;  // Since the agent started.
   std::optional<SpoolCounts> spool;
 
-  // Random ids of the latest runs of the agent on this state folder, ending with the present one. It is
-  // empty until that is safe on disk, so no power cut can make one folder tell two histories.
+  // Random ids of the agent's latest runs on this state folder, ending with the present run. The list is
+  // empty until that run is saved, so that a power cut cannot make one folder report two different histories.
   std::vector<std::string> lineage;
   std::vector<UsagePeriod> periods;  // The first is still open. The rest are final, oldest first.
 

@@ -17,7 +17,7 @@ namespace jankbox::protocol {
 struct HelperFd {
   static constexpr int kChannel = 3;    // A packet socket, for HelperReports. It closes when the agent goes.
   static constexpr int kSettings = 4;   // config::EncodeSettings
-  static constexpr int kKey = 5;        // pack only, as the next two are: the HMAC key's bytes
+  static constexpr int kKey = 5;        // pack only, like the next two: the HMAC key's bytes
   static constexpr int kWindow = 6;     // A wire-encoded Window
   static constexpr int kBlocks = 7;     // window_blocks.h
   static constexpr int kReplayLog = 8;  // pack only, if the Window has one: a live log, sealed only in size
@@ -28,7 +28,7 @@ struct SpoolCounts {
   uint64_t pending = 0;
   uint64_t pending_bytes = 0;
   uint64_t set_aside = 0;  // Refused by the server for good, and still held.
-  uint64_t uploaded = 0;   // Since the spool was made, as the next is.
+  uint64_t uploaded = 0;   // This and `lost` count since the spool was made.
   events::Counts lost;     // Bundles that will never arrive, by reason.
   Nanos read_at = 0;       // Two helpers may report at once; the later reading wins.
   JB_WIRE_FIELDS(pending, pending_bytes, set_aside, uploaded, lost, read_at)
@@ -40,7 +40,7 @@ struct CaptureRequest {
   JB_WIRE_FIELDS(id, note)
 };
 
-// What came of a check-in. The server wrote it, so the agent trusts none of it.
+// The server's answer to a check-in. The agent trusts none of it.
 struct CheckinReply {
   uint64_t settings_version = 0;
   std::map<std::string, std::string> settings;  // By "section.key".

@@ -14,7 +14,7 @@ struct WatchedFrame {
   static constexpr uint64_t kFree = 0;
   static constexpr uint64_t kFilling = ~uint64_t{0};
 
-  // Stored last. The other members belong to it if it reads the same before and after them.
+  // The app stores this last. The other members are consistent if it reads the same before and after them.
   std::atomic<uint64_t> frame;
   std::atomic<Nanos> intended_start;
   std::atomic<Nanos> begun;
@@ -24,14 +24,14 @@ struct WatchedFrame {
 
 struct WatchedThread {
   std::atomic<uint32_t> tid;    // Zero: the slot is free.
-  std::atomic<Nanos> deadline;  // Zero while the beat is being stored. Read it as WatchedFrame::frame.
+  std::atomic<Nanos> deadline;  // Zero while a beat is being stored. Read it twice, like WatchedFrame::frame.
   std::atomic<Nanos> last_beat;
 };
 
 struct WatchPage {
   static constexpr size_t kSlots = 128;
 
-  // The app adds to these, and the agent takes what they hold.
+  // The app adds to these counters, and the agent resets them as it reads them.
   std::atomic<uint32_t> frames;
   std::atomic<uint32_t> late_frames;
   std::atomic<Nanos> worst_frame;

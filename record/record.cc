@@ -7,7 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "agent/runtime/residency.h"
+#include "agent/runtime/process_setup.h"
 #include "agent/state/device_state.h"
 #include "base/files.h"
 #include "base/log.h"

@@ -9,13 +9,9 @@
 namespace jankbox::agent {
 namespace {
 
-using events::GlitchKind;
+using CaptureAction = CapturePolicy::Action;
 
-constexpr size_t kMaxGlitchesInWindow = 256;
-// How often an open window checks whether writers are about to lap it.
-constexpr Nanos kRiskCheckInterval = 20 * kMillisecond;
-// How long past its end a window waits for samples that are still being read.
-constexpr Nanos kSamplePatience = 500 * kMillisecond;
+CapturePolicy::Time PolicyTime() { return {MonoNow(), BootNow()}; }
 
 std::string Explain(std::string_view reason) {
   if (reason == "report_cap")
@@ -26,129 +22,94 @@ std::string Explain(std::string_view reason) {
 
 }  // namespace
 
-uint64_t CaptureScheduler::Room(bool for_report) {
-  const uint64_t held = parts_.delivery.held_bytes() + (open_ ? open_->bytes() : 0);
-  // What is held may have come from a larger pool, and must not lose its room when that shrinks.
-  largest_pool_ = std::max(held == 0 ? 0 : largest_pool_, parts_.pool.pool().bytes());
-  const uint64_t pool = largest_pool_;
-  const uint64_t all = parts_.limits.max_memory != 0 ? parts_.limits.max_memory : 3 * pool;
-  // One pool's worth is kept for a person's report, where there is more than one.
-  const uint64_t limit = for_report ? all : std::max(all - std::min(all, pool), std::min(all, pool));
-  return limit - std::min(limit, held);
+bool CaptureScheduler::Copy(const WindowPlan& plan) {
+  const uint64_t held = parts_.helpers.held_bytes() + copier_->bytes();
+  return copier_->Copy(plan, policy_.MemoryLeft(plan, held, parts_.pool.pool().bytes()));
 }
 
-bool CaptureScheduler::AddToOpen(const events::Glitch& glitch) {
-  WindowPlan plan = open_->plan();
-  if (glitch.kind == GlitchKind::kReport) {
-    plan.AddReport(glitch, parts_.pool.CompleteSince(), MonoNow());
-  } else {
-    plan.AddGlitch(glitch);
+bool CaptureScheduler::Open(const WindowPlan& plan, const events::Glitch& glitch) {
+  auto blocks = MakeMemoryFile("jankbox-window");
+  if (blocks) copier_.emplace(parts_.pool, std::move(*blocks));
+  if (!blocks || !Copy(plan)) {
+    copier_.reset();
+    return false;
   }
-  return open_->Secure(plan, Room(plan.has_report()));
+  thresholds_at_open_ = parts_.settings.trigger;
+  Log("{}{}{}: capturing bundle {}", events::NameOf(glitch.kind), glitch.app.empty() ? "" : " in ",
+      glitch.app, copier_->id());
+  return true;
 }
 
-std::string_view CaptureScheduler::Admit(const events::Glitch& glitch) {
-  const bool is_report = glitch.kind == GlitchKind::kReport;
-  // Sharing an open window costs no further bundle, but a report always counts against its own cap.
-  const auto objection = [&] { return parts_.ledger.Objection(is_report, parts_.limits, BootNow()); };
-  if (is_report && !objection().empty()) return objection();
-  if (open_ && !is_report && open_->plan().size() >= kMaxGlitchesInWindow) return "window_full";
-  if (open_ && !AddToOpen(glitch)) Close(false);
-
-  const bool shares = open_.has_value();
-  if (!shares) {
-    if (!objection().empty()) return objection();
-    auto blocks = MakeMemoryFile("jankbox-window");
-    if (blocks) open_.emplace(parts_.pool, parts_.limits, std::move(*blocks));
-    if (!blocks || !AddToOpen(glitch)) {
-      open_.reset();
-      return "capture_memory";
-    }
-    opened_under_ = parts_.thresholds;
-    Log("{}{}{}: capturing bundle {}", events::NameOf(glitch.kind), glitch.app.empty() ? "" : " in ",
-        glitch.app, open_->id());
+std::string_view CaptureScheduler::Submit(CapturePolicy::Candidate candidate) {
+  const events::Glitch& glitch = candidate.glitch;
+  const auto decide = [&] {
+    if (glitch.kind == events::GlitchKind::kReport) candidate.oldest_in_pool = parts_.pool.CompleteSince();
+    return policy_.Decide(candidate, PolicyTime());
+  };
+  CapturePolicy::Decision decision = decide();
+  if (decision.action == CaptureAction::kJoin && !Copy(*decision.plan)) {
+    // The open window has no memory left, so the glitch tries for a window of its own. Sampling does not
+    // apply.
+    Close(false);
+    candidate.random.reset();
+    decision = decide();
   }
-  if (is_report || !shares) parts_.ledger.CountCapture(is_report, BootNow(), !shares);
+  if (decision.action == CaptureAction::kOpen && !Open(*decision.plan, glitch))
+    decision = policy_.OutOfMemory(glitch);
+  policy_.Commit(candidate, decision, PolicyTime());
+  if (!decision.plan) return decision.reason;
 
-  if (const Nanos now = MonoNow(); !shares || now - sampled_at_ > kSecond) {
+  if (const Nanos now = MonoNow(); decision.action == CaptureAction::kOpen || now - sampled_at_ > kSecond) {
     sampled_at_ = now;
     parts_.system.SampleEverything();
   }
-  if (glitch.kind == GlitchKind::kFreeze && glitch.ongoing) parts_.system.SampleFrozenApp(glitch.pid);
+  if (glitch.kind == events::GlitchKind::kFreeze && glitch.ongoing) parts_.system.SampleFrozenApp(glitch.pid);
   return "";
 }
 
-void CaptureScheduler::Suppress(const events::Glitch& glitch, std::string_view reason) {
-  parts_.ledger.CountSuppressed(reason, glitch.app);
-  if (glitch.kind != GlitchKind::kReport) parts_.ledger.usage().CountSuppressed(glitch.app);
-  ++parts_.history.At(MonoNow()).suppressed;
+void CaptureScheduler::OnGlitch(const GlitchUpdate& update) {
+  if (!update.is_new) return policy_.Revise(update.glitch);
+  Submit({.glitch = update.glitch, .random = RandomFraction()});
 }
 
-void CaptureScheduler::Hear(const GlitchUpdate& news) {
-  if (!news.is_new) {
-    if (open_) open_->Revise(news.glitch);
-    if (news.glitch.ongoing) return;
-    std::erase_if(deferred_, [&](const events::Glitch& glitch) { return IsSameGlitch(glitch, news.glitch); });
-  } else if (!open_ && 100 * RandomFraction() >= parts_.limits.sampling) {
-    Suppress(news.glitch, "sampling");
-  } else if (const std::string_view reason = Admit(news.glitch); !reason.empty()) {
-    Suppress(news.glitch, reason);
-    if (news.glitch.ongoing && deferred_.size() < kMaxGlitchesInWindow) deferred_.push_back(news.glitch);
-  }
-}
-
-void CaptureScheduler::AdmitDeferred(Nanos now) {
-  if (deferred_.empty() || !parts_.ledger.Objection(false, parts_.limits, BootNow()).empty()) return;
-  std::erase_if(deferred_, [&](events::Glitch glitch) {
-    glitch.at = glitch.end = now;
-    return Admit(glitch).empty();
-  });
+void CaptureScheduler::RetryHeld(Nanos now) {
+  for (CapturePolicy::Candidate& held : policy_.TakeHeld({now, BootNow()})) Submit(std::move(held));
 }
 
 Result<std::string> CaptureScheduler::Report(const events::Glitch& report) {
-  const std::string_view reason = Admit(report);
-  if (reason.empty()) return open_->id();
-  Suppress(report, reason);
+  const std::string_view reason = Submit({report});
+  if (reason.empty()) return copier_->id();
   return Error{Explain(reason)};
 }
 
-Nanos CaptureScheduler::NextStep(Nanos now) const {
-  if (!open_) return kNever;
-  return is_due(now) ? now + kRiskCheckInterval : std::min(open_->plan().end(), now + kRiskCheckInterval);
-}
-
 void CaptureScheduler::Step(Nanos now) {
-  if (!open_) return;
-  const bool awaits_samples = parts_.system.is_sampling() && now < open_->plan().end() + kSamplePatience;
-  // Under fast writers, waiting on for samples would fill the room with blocks from after the window.
-  if (is_due(now) && (!awaits_samples || open_->IsAtRisk())) {
-    Close(true);
-  } else if (open_->IsAtRisk() && !open_->Secure(open_->plan(), Room(open_->plan().has_report()))) {
-    Close(false);
-  }
+  if (!copier_) return;
+  const auto action = policy_.CheckWindow(now, parts_.system.is_sampling(), copier_->IsAtRisk());
+  if (action == CapturePolicy::WindowAction::kClose) Close(true);
+  if (action == CapturePolicy::WindowAction::kCopy && !Copy(*policy_.window())) Close(false);
 }
 
-void CaptureScheduler::Close(bool may_secure_more) {
-  if (!open_) return;
-  const Nanos planned_end = open_->plan().end();
-  const Nanos end = std::min(planned_end, MonoNow());
-  if (may_secure_more) {
+void CaptureScheduler::Close(bool copy_rest) {
+  if (!copier_) return;
+  const WindowPlan& plan = *policy_.window();
+  const Nanos end = std::min(plan.end(), MonoNow());
+  if (copy_rest) {
     parts_.system.RecordPendingIo(end);
-    open_->Secure(open_->plan(), Room(open_->plan().has_report()));
+    Copy(plan);
   }
   parts_.pool.Calibrate();
 
-  FrozenWindow frozen{.id = open_->id(),
-                      .is_report = open_->plan().has_report(),
-                      .bytes = open_->bytes(),
-                      .thresholds = opened_under_};
+  FrozenWindow frozen{.id = copier_->id(),
+                      .is_report = plan.has_report(),
+                      .bytes = copier_->bytes(),
+                      .thresholds = thresholds_at_open_};
   const Status made = [&]() -> Status {
     events::Window window;
-    frozen.blocks = JB_TRY(open_->Finish(end, window));
+    frozen.blocks = JB_TRY(copier_->Finish(plan, end, window));
     window.lost = parts_.history.LossesSince(window.begin);
-    if (window.end < planned_end) ++window.lost["window_cut_short"];
+    if (window.end < plan.end()) ++window.lost["window_cut_short"];
     window.summaries = parts_.history.SummariesUntil(window.end);
-    window.totals = parts_.ledger.totals();
+    window.totals = parts_.state.totals();
     window.clock_pairs = parts_.pool.clock().pairs();
     window.mono_to_real_offset = WallNow() - MonoNow();
     window.mono_to_boot_offset = BootNow() - MonoNow();
@@ -160,11 +121,12 @@ void CaptureScheduler::Close(bool may_secure_more) {
     frozen.description = JB_TRY(MakeSealedMemoryFile("jankbox-window", description));
     return {};
   }();
-  open_.reset();
+  copier_.reset();
+  policy_.OnWindowClosed();
   if (made) {
-    parts_.delivery.Enqueue(std::move(frozen));
+    parts_.helpers.Enqueue(std::move(frozen));
   } else {
-    parts_.delivery.GiveUp(frozen.id, made.error().message);
+    parts_.helpers.ReportLost(frozen.id, made.error().message);
   }
   malloc_trim(0);
 }

@@ -1,17 +1,17 @@
-// Decides which glitches get a window, keeps the one window that is open, and freezes it at its end.
-// Glitches that come while it is open share it. Each that gets none is counted, by reason.
+// Carries out the decisions of CapturePolicy: it copies the open window out of the pool, samples /proc, and
+// hands each closed window to the helpers. Drain the kernel's rings before each call, so that the kernel's
+// events are in the pool.
 #pragma once
 
 #include <functional>
 #include <optional>
 #include <string>
 
-#include "agent/capture/capture.h"
-#include "agent/capture/delivery.h"
-#include "agent/capture/history.h"
+#include "agent/capture/capture_policy.h"
+#include "agent/capture/helper_scheduler.h"
 #include "agent/capture/replay_logs.h"
+#include "agent/capture/window_copier.h"
 #include "agent/sources/system_recorder.h"
-#include "agent/state/persistent_state.h"
 #include "agent/triggers/glitch_update.h"
 
 namespace jankbox::agent {
@@ -19,48 +19,43 @@ namespace jankbox::agent {
 class CaptureScheduler {
  public:
   struct Parts {
-    const config::Settings::Capture& limits;
-    const config::Settings::Trigger& thresholds;
+    const config::Settings& settings;
     PoolManager& pool;
     SystemRecorder& system;
-    PersistentState& ledger;
+    PersistentState& state;
     History& history;
-    Delivery& delivery;
+    HelperScheduler& helpers;
     const ReplayLogs& replay_logs;
-    // Adds who the device and its apps are.
-    std::function<void(events::Window&)> describe;
+    std::function<void(events::Window&)> describe;  // Adds the identities of the device and its apps.
   };
 
-  explicit CaptureScheduler(Parts parts) : parts_(std::move(parts)) {}
+  explicit CaptureScheduler(Parts parts)
+      : parts_(std::move(parts)), policy_(parts_.settings.capture, parts_.state, parts_.history) {}
 
-  // Drain the kernel's rings before each of these, so that its events are in the pool.
-  void Hear(const GlitchUpdate& news);
-  // A glitch that was suppressed and still goes on gets its window once the limits allow. Otherwise any
-  // jank would hide a deadlock that began in its cooldown.
-  void AdmitDeferred(Nanos now);
-  // Returns the id that the bundle will have.
+  void OnGlitch(const GlitchUpdate& update);
+  void RetryHeld(Nanos now);
+  // Returns the id that the report's bundle will have.
   Result<std::string> Report(const events::Glitch& report);
-  // Secures more of the window, or freezes it, if it is time to.
+  // Copies more of the open window, or closes it, if it is time to.
   void Step(Nanos now);
-  // Freezes the window now. With no room left, or a damaged pool, it has only what was secured before.
-  void Close(bool may_secure_more);
+  // Freezes the open window at once. Pass false if memory has run out or the pool is damaged: the window
+  // then has only what was copied before.
+  void Close(bool copy_rest);
 
-  bool is_open() const { return open_.has_value(); }
-  bool is_due(Nanos now) const { return open_ && now >= open_->plan().end(); }
-  Nanos NextStep(Nanos now) const;
+  bool is_open() const { return copier_.has_value(); }
+  bool is_due(Nanos now) const { return policy_.IsDue(now); }
+  Nanos NextStep(Nanos now) const { return policy_.NextCheck(now); }
 
  private:
-  // The reason why not, or empty.
-  std::string_view Admit(const events::Glitch& glitch);
-  bool AddToOpen(const events::Glitch& glitch);
-  uint64_t Room(bool for_report);
-  void Suppress(const events::Glitch& glitch, std::string_view reason);
+  // Returns the reason for which the glitch was suppressed, or an empty string if it is in a window.
+  std::string_view Submit(CapturePolicy::Candidate candidate);
+  bool Open(const WindowPlan& plan, const events::Glitch& glitch);
+  bool Copy(const WindowPlan& plan);
 
   Parts parts_;
-  std::optional<Capture> open_;
-  config::Settings::Trigger opened_under_;
-  std::vector<events::Glitch> deferred_;
-  uint64_t largest_pool_ = 0;
+  CapturePolicy policy_;
+  std::optional<WindowCopier> copier_;  // Present whenever the policy has a window.
+  config::Settings::Trigger thresholds_at_open_;
   Nanos sampled_at_ = 0;
 };
 

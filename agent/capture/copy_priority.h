@@ -23,7 +23,8 @@ class CopyPriority {
   }
 
  private:
-  // A larger pool outlasts a wait, and its copy would hold a CPU for longer than a frame or two.
+  // Writers take longer to overwrite a larger pool than a thread waits for a CPU, and copying it would hold
+  // the CPU for longer than a frame or two.
   static constexpr uint64_t kLargestPool = 32 * kMiB;
 
   static bool Schedule(int policy, int priority) {

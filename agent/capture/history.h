@@ -17,9 +17,9 @@ class History {
   events::SecondSummary& At(Nanos time);
   void CountLoss(std::string_view reason, uint64_t count, Nanos time);
 
-  // Up to and including the second that holds `end`.
+  // Returns the summaries up to and including the second that holds `end`.
   std::vector<events::SecondSummary> SummariesUntil(Nanos end) const;
-  // To the whole second.
+  // `begin` is rounded down to a whole second.
   events::Counts LossesSince(Nanos begin) const;
   const events::Counts& total_losses() const { return total_losses_; }
 

@@ -14,10 +14,10 @@ buffer::WritePath PoolManager::write_path() const {
   return settings_.pool.atomic_writes ? buffer::WritePath::kAtomic : buffer::WritePath::kBest;
 }
 
-Status PoolManager::Renew() {
+Status PoolManager::Recreate() {
   // Markers become apps' records, which are on the pool's clock, and the kernel has stamped them already.
   const bool monotonic = settings_.pool.monotonic_clock || settings_.atrace.enabled;
-  auto pool = buffer::Pool::Create({.bytes = std::max(base_bytes_, held_bytes_),
+  auto pool = buffer::Pool::Create({.bytes = std::max(base_bytes_, requested_bytes_),
                                     .max_bytes = settings_.pool.max_size,
                                     .cycle_counter = !monotonic && buffer::CycleCounterIsTrusted()});
   if (!pool) return pool.error().In("pool.size");
@@ -34,7 +34,7 @@ Status PoolManager::Renew() {
   return {};
 }
 
-std::string_view PoolManager::FindTrouble() {
+std::string_view PoolManager::FindFault() {
   if (sink_.dropped() > 0 || !pool_->IsIntact()) return "pool_damaged";
   return clock_ran_backwards_ ? "pool_clock_reset" : "";
 }
@@ -58,20 +58,20 @@ void PoolManager::Calibrate() {
 Status PoolManager::Resize(uint64_t bytes) {
   JB_TRY(pool_->CheckSize(bytes));
   base_bytes_ = bytes;
-  return pool_->Resize(std::max(base_bytes_, held_bytes_));
+  return pool_->Resize(std::max(base_bytes_, requested_bytes_));
 }
 
-void PoolManager::HoldAtLeast(uint64_t bytes) {
+void PoolManager::SetRequestedSize(uint64_t bytes) {
   bytes = std::min(bytes, settings_.pool.max_size);
-  if (std::exchange(held_bytes_, bytes) == bytes) return;
+  if (std::exchange(requested_bytes_, bytes) == bytes) return;
   if (const Status resized = Resize(base_bytes_); !resized) LogLine(resized.error().message);
 }
 
-events::ClientId PoolManager::DrawClientId() {
+events::ClientId PoolManager::AllocateClientId() {
   return protocol::ClientIdFrom(pool_->view().control->writer_ids++);
 }
 
-protocol::Welcome PoolManager::TermsFor(events::ClientId client) const {
+protocol::Welcome PoolManager::WelcomeFor(events::ClientId client) const {
   const buffer::Geometry& geometry = pool_->view().geometry;
   return {.client = client,
           .pool_id = id_,

@@ -1,4 +1,4 @@
-// The agent's pool, with what goes with it: its clock, its size, and the way to a new one.
+// Owns the agent's pool: creates, resizes and replaces it, and maps its clock to CLOCK_MONOTONIC.
 #pragma once
 
 #include <cstdint>
@@ -18,30 +18,30 @@ class PoolManager {
   explicit PoolManager(const config::Settings& settings)
       : settings_(settings), base_bytes_(settings.pool.size) {}
 
-  // Makes the pool, or replaces it. Clients of an old one must connect again.
-  Status Renew();
-  // Nothing counts as complete before this moment, as the sources were still starting.
+  // Creates the pool, or replaces it. Clients of the old pool must connect again.
+  Status Recreate();
+  // Call it once the sources have started. No earlier part of the pool counts as complete.
   void MarkStart() { made_at_ = MonoNow(); }
-  // Why the pool must be replaced, as a reason to count; empty if it is sound.
-  std::string_view FindTrouble();
-  // Ties the pool's clock to CLOCK_MONOTONIC. Do it often: the rate of the latter is steered.
+  // Returns why the pool must be replaced, as a reason to count, or an empty string if it is sound.
+  std::string_view FindFault();
+  // Ties the pool's clock to CLOCK_MONOTONIC. Call it often, because NTP adjusts that clock's rate.
   void Calibrate();
 
   Status Resize(uint64_t bytes);
-  // The most that any app asks for, or zero. The pool is the larger of this and its own size.
-  void HoldAtLeast(uint64_t bytes);
+  // `bytes` is the most that any app asks for, or zero. The pool is the larger of that and its base size.
+  void SetRequestedSize(uint64_t bytes);
 
-  events::ClientId DrawClientId();
-  protocol::Welcome TermsFor(events::ClientId client) const;
+  events::ClientId AllocateClientId();
+  protocol::Welcome WelcomeFor(events::ClientId client) const;
 
-  // CLOCK_MONOTONIC for a moment on the pool's clock, and no earlier than the pool's start.
+  // Converts a time on the pool's clock to CLOCK_MONOTONIC. The result is never before the pool's start.
   Nanos ToMono(uint64_t ticks) const {
     return ticks == 0 ? made_at_ : std::max(made_at_, clock_.ToMono(ticks));
   }
   Nanos CompleteSince() const { return ToMono(pool_->CompleteSince()); }
 
   buffer::Pool& pool() { return *pool_; }
-  RecordSink& sink() { return sink_; }  // The same object, whichever pool it writes to.
+  RecordSink& sink() { return sink_; }  // The reference stays valid when the pool is replaced.
   const events::ClockMap& clock() const { return clock_; }
   uint64_t id() const { return id_; }
 
@@ -50,7 +50,7 @@ class PoolManager {
 
   const config::Settings& settings_;
   uint64_t base_bytes_;
-  uint64_t held_bytes_ = 0;
+  uint64_t requested_bytes_ = 0;
   std::unique_ptr<buffer::Pool> pool_;
   uint64_t id_ = 0;
   Nanos made_at_ = 0;

@@ -8,7 +8,7 @@
 namespace jankbox::agent {
 namespace {
 
-// Each may hold replay.max_log of memory that no app accounts for any more.
+// The log of an app that has gone may hold replay.max_log of memory that no process accounts for.
 constexpr size_t kMaxDepartedLogs = 2;
 constexpr Nanos kDepartedLogLife = 2 * kMinute;
 constexpr size_t kMaxHeldLogs = 64;
@@ -16,7 +16,7 @@ constexpr size_t kMaxHeldLogs = 64;
 }  // namespace
 
 void ReplayLogs::Offer(uint32_t pid, int log_fd, const std::vector<std::string>& allowed_executables) {
-  std::erase_if(logs_, [&](const Held& held) { return held.pid == pid; });
+  std::erase_if(logs_, [&](const Entry& entry) { return entry.pid == pid; });
   if (allowed_executables.empty() || !IsFixedMemoryFile(log_fd, 1)) return;
   // The kernel answers this from memory, whatever state the disk is in.
   const std::string executable = ReadLink(Format("/proc/{}/exe", pid));
@@ -26,22 +26,22 @@ void ReplayLogs::Offer(uint32_t pid, int log_fd, const std::vector<std::string>&
 }
 
 void ReplayLogs::OnDeparture(uint32_t pid, Nanos now) {
-  for (Held& held : logs_) {
-    if (held.pid == pid) held.departed = std::min(held.departed, now);
+  for (Entry& entry : logs_) {
+    if (entry.pid == pid) entry.departed = std::min(entry.departed, now);
   }
 }
 
 void ReplayLogs::Expire(Nanos now) {
   size_t departed = 0;
-  std::erase_if(logs_, [&](const Held& held) {
-    return held.departed != kNever &&
-           (++departed > kMaxDepartedLogs || now - held.departed > kDepartedLogLife);
+  std::erase_if(logs_, [&](const Entry& entry) {
+    return entry.departed != kNever &&
+           (++departed > kMaxDepartedLogs || now - entry.departed > kDepartedLogLife);
   });
 }
 
-const ReplayLogs::Held* ReplayLogs::Find(const events::Glitch& glitch, Nanos window_begin) const {
-  const auto found = std::find_if(logs_.begin(), logs_.end(), [&](const Held& held) {
-    return held.departed >= window_begin && (glitch.client == 0 || held.pid == glitch.pid);
+const ReplayLogs::Entry* ReplayLogs::Find(const events::Glitch& glitch, Nanos window_begin) const {
+  const auto found = std::find_if(logs_.begin(), logs_.end(), [&](const Entry& entry) {
+    return entry.departed >= window_begin && (glitch.client == 0 || entry.pid == glitch.pid);
   });
   return found == logs_.end() ? nullptr : &*found;
 }
@@ -49,10 +49,10 @@ const ReplayLogs::Held* ReplayLogs::Find(const events::Glitch& glitch, Nanos win
 Fd ReplayLogs::ChooseFor(events::Window& window) const {
   for (const bool of_app : {true, false}) {
     for (const events::Glitch& glitch : window.glitches) {
-      const Held* held = (glitch.client != 0) == of_app ? Find(glitch, window.begin) : nullptr;
-      Fd log(held == nullptr ? -1 : fcntl(held->log.get(), F_DUPFD_CLOEXEC, 0));
+      const Entry* entry = (glitch.client != 0) == of_app ? Find(glitch, window.begin) : nullptr;
+      Fd log(entry == nullptr ? -1 : fcntl(entry->log.get(), F_DUPFD_CLOEXEC, 0));
       if (!log) continue;
-      window.replay_log = {.pid = held->pid, .glitch_start = glitch.start, .glitch_end = glitch.end};
+      window.replay_log = {.pid = entry->pid, .glitch_start = glitch.start, .glitch_end = glitch.end};
       return log;
     }
   }

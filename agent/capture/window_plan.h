@@ -1,4 +1,4 @@
-// Which stretch of time a capture covers, given the glitches that share it.
+// Computes the span of time that a window covers, from the glitches that share it.
 #pragma once
 
 #include <optional>
@@ -15,9 +15,10 @@ class WindowPlan {
 
   // Where capture.max_length cannot hold it all, the lead-in is cut before the glitch is.
   void AddGlitch(const events::Glitch& glitch);
-  // A report takes all that there is, from `oldest_held`, whatever capture.max_length says.
+  // A report's window begins at `oldest_held`, the oldest event in the pool, whatever capture.max_length
+  // says.
   void AddReport(const events::Glitch& report, Nanos oldest_held, Nanos now);
-  // Ignored unless the glitch is one of this window's.
+  // Updates the end of one of this window's glitches. Any other glitch is ignored.
   void Revise(const events::Glitch& glitch);
 
   Nanos begin() const;

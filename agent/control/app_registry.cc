@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "agent/runtime/process_exit.h"
-#include "agent/sources/proc/namespace_ids.h"
+#include "agent/sources/proc/task_ids.h"
 #include "base/text.h"
 
 namespace jankbox::agent {
 namespace {
 
 constexpr size_t kDepartedBudget = 256 * kKiB;
-constexpr Nanos kLongestPoolGrowth = 10 * kMinute;
+constexpr Nanos kMaxPoolGrowthTime = 10 * kMinute;
 constexpr size_t kMaxAppsInStatus = 32;
-// Each is a file of /proc, read as a window closes. The packer finds any others as it does those that ended.
+// Each thread's id costs a read of /proc as a window closes. The packer finds any further threads in the same
+// way as threads that have ended.
 constexpr size_t kMaxNamespacedThreads = 1024;
 
 size_t MemoryOf(const events::App& app) {
@@ -65,26 +65,26 @@ events::ClientId AppRegistry::Attach(PeerId peer, PoolManager& pool) {
   Connected& client = connected_.at(peer);
   events::ClientId id = client.hello.drawn_id;
   if (client.hello.drawn_from_pool != pool.id() || id == 0 || id >> events::kClientBits != 0)
-    id = pool.DrawClientId();
-  // Not by drawing again: a client can hold the pool's counter still.
+    id = pool.AllocateClientId();
+  // Step to the next id instead of allocating again, because a client can keep resetting the pool's counter.
   while (IsTaken(id)) id = protocol::ClientIdFrom(id);
   client.id = id;
   client.triggers.emplace(Identify(peer), thresholds_, suspends_);
   return id;
 }
 
-void AppRegistry::Remove(PeerId peer, Nanos now, GlitchQueue& news) {
+void AppRegistry::Remove(PeerId peer, Nanos now, GlitchQueue& updates) {
   auto node = connected_.extract(peer);
   if (!node) return;
-  // An app that opens the SDK anew may be heard on its new connection before the old one's end is.
+  // When an app reopens the SDK, its new connection may arrive before the old one is seen to close.
   const uint32_t pid = node.mapped().app.pid;
   if (std::none_of(connected_.begin(), connected_.end(),
                    [&](const auto& other) { return other.second.app.pid == pid; }))
     replay_logs_.OnDeparture(pid, now);
   if (!node.mapped().triggers) return;
   Connected& client = node.mapped();
-  TakeCounts(client, now);
-  client.triggers->OnDeparture(now, news);
+  CollectCounts(client, now);
+  client.triggers->OnDeparture(now, updates);
   departed_.push_back({client.id, std::move(client.app)});
   has_new_departures_ = true;
 }
@@ -109,15 +109,15 @@ void AppRegistry::AddNames(PeerId peer, const protocol::Names& names) {
   }
 }
 
-void AppRegistry::OnOverdue(PeerId peer, const protocol::Overdue& overdue, Nanos now, GlitchQueue& news) {
+void AppRegistry::OnOverdue(PeerId peer, const protocol::Overdue& overdue, Nanos now, GlitchQueue& updates) {
   if (Connected* client = Find(peer); client != nullptr && client->triggers)
-    client->triggers->OnOverdue(overdue, now, news);
+    client->triggers->OnOverdue(overdue, now, updates);
 }
 
 void AppRegistry::OnGrowPool(PeerId peer, const protocol::GrowPool& request, Nanos now) {
   if (Connected* client = Find(peer); client != nullptr && client->triggers) {
     client->wanted_pool_bytes = request.bytes;
-    client->wanted_until = now + std::clamp<Nanos>(request.timeout, 0, kLongestPoolGrowth);
+    client->wanted_until = now + std::clamp<Nanos>(request.timeout, 0, kMaxPoolGrowthTime);
   }
 }
 
@@ -148,26 +148,26 @@ events::Glitch AppRegistry::Identify(PeerId peer) const {
   return {.app = app.name, .app_version = app.version, .client = found->second.id, .pid = app.pid};
 }
 
-void AppRegistry::TakeCounts(const Connected& client, Nanos now) {
+void AppRegistry::CollectCounts(const Connected& client, Nanos now) {
   protocol::WatchPage& page = client.page();
   if (const uint32_t frames = Take(page.frames); frames > 0) {
     events::SecondSummary& second = history_.At(now);
     second.frames += frames;
     second.late_frames += Take(page.late_frames);
     second.worst_frame = std::max(second.worst_frame, std::min(Take(page.worst_frame), kNever));
-    ledger_.CountFrames(client.app.name, frames);
+    state_.CountFrames(client.app.name, frames);
   }
   history_.CountLoss("app_records_dropped", Take(page.dropped_records), now);
   history_.CountLoss("app_triggers_dropped", Take(page.dropped_messages), now);
   history_.CountLoss("app_watch_slots_full", Take(page.unwatched), now);
 }
 
-Nanos AppRegistry::Poll(Nanos now, GlitchQueue& news) {
+Nanos AppRegistry::Poll(Nanos now, GlitchQueue& updates) {
   Nanos next = kNever;
   for (auto& [peer, client] : connected_) {
     if (!client.triggers) continue;
-    TakeCounts(client, now);
-    next = std::min(next, client.triggers->Poll(client.page(), now, news));
+    CollectCounts(client, now);
+    next = std::min(next, client.triggers->Poll(client.page(), now, updates));
   }
   return next;
 }
@@ -195,14 +195,14 @@ size_t AppRegistry::Reclaim(buffer::Pool& pool) {
     if (!dead) still_writing.push_back(writer);
     return dead;
   });
-  // The newest always stays, and so does one that still holds a block.
+  // The newest departed app is always kept, and so is any that still holds a block.
   auto oldest_kept = departed_.end();
   for (size_t bytes = 0; oldest_kept != departed_.begin() && bytes < kDepartedBudget;)
     bytes += MemoryOf((--oldest_kept)->app);
   const auto has_finished = [&](const Departed& gone) {
     return std::count(still_writing.begin(), still_writing.end(), static_cast<uint16_t>(gone.id)) == 0;
   };
-  // In place: building the list anew after each departure fragments a heap whose pages are locked.
+  // Erase in place: rebuilding the list after each departure would fragment a heap whose pages are locked.
   departed_.erase(std::remove_if(departed_.begin(), oldest_kept, has_finished), oldest_kept);
   has_new_departures_ = false;
   return busy;

@@ -1,5 +1,5 @@
-// The apps that are connected, and the latest of those that have gone, whose records are still in the pool.
-// All that an app says or shows is untrusted.
+// Tracks the connected apps, and the most recently departed ones, whose records are still in the pool.
+// Everything in an app's messages and watch page is untrusted.
 #pragma once
 
 #include <cstdint>
@@ -20,27 +20,27 @@ namespace jankbox::agent {
 class AppRegistry {
  public:
   AppRegistry(const config::Settings::Trigger& thresholds, const SuspendTracker& suspends, History& history,
-              PersistentState& ledger)
-      : thresholds_(thresholds), suspends_(suspends), history_(history), ledger_(ledger) {}
+              PersistentState& state)
+      : thresholds_(thresholds), suspends_(suspends), history_(history), state_(state) {}
 
-  // The app waits, with no id, until Attach.
+  // An added app has no client id, and is not watched, until Attach.
   Status Add(PeerId peer, uint32_t pid, const protocol::Hello& hello, int watch_page_fd);
   events::ClientId Attach(PeerId peer, PoolManager& pool);
-  void Remove(PeerId peer, Nanos now, GlitchQueue& news);
+  void Remove(PeerId peer, Nanos now, GlitchQueue& updates);
   void ForgetDeparted();
   std::vector<PeerId> Peers() const;
 
-  // These do nothing for a peer that is no app.
+  // These four do nothing for a peer that is not an app.
   void AddNames(PeerId peer, const protocol::Names& names);
-  void OnOverdue(PeerId peer, const protocol::Overdue& overdue, Nanos now, GlitchQueue& news);
+  void OnOverdue(PeerId peer, const protocol::Overdue& overdue, Nanos now, GlitchQueue& updates);
   void OnGrowPool(PeerId peer, const protocol::GrowPool& request, Nanos now);
   void OnRecorded(PeerId peer, const protocol::Recorded& recorded, int log_fd,
                   const config::Settings::Replay& rules);
-  // A glitch with nothing in it but who the app is.
+  // Returns a glitch in which only the app's identity is filled in.
   events::Glitch Identify(PeerId peer) const;
 
-  // Looks at every watch page. Returns when to look again, at the latest.
-  Nanos Poll(Nanos now, GlitchQueue& news);
+  // Polls every watch page. Returns the latest time for the next poll.
+  Nanos Poll(Nanos now, GlitchQueue& updates);
   uint64_t WantedPoolBytes(Nanos now) const;
 
   // Frees the blocks that dead apps were writing to, and only then forgets the oldest departed apps.
@@ -72,12 +72,12 @@ class AppRegistry {
   Connected* Find(PeerId peer);
   bool IsTaken(events::ClientId id) const;
   bool IsDead(uint16_t writer) const;
-  void TakeCounts(const Connected& client, Nanos now);
+  void CollectCounts(const Connected& client, Nanos now);
 
   const config::Settings::Trigger& thresholds_;
   const SuspendTracker& suspends_;
   History& history_;
-  PersistentState& ledger_;
+  PersistentState& state_;
   std::map<PeerId, Connected> connected_;
   std::deque<Departed> departed_;
   ReplayLogs replay_logs_;

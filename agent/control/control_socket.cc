@@ -13,14 +13,14 @@
 namespace jankbox::agent {
 namespace {
 
-// So that no peer can keep the loop from the triggers.
-constexpr int kMaxInOneTurn = 64;
-// Kept for root, so that apps cannot lock the operator out.
+// Bounds accepts and reads, so that no peer can keep the event loop from running the triggers.
+constexpr int kMaxPerWakeUp = 64;
+// These are kept for privileged peers, so that apps cannot lock the operator out.
 constexpr size_t kReservedConnections = 16;
 
 size_t ConnectionLimit() {
   constexpr long kMost = 4096;
-  // Half of the descriptors at most: running out of them would stop captures.
+  // Use at most half of the descriptors, because running out of them would stop captures.
   return static_cast<size_t>(std::min(kMost, sysconf(_SC_OPEN_MAX) / 2));
 }
 
@@ -69,14 +69,14 @@ ControlSocket::ControlSocket(std::string path, Fd socket, EventLoop& loop, Liste
 ControlSocket::~ControlSocket() { unlink(path_.c_str()); }
 
 void ControlSocket::Accept() {
-  for (int turn = 0; turn < kMaxInOneTurn; ++turn) {
+  for (int turn = 0; turn < kMaxPerWakeUp; ++turn) {
     Fd socket(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     ucred who{};
     socklen_t size = sizeof who;
     if (!socket || getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &who, &size) != 0) return;
     const Peer peer{++last_id_, static_cast<uint32_t>(who.pid), who.uid == 0 || who.uid == geteuid()};
     if (connections_.size() + (peer.privileged ? 0 : kReservedConnections) >= max_connections_) {
-      listener_.OnTurnedAway();
+      listener_.OnConnectionRefused();
       continue;
     }
     EventLoop::Watch watch = loop_.OnReadable(socket.get(), [this, id = peer.id] { Read(id); });
@@ -86,8 +86,8 @@ void ControlSocket::Accept() {
 }
 
 void ControlSocket::Read(PeerId id) {
-  for (int turn = 0; turn < kMaxInOneTurn; ++turn) {
-    // The listener may have dropped it.
+  for (int turn = 0; turn < kMaxPerWakeUp; ++turn) {
+    // The listener may have dropped the peer while it handled the last message.
     const auto connection = connections_.find(id);
     if (connection == connections_.end()) return;
     const auto packet = ReceivePacket(connection->second.socket.get());
@@ -110,7 +110,7 @@ bool ControlSocket::Send(PeerId peer, const protocol::FromAgent& message, int pa
 }
 
 void ControlSocket::Drop(PeerId peer) {
-  if (connections_.erase(peer) != 0) listener_.OnGone(peer);
+  if (connections_.erase(peer) != 0) listener_.OnDisconnect(peer);
 }
 
 }  // namespace jankbox::agent

@@ -1,5 +1,5 @@
-// The agent's socket: who is connected, what they may ask, and their messages. Only the socket file's
-// mode keeps others out. No send blocks, and a peer that sends nonsense is dropped.
+// The agent's socket: accepts peers, identifies them, and passes on their messages. Only the socket file's
+// mode keeps others out. No send blocks, and a peer that sends a malformed message is dropped.
 #pragma once
 
 #include <cstdint>
@@ -27,12 +27,12 @@ class ControlSocket {
    public:
     virtual ~Listener() = default;
     virtual void OnMessage(const Peer& peer, const protocol::ToAgent& message, int passed_fd) = 0;
-    // Also after Drop.
-    virtual void OnGone(PeerId peer) = 0;
-    virtual void OnTurnedAway() = 0;
+    // Drop calls this too.
+    virtual void OnDisconnect(PeerId peer) = 0;
+    virtual void OnConnectionRefused() = 0;
   };
 
-  // Takes over the socket of a dead agent, and refuses that of a live one.
+  // Replaces the socket file of a dead agent, and fails if a live agent listens on it.
   static Result<std::unique_ptr<ControlSocket>> Open(const config::Settings::Agent& settings, EventLoop& loop,
                                                      Listener& listener);
   ~ControlSocket();

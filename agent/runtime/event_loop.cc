@@ -12,12 +12,12 @@ void Mailbox::Post(Task task) {
     const std::lock_guard lock(mutex_);
     tasks_.push_back(std::move(task));
   }
-  eventfd_write(doorbell_.get(), 1);
+  eventfd_write(event_fd_.get(), 1);
 }
 
 void Mailbox::RunPosted() {
-  eventfd_t rings = 0;
-  eventfd_read(doorbell_.get(), &rings);
+  eventfd_t count = 0;
+  eventfd_read(event_fd_.get(), &count);
   std::vector<Task> tasks;
   {
     const std::lock_guard lock(mutex_);
@@ -34,15 +34,15 @@ EventLoop::Watch::~Watch() {
 
 Result<std::unique_ptr<EventLoop>> EventLoop::Create() {
   Fd epoll(epoll_create1(EPOLL_CLOEXEC));
-  Fd doorbell(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-  if (!epoll || !doorbell) return FailErrno("cannot make the event loop");
-  return std::unique_ptr<EventLoop>(new EventLoop(std::move(epoll), std::move(doorbell)));
+  Fd event_fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!epoll || !event_fd) return FailErrno("cannot make the event loop");
+  return std::unique_ptr<EventLoop>(new EventLoop(std::move(epoll), std::move(event_fd)));
 }
 
-EventLoop::EventLoop(Fd epoll, Fd doorbell)
+EventLoop::EventLoop(Fd epoll, Fd event_fd)
     : epoll_(std::move(epoll)),
-      mailbox_(std::make_shared<Mailbox>(std::move(doorbell))),
-      mailbox_watch_(OnReadable(mailbox_->doorbell(), [this] { mailbox_->RunPosted(); })) {}
+      mailbox_(std::make_shared<Mailbox>(std::move(event_fd))),
+      mailbox_watch_(OnReadable(mailbox_->event_fd(), [this] { mailbox_->RunPosted(); })) {}
 
 EventLoop::Watch EventLoop::OnReadable(int fd, Task callback) {
   epoll_event interest{.events = EPOLLIN, .data = {.fd = fd}};

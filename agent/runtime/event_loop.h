@@ -16,24 +16,24 @@ namespace jankbox::agent {
 
 using Task = std::function<void()>;
 
-// Shared, since a worker that is stuck in the kernel can outlive the loop.
+// Carries tasks from workers to the main thread. It is shared, since a stuck worker can outlive the loop.
 class Mailbox {
  public:
-  explicit Mailbox(Fd doorbell) : doorbell_(std::move(doorbell)) {}
+  explicit Mailbox(Fd event_fd) : event_fd_(std::move(event_fd)) {}
 
-  void Post(Task task);  // From any thread.
+  void Post(Task task);  // Any thread may call this.
   void RunPosted();
-  int doorbell() const { return doorbell_.get(); }
+  int event_fd() const { return event_fd_.get(); }
 
  private:
-  Fd doorbell_;
+  Fd event_fd_;
   std::mutex mutex_;
   std::vector<Task> tasks_;
 };
 
 class EventLoop {
  public:
-  // Ends the watch when it goes, which must be before the descriptor closes.
+  // Stops watching when it is destroyed, which must happen before the descriptor closes.
   class Watch {
    public:
     Watch() = default;
@@ -56,14 +56,14 @@ class EventLoop {
   // The callback may run when there is nothing to read, and may end its own watch.
   [[nodiscard]] Watch OnReadable(int fd, Task callback);
 
-  // Apart, so that the caller can read the clocks between waking and working.
+  // Wait and Dispatch are separate, so that the caller can read the clocks between waking and working.
   void Wait(Nanos deadline);
   void Dispatch();
 
   const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }
 
  private:
-  EventLoop(Fd epoll, Fd doorbell);
+  EventLoop(Fd epoll, Fd event_fd);
 
   Fd epoll_;
   std::map<int, Task> callbacks_;

@@ -22,8 +22,9 @@ Result<pid_t> SpawnHelper(const std::string& program, const std::string& subcomm
   return Spawn({program, subcommand}, options);
 }
 
-// Above every number that the helper gets, so that placing one descriptor cannot overwrite another.
-Result<Fd> CopyOutOfTheWay(int fd) {
+// The copy lies above every number that the helper gets, so that placing one descriptor cannot overwrite
+// another.
+Result<Fd> DuplicateAboveHelperFds(int fd) {
   Fd copy(fcntl(fd, F_DUPFD_CLOEXEC, protocol::HelperFd::kReplayLog + 1));
   if (!copy) return FailErrno("cannot copy a descriptor");
   return copy;
@@ -42,15 +43,15 @@ HelperProcess::HelperProcess(EventLoop& loop, Worker& spawner, const std::string
                              const std::string& subcommand, const Result<std::vector<Fd>>& files)
     : subcommand_(subcommand) {
   const Status started = files ? Start(loop, spawner, program, *files) : Status(files.error());
-  if (!started) EndBadly(started.error().message);
+  if (!started) MarkFailed(started.error().message);
 }
 
 Status HelperProcess::Start(EventLoop& loop, Worker& spawner, const std::string& program,
                             const std::vector<Fd>& files) {
   std::array<Fd, 2> ends = JB_TRY(MakePacketSocketPair());
   auto descriptors = std::make_shared<std::vector<Fd>>();
-  descriptors->push_back(JB_TRY(CopyOutOfTheWay(ends[1].get())));
-  for (const Fd& file : files) descriptors->push_back(JB_TRY(CopyOutOfTheWay(file.get())));
+  descriptors->push_back(JB_TRY(DuplicateAboveHelperFds(ends[1].get())));
+  for (const Fd& file : files) descriptors->push_back(JB_TRY(DuplicateAboveHelperFds(file.get())));
   channel_ = std::move(ends[0]);
   watch_ = loop.OnReadable(channel_.get(), [this] { ReadReports(); });
   const bool queued = spawner.Run(
@@ -59,7 +60,7 @@ Status HelperProcess::Start(EventLoop& loop, Worker& spawner, const std::string&
         return SpawnHelper(program, subcommand, *descriptors);
       },
       [this](const Result<pid_t>& pid) {
-        if (!pid) return EndBadly(pid.error().message);
+        if (!pid) return MarkFailed(pid.error().message);
         pid_ = *pid;
         if (pending_signal_ != 0) Signal(pending_signal_);
       });
@@ -85,7 +86,7 @@ void HelperProcess::ReadReports() {
   }
 }
 
-void HelperProcess::EndBadly(const std::string& problem) {
+void HelperProcess::MarkFailed(const std::string& problem) {
   gone_ = true;
   report_.outcome = Outcome::kRetry;
   report_.problem = problem;
@@ -97,8 +98,8 @@ std::optional<protocol::HelperReport> HelperProcess::Poll() {
     gone_ = true;
     ReadReports();
     if (report_.outcome == Outcome::kWorking) {
-      EndBadly(WIFSIGNALED(status) ? Format("jankbox {} died: {}", subcommand_, strsignal(WTERMSIG(status)))
-                                   : Format("jankbox {} exited with {}", subcommand_, WEXITSTATUS(status)));
+      MarkFailed(WIFSIGNALED(status) ? Format("jankbox {} died: {}", subcommand_, strsignal(WTERMSIG(status)))
+                                     : Format("jankbox {} exited with {}", subcommand_, WEXITSTATUS(status)));
     }
   }
   if (!gone_) return std::nullopt;

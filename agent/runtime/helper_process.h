@@ -13,7 +13,7 @@
 
 namespace jankbox::agent {
 
-// The jankbox program beside this one.
+// Returns the path of the jankbox program in the same folder as this executable.
 Result<std::string> FindHelperProgram();
 
 class HelperProcess {
@@ -23,20 +23,20 @@ class HelperProcess {
   HelperProcess(EventLoop& loop, Worker& spawner, const std::string& program, const std::string& subcommand,
                 const Result<std::vector<Fd>>& files);
 
-  // Call it after every wake-up. Once the process has gone, this is its last report, with an outcome.
+  // Call it after every wake-up. Returns the helper's last report, with an outcome, once it has exited.
   std::optional<protocol::HelperReport> Poll();
   std::optional<protocol::SpoolCounts> TakeSpoolCounts() {
     return std::exchange(report_.spool, std::nullopt);
   }
   std::optional<protocol::CheckinReply> TakeCheckin() { return std::exchange(report_.checkin, std::nullopt); }
 
-  // Also for a helper that has not started yet.
+  // A helper that has not started yet gets the signal as soon as it has.
   void Signal(int number);
 
  private:
   Status Start(EventLoop& loop, Worker& spawner, const std::string& program, const std::vector<Fd>& files);
   void ReadReports();
-  void EndBadly(const std::string& problem);
+  void MarkFailed(const std::string& problem);
 
   std::string subcommand_;
   Fd channel_;

@@ -18,10 +18,10 @@ class Worker {
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  // False when too much is waiting already.
+  // Returns false if the queue is full.
   bool Post(Task task);
 
-  // Then, on the main thread and only if `owner` still lives, calls `finish` with what `work` returned.
+  // Posts `work`. Afterwards `finish` gets its result on the main thread, unless `owner` has been destroyed.
   template <class Work, class Finish>
   bool Run(std::weak_ptr<void> owner, Work work, Finish finish) {
     return Post(
@@ -49,12 +49,12 @@ class Worker {
   std::shared_ptr<Mailbox> results_;
 };
 
-// A member that makes its object the `owner` of Worker::Run.
+// Keep one as a member, and pass its token as the `owner` of Worker::Run.
 struct Lifetime {
   std::shared_ptr<void> token = std::make_shared<char>();
 };
 
-// One for each thing that can be stuck on its own.
+// Each kind of work has its own thread, so that one that is stuck does not hold up the others.
 struct Workers {
   explicit Workers(const std::shared_ptr<Mailbox>& results)
       : log("jb-log", results),

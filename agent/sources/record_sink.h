@@ -1,3 +1,4 @@
+// Where the agent's sources write their records: the pool, or a listener for `jankbox record`.
 #pragma once
 
 #include <cstdint>
@@ -13,20 +14,19 @@ class RecordListener {
   virtual void OnRecord(const uint64_t* words, Nanos time) = 0;
 };
 
-// Where the agent's sources put their records: the pool, or for `jankbox record` a listener.
 class RecordSink {
  public:
   RecordSink() = default;
   explicit RecordSink(const buffer::Writer& writer) : writer_(writer) {}
   explicit RecordSink(RecordListener& listener) : listener_(&listener) {}
 
-  // Flattened, since only then does the record's layout fold into shifts.
+  // Flattening lets the compiler reduce the record's layout to constant shifts.
   template <class Record>
   [[gnu::flatten]] void Write(const Record& record, Nanos time) {
     const auto words = events::Encode(record, time);
     if (listener_ != nullptr) [[unlikely]]
       return listener_->OnRecord(words.data(), time);
-    // A damaged pool makes every write slow as well as useless, so one failure ends the trying.
+    // A damaged pool makes every write slow as well as useless, so stop writing after one failure.
     if (dropped_ != 0 || !writer_.Write(words)) ++dropped_;
   }
 

@@ -3,14 +3,14 @@
 #include <unistd.h>
 
 #include "agent/sources/device/system_spec.h"
-#include "agent/sources/proc/sample_records.h"
+#include "agent/sources/proc/thread_sampler.h"
 #include "base/log.h"
 
 namespace jankbox::agent {
 namespace {
 
 // After this, a first sweep that is stuck no longer holds up the kernel's events.
-constexpr Nanos kFirstSweepPatience = 2 * kSecond;
+constexpr Nanos kFirstSweepTimeout = 2 * kSecond;
 
 }  // namespace
 
@@ -53,7 +53,7 @@ void SystemRecorder::StartKernel(const config::Settings& settings, Purpose purpo
 
 void SystemRecorder::WatchKernelRings() {
   if (!kernel_ || !ready_) return;
-  // They change as CPUs come and go.
+  // The set of rings changes as CPUs go on and off line.
   const std::vector<int> rings = kernel_->descriptors();
   if (!ring_watches_.empty() && rings == watched_rings_) return;
   ring_watches_.clear();
@@ -61,7 +61,7 @@ void SystemRecorder::WatchKernelRings() {
   for (const int fd : rings) {
     ring_watches_.push_back(loop_.OnReadable(fd, [this] {
       kernel_->Drain();
-      // Waking for every event would feed on itself, since each wake-up makes events. Rest until the tick.
+      // Each wake-up causes events, which would cause further wake-ups. So stop watching until the next tick.
       idle_wakeups_ = kernel_->was_worth_waking() ? 0 : idle_wakeups_ + 1;
       if (idle_wakeups_ > ring_watches_.size()) ring_watches_.clear();
     }));
@@ -71,10 +71,10 @@ void SystemRecorder::WatchKernelRings() {
 Nanos SystemRecorder::DrainKernel() { return kernel_ && ready_ ? kernel_->Drain() : MonoNow(); }
 
 events::Counts SystemRecorder::Tick(Nanos now) {
-  ready_ |= now - started_at_ > kFirstSweepPatience;
+  ready_ |= now - started_at_ > kFirstSweepTimeout;
   WatchKernelRings();
   if (!sweeping_ && now - swept_at_ >= events::kSampleInterval) {
-    // Lost events may have been forks and exits, which only a look at every thread makes up for.
+    // Lost events may have been forks and exits, and only a sweep of every thread makes up for those.
     StartSweep(decoder_.lost_count() != lost_at_sweep_);
   }
   return Expire(now);

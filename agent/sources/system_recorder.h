@@ -23,33 +23,33 @@ class SystemRecorder {
     kIoSession,  // For `jankbox record`, which needs no scheduling.
   };
 
-  // All that it is given by reference must outlive it.
+  // Arguments that are passed by reference must outlive the recorder.
   SystemRecorder(const config::Settings& settings, std::vector<uint32_t> devices, EventLoop& loop,
                  Workers& workers, RecordSink& sink, KernelDecoder::RequestObserver on_request,
                  Purpose purpose = Purpose::kGlitches);
 
-  // The kernel's events wait in their rings until /proc has told who was there before them.
+  // Until the first sweep of /proc has identified the existing tasks, the kernel's events wait in their
+  // rings.
   bool ready() const { return ready_; }
 
-  // Moves the kernel's events into the pool, and returns the moment that it got up to.
+  // Moves the kernel's events into the pool. Returns the time up to which they are complete.
   Nanos DrainKernel();
-  // Samples /proc when that is due, and tidies up. Returns what could not be paired.
+  // Samples /proc when that is due, and expires old state. Returns counts of events that could not be paired.
   events::Counts Tick(Nanos now);
 
-  // After the last drain. Writes the accesses to files that have not ended, and returns as Tick does.
+  // Call it after the last drain. Writes the unfinished file accesses, and returns the same counts as Tick.
   events::Counts Finish();
 
   void SampleEverything();
   void SampleFrozenApp(uint32_t pid);
   bool is_sampling() const { return sweeping_ || inspections_ > 0; }
 
-  // It is told of each sweep of /proc, once tasks() has taken in that and the kernel's events up to
-  // `drained`.
+  // The observer gets each sweep of /proc, once tasks() reflects it and the kernel's events up to `drained`.
   using SweepObserver = std::function<void(const Sweep&, Nanos drained)>;
   void set_sweep_observer(SweepObserver observer) { on_sweep_ = std::move(observer); }
   const TaskTable& tasks() const { return tasks_; }
   const events::RequestPairer& requests() { return decoder_.requests(); }
-  // The requests in flight, and who has dirtied pages.
+  // Writes records of the requests in flight, and of the tasks that have dirtied pages.
   void RecordPendingIo(Nanos time);
 
   TaskTable& tasks() { return tasks_; }

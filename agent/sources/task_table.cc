@@ -63,11 +63,12 @@ void TaskTable::Exit(Nanos time, uint32_t tid) {
   tasks_.erase(tid);
 }
 
-void TaskTable::Learn(uint32_t tid, const std::string& name, const SampledProcess& process, Nanos as_of) {
+void TaskTable::UpdateFromSweep(uint32_t tid, const std::string& name, const SampledProcess& process,
+                                Nanos as_of) {
   static const auto agent_pid = static_cast<uint32_t>(getpid());
   Task& task = Find(tid);
   if (task.changed_at > as_of && task.pid != 0) return;
-  // Exec's own path is kept while the name stands: for a script, /proc names the interpreter.
+  // Keep the path from the exec event while the name is unchanged: for a script, /proc names the interpreter.
   if (task.name != name || task.executable.empty()) task.executable = process.executable;
   task.name = name;
   task.pid = process.stat.pid;
@@ -81,9 +82,9 @@ void TaskTable::Learn(uint32_t tid, const std::string& name, const SampledProces
 void TaskTable::Reconcile(const Sweep& sweep) {
   for (const SampledProcess& process : sweep.processes) {
     if (process.stat.state == 'Z' && process.stat.threads <= 1) continue;
-    Learn(process.stat.pid, process.stat.name, process, sweep.began);
+    UpdateFromSweep(process.stat.pid, process.stat.name, process, sweep.began);
     for (const SampledThread& thread : process.other_threads)
-      Learn(thread.tid, thread.name, process, sweep.began);
+      UpdateFromSweep(thread.tid, thread.name, process, sweep.began);
   }
   const auto was_seen = [&](uint32_t tid) {
     const auto task = tasks_.find(tid);

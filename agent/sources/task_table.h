@@ -38,13 +38,13 @@ class TaskTable {
   void Reconcile(const Sweep& sweep);
 
   Role RoleOf(uint32_t tid) const;
-  // Zero for a kernel thread, and for one that is not known.
+  // Returns zero for a kernel thread or an unknown thread.
   uint32_t UserProcessOf(uint32_t tid) const;
-  // Nothing for a task outside scope.process_tree, or not known to be inside it.
+  // Returns nothing unless the task is known to be inside scope.process_tree.
   std::optional<events::Text> NameIfInScope(uint32_t tid) const;
   events::TextId NameOf(uint32_t tid);
   events::TaskIdentity IdentityOf(uint32_t tid);
-  // Zero if the thread is outside the scope.
+  // Returns zero if the thread is outside the scope.
   events::TextId PathUsedBy(uint32_t tid, std::string_view path);
   events::TextId KernelText(std::string_view text) { return texts_.Intern(events::TextKind::kKernel, text); }
   std::set<uint32_t> ScopedProcesses() const;
@@ -65,7 +65,7 @@ class TaskTable {
   bool MayName(const Task& task) const { return task.in_scope || task.role == Role::kKernel; }
   events::TextId NameId(const Task& task, std::string_view name);
   events::TaskIdentity Identify(uint32_t tid, const Task& task);
-  void Learn(uint32_t tid, const std::string& name, const SampledProcess& process, Nanos as_of);
+  void UpdateFromSweep(uint32_t tid, const std::string& name, const SampledProcess& process, Nanos as_of);
 
   TextTable& texts_;
   RecordSink& sink_;

@@ -11,15 +11,15 @@
 
 namespace jankbox::agent {
 
-// Past its budget it forgets the text that was interned longest ago. Ids are never reused, so an old
-// record loses its text and never gets another's.
+// Over its budget, the table evicts the least recently interned text. Ids are never reused, so an old record
+// may lose its text but never gets the wrong one.
 class TextTable {
  public:
   explicit TextTable(size_t budget_bytes = size_t{768} * 1024) : budget_(budget_bytes) {}
 
-  // Zero for empty text.
+  // Returns zero for empty text.
   events::TextId Intern(events::TextKind kind, std::string_view value, std::string_view executable = {});
-  // Null if it is forgotten. Quick only for text that was interned lately.
+  // Returns null if the text was evicted. The search is linear, and starts with the newest text.
   const events::Text* Find(events::TextId id) const;
   std::map<events::TextId, events::Text> Copy() const;
 

@@ -37,7 +37,7 @@ bool CanReach(const Account& account, const std::string& folder) {
   const bool opens = static_cast<bool>(OpenFile(folder, O_RDONLY | O_DIRECTORY));
   setfsuid(own_user);
   setfsgid(own_group);
-  prctl(PR_SET_DUMPABLE, 0);  // Changing those ids resets it.
+  prctl(PR_SET_DUMPABLE, 0);  // Changing the filesystem ids resets this flag.
   return opens;
 }
 
@@ -51,8 +51,8 @@ Status PrepareUploaderDir(const config::Settings::Agent& agent) {
                 Quoted(agent.helper_user));
   if (geteuid() != 0 && geteuid() != account->user)
     return Fail("agent.helper_user needs root; run as root, or leave it empty");
-  // The files too, which an agent with another helper user may have left. The folder's owner can plant
-  // links in it, so none is followed.
+  // Change the files' owner too, since an agent with another helper user may have left them. The folder's
+  // owner can plant links in it, so no link is followed.
   const Fd opened = JB_TRY(OpenFile(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
   std::vector<std::string> names = JB_TRY(ListFolder(".", opened.get()));
   names.emplace_back(".");
@@ -128,7 +128,7 @@ Result<DeviceState> DeviceState::Open(const config::Settings& settings) {
 Result<DeviceState> DeviceState::Inspect(const config::Settings& settings) {
   DeviceState state{.devices = JB_TRY(ResolveScope(settings.scope))};
   state.boot_id = ReadBootId().value_or(RandomHex(32));
-  // No disk has the number zero. Asking a real one for its size could block.
+  // Ask for disk zero, which does not exist, because asking a real filesystem for its size could block.
   const events::SystemSpec system = ReadSystemSpec({0});
   state.build = system.os_build;
   state.model = system.model.empty() ? system.machine : system.model;

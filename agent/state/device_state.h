@@ -14,7 +14,8 @@ namespace jankbox::agent {
 
 struct DeviceState {
   static Result<DeviceState> Open(const config::Settings& settings);
-  // Only the scope, boot id, build and model. It leaves the state folder alone, so an agent may be running.
+  // Reads only the scope, boot id, build and model. It leaves the state folder alone, so an agent may be
+  // running.
   static Result<DeviceState> Inspect(const config::Settings& settings);
 
   std::string Build(const config::Settings::Device& set) const {
@@ -24,19 +25,19 @@ struct DeviceState {
     return set.model.empty() ? model : set.model;
   }
 
-  Fd lock;  // One agent to a state folder.
+  Fd lock;  // Keeps other agents out of the state folder.
   std::string machine_id;
   std::string boot_id;
   std::string key;
   bool consent = false;
   std::vector<uint32_t> devices;  // scope.devices
-  std::string build;              // Both as the system gives them.
+  std::string build;              // This and `model` are as the system reports them.
   std::string model;
 };
 
-// Random, so that it cannot be traced to a serial number.
+// The id is random, so that it cannot be traced to a serial number.
 std::string NewMachineId();
-// The state folder's, which is made at first use.
+// Returns the id in the state folder, and creates it on first use.
 Result<std::string> LoadMachineId(const std::string& state_dir);
 
 Status CheckCaFile(const config::Settings::Upload& upload);

@@ -2,86 +2,102 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "protocol/agent_messages.h"
+
 namespace jankbox::agent {
 namespace {
 
-constexpr uint32_t kLedgerFormat = 0x4A424C01;  // "JBL", 1
+// Counts periods and their apps together. A device with a few apps can be offline for months within this.
+constexpr size_t kMaxUsageEntries = 512;
+
+constexpr uint32_t kStateFormat = 0x4A424C01;  // "JBL", 1
 constexpr size_t kMaxAppsCounted = 256;
 
 }  // namespace
 
-std::optional<PersistentState> PersistentState::Restore(std::string_view saved, const ClockReading& now) {
-  auto state = wire::Decode<State>(saved);
-  if (!state || state->format != kLedgerFormat || !state->clock.IsSane()) return std::nullopt;
-  state->clock.Advance(now);
-  for (std::vector<Minute>* minutes : {&state->captures, &state->reports}) {
-    std::erase_if(*minutes,
-                  [&](const Minute& minute) { return minute.last < 0 || minute.last > state->clock.time(); });
+uint64_t UsageLog::Begin(protocol::UsagePeriod period) {
+  protocol::UsagePeriod ended = std::exchange(open_, std::move(period));
+  if (ended.recorded > 0 || ended.captures > 0 || !ended.apps.empty()) final_.push_back(std::move(ended));
+  size_t entries = 0;
+  for (const protocol::UsagePeriod& held : final_) entries += 1 + held.apps.size();
+  uint64_t dropped = 0;
+  // The shortest go first, so that an agent that keeps restarting does not push out whole days.
+  for (; entries > kMaxUsageEntries; ++dropped) {
+    const auto shortest = std::min_element(
+        final_.begin(), final_.end(), [](const auto& a, const auto& b) { return a.recorded < b.recorded; });
+    entries -= 1 + shortest->apps.size();
+    final_.erase(shortest);
   }
-  PersistentState ledger;
-  ledger.state_ = std::move(*state);
-  return ledger;
+  return dropped;
+}
+
+events::AppTotals& UsageLog::TotalsOf(const std::string& raw_name) {
+  // Use the name as it will be sent, so that two entries cannot collapse into one in the check-in.
+  const std::string app(Truncated(ValidUtf8(raw_name), protocol::kMaxNameBytes));
+  const bool has_room = open_.apps.size() < protocol::kMaxAppsInPeriod || open_.apps.contains(app);
+  return open_.apps[has_room ? app : std::string()];
+}
+
+std::vector<protocol::UsagePeriod> UsageLog::ToSend() const {
+  std::vector<protocol::UsagePeriod> periods = {open_};
+  for (size_t at = 0; at < final_.size() && periods.size() < protocol::kMaxPeriodsInCheckin; ++at)
+    periods.push_back(final_[at]);
+  return periods;
+}
+
+void UsageLog::Forget(const std::vector<std::string>& final_ids) {
+  std::erase_if(final_, [&](const protocol::UsagePeriod& period) {
+    return std::find(final_ids.begin(), final_ids.end(), period.id) != final_ids.end();
+  });
+}
+
+std::optional<PersistentState> PersistentState::Restore(std::string_view saved, const ClockReading& now) {
+  auto state = wire::Decode<PersistentState>(saved);
+  if (!state || state->format_ != kStateFormat || !state->limits_.clock.IsSane()) return std::nullopt;
+  CaptureLimits& limits = state->limits_;
+  limits.clock.Advance(now);
+  for (auto* minutes : {&limits.captures, &limits.reports})
+    std::erase_if(*minutes,
+                  [&](const auto& minute) { return minute.last < 0 || minute.last > limits.clock.time(); });
+  return state;
 }
 
 std::string PersistentState::Save(const ClockReading& now) const {
-  State saved = state_;
-  saved.format = kLedgerFormat;
-  saved.clock.Advance(now);
+  PersistentState saved = *this;
+  saved.format_ = kStateFormat;
+  saved.limits_.clock.Advance(now);
   return wire::Encode(saved);
 }
 
-uint32_t PersistentState::CountRecent(const std::vector<Minute>& minutes, Nanos boot_now) const {
-  uint32_t count = 0;
-  for (const Minute& minute : minutes) {
-    if (state_.clock.TimeAt(boot_now) - minute.last < kDay) count += minute.count;
-  }
-  return count;
-}
-
-std::string_view PersistentState::Objection(bool is_report, const config::Settings::Capture& limits,
-                                            Nanos boot_now) const {
-  if (is_report)
-    return CountRecent(state_.reports, boot_now) >= limits.max_reports_per_day ? "report_cap" : "";
-  if (CountRecent(state_.captures, boot_now) >= limits.max_per_day) return "daily_cap";
-  const bool cooling = !state_.captures.empty() &&
-                       state_.clock.TimeAt(boot_now) - state_.captures.back().last < limits.cooldown;
-  return cooling ? "cooldown" : "";
-}
-
-void PersistentState::CountCapture(bool is_report, Nanos boot_now, bool new_bundle) {
-  const Nanos now = state_.clock.TimeAt(boot_now);
-  std::vector<Minute>& minutes = is_report ? state_.reports : state_.captures;
-  std::erase_if(minutes, [&](const Minute& minute) { return now - minute.last >= kDay; });
-  if (minutes.empty() || minutes.back().last / kMinute != now / kMinute) minutes.emplace_back();
-  minutes.back() = {now, minutes.back().count + 1};
-  if (!new_bundle) return;
-  ++state_.totals.captures;
-  state_.usage.CountCapture();
+void PersistentState::CountBundle() {
+  ++totals_.captures;
+  usage_.CountCapture();
 }
 
 events::AppTotals* PersistentState::TotalsOf(const std::string& app) {
-  auto& apps = state_.totals.apps;
+  auto& apps = totals_.apps;
   return app.empty() || (apps.size() >= kMaxAppsCounted && !apps.contains(app)) ? nullptr : &apps[app];
 }
 
 void PersistentState::CountSuppressed(std::string_view reason, const std::string& app) {
-  ++state_.totals.suppressed[std::string(reason)];
+  ++totals_.suppressed[std::string(reason)];
   if (events::AppTotals* totals = TotalsOf(app)) ++totals->suppressed;
 }
 
 void PersistentState::CountFrames(const std::string& app, uint64_t frames) {
-  state_.totals.frames += frames;
+  totals_.frames += frames;
   if (events::AppTotals* totals = TotalsOf(app)) totals->frames += frames;
-  state_.usage.CountFrames(app, frames);
+  usage_.CountFrames(app, frames);
 }
 
 void PersistentState::CountRecorded(Nanos duration) {
-  state_.totals.recorded += duration;
-  state_.usage.CountRecorded(duration);
+  totals_.recorded += duration;
+  usage_.CountRecorded(duration);
 }
 
 void PersistentState::BeginRun(std::string id, const std::string& boot_id) {
-  Runs& runs = state_.runs;
+  Runs& runs = runs_;
   if (std::exchange(runs.running, true)) ++(runs.boot_id == boot_id ? runs.crashes : runs.unclean_boots);
   runs.boot_id = boot_id;
   runs.lineage.push_back(std::move(id));

@@ -1,25 +1,49 @@
-// The cooldown, the daily caps and the running totals: all that triggers keep across restarts.
-//
-// A day is the last 24 hours of a PersistentClock.
+// What the agent keeps across restarts: the capture limits, running totals, unconfirmed usage, and how its
+// runs ended. Nothing here reads a clock or does I/O; StateFile saves it.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "agent/state/usage_log.h"
-#include "base/persistent_clock.h"
-#include "base/wire.h"
-#include "config/settings.h"
+#include "agent/capture/capture_limits.h"
 #include "events/window.h"
+#include "protocol/health.h"
 
 namespace jankbox::agent {
+
+// The usage that the server has not confirmed yet: the open period, and the final ones before it.
+class UsageLog {
+ public:
+  // Ends the open period and opens `period`. Returns how many periods were dropped to keep the log small.
+  uint64_t Begin(protocol::UsagePeriod period);
+  const protocol::UsagePeriod& open() const { return open_; }
+
+  void CountRecorded(Nanos duration) { open_.recorded += duration; }
+  void CountCapture() { ++open_.captures; }
+  void CountFrames(const std::string& app, uint64_t frames) { TotalsOf(app).frames += frames; }
+  void CountSuppressed(const std::string& app) { ++TotalsOf(app).suppressed; }
+
+  // Returns the periods in the order of Health::periods.
+  std::vector<protocol::UsagePeriod> ToSend() const;
+  void Forget(const std::vector<std::string>& final_ids);
+
+ private:
+  events::AppTotals& TotalsOf(const std::string& app);
+
+  protocol::UsagePeriod open_;
+  std::vector<protocol::UsagePeriod> final_;
+
+ public:
+  JB_WIRE_FIELDS(open_, final_)
+};
 
 // The agent's runs on one state folder.
 struct Runs {
   std::vector<std::string> lineage;  // As protocol::Health::lineage.
-  std::string boot_id;               // Of the latest.
+  std::string boot_id;               // The boot of the latest run.
   bool running = false;
   uint64_t unclean_boots = 0;  // The system went down under the agent.
   uint64_t crashes = 0;        // The agent went down alone.
@@ -28,56 +52,40 @@ struct Runs {
 
 class PersistentState {
  public:
-  // Nothing, if the bytes are damaged.
+  // Returns nothing if the bytes are damaged.
   static std::optional<PersistentState> Restore(std::string_view saved, const ClockReading& now);
   std::string Save(const ClockReading& now) const;
 
-  // Why a new capture may not start, as a reason to count; empty if it may.
-  std::string_view Objection(bool is_report, const config::Settings::Capture& limits, Nanos boot_now) const;
-  // A report that shares a window counts against its cap, but is no new bundle.
-  void CountCapture(bool is_report, Nanos boot_now, bool new_bundle = true);
+  void CountBundle();
   void CountSuppressed(std::string_view reason, const std::string& app);
   void CountFrames(const std::string& app, uint64_t frames);
   void CountRecorded(Nanos duration);
-  UsageLog& usage() { return state_.usage; }
+  const events::Totals& totals() const { return totals_; }
+  CaptureLimits& limits() { return limits_; }
+  uint32_t CapturesToday(Nanos boot_now) const { return limits_.CountToday(limits_.captures, boot_now); }
+  UsageLog& usage() { return usage_; }
 
-  // Counts how the last run ended, unless it called EndRun.
+  // If the previous run never called EndRun, BeginRun counts a crash or an unclean boot.
   void BeginRun(std::string id, const std::string& boot_id);
-  void EndRun() { state_.runs.running = false; }
-  const Runs& runs() const { return state_.runs; }
+  void EndRun() { runs_.running = false; }
+  const Runs& runs() const { return runs_; }
 
-  // Windows that exist only in the agent's memory. Those that a saved ledger names were lost.
-  uint32_t unstaged() const { return state_.unstaged; }
-  void set_unstaged(uint32_t count) { state_.unstaged = count; }
-
-  uint32_t CapturesToday(Nanos boot_now) const { return CountRecent(state_.captures, boot_now); }
-  const events::Totals& totals() const { return state_.totals; }
+  // The number of windows that exist only in the agent's memory. In a restored state, they were lost.
+  uint32_t unstaged() const { return unstaged_; }
+  void set_unstaged(uint32_t count) { unstaged_ = count; }
 
  private:
-  // The captures of one minute, which all count until a day after the last. So a ledger stays small
-  // however high the caps are.
-  struct Minute {
-    Nanos last = 0;
-    uint32_t count = 0;
-    JB_WIRE_FIELDS(last, count)
-  };
-
-  struct State {
-    uint32_t format = 0;
-    PersistentClock clock;
-    std::vector<Minute> captures;
-    std::vector<Minute> reports;
-    events::Totals totals;
-    uint32_t unstaged = 0;
-    Runs runs;
-    UsageLog usage;
-    JB_WIRE_FIELDS(format, clock, captures, reports, totals, unstaged, runs, usage)
-  };
-
-  uint32_t CountRecent(const std::vector<Minute>& minutes, Nanos boot_now) const;
   events::AppTotals* TotalsOf(const std::string& app);
 
-  State state_;
+  uint32_t format_ = 0;
+  CaptureLimits limits_;
+  events::Totals totals_;
+  uint32_t unstaged_ = 0;
+  Runs runs_;
+  UsageLog usage_;
+
+ public:
+  JB_WIRE_FIELDS(format_, limits_.clock, limits_.captures, limits_.reports, totals_, unstaged_, runs_, usage_)
 };
 
 }  // namespace jankbox::agent

@@ -10,32 +10,32 @@ StateFile::StateFile(const std::string& state_dir, std::string boot_id, Worker& 
     : path_(state_dir + "/ledger"), boot_id_(std::move(boot_id)), writer_(writer), saved_at_(MonoNow()) {
   const auto saved = ReadFile(path_, 16 * kMiB);
   if (auto restored = saved ? PersistentState::Restore(*saved, ReadClocks()) : std::nullopt) {
-    ledger_ = std::move(*restored);
+    state_ = std::move(*restored);
   } else if (saved || saved.error().system_code != ENOENT) {
     Log("{} is damaged; the cooldown, the daily caps and the totals start anew", path_);
   }
-  ledger_.BeginRun(RandomHex(16), boot_id_);
-  saved_ = ledger_.totals();
-  saved_unstaged_ = ledger_.unstaged();
+  state_.BeginRun(RandomHex(16), boot_id_);
+  saved_ = state_.totals();
+  saved_unstaged_ = state_.unstaged();
 }
 
 void StateFile::SaveIfDue(Nanos now) {
-  const events::Totals& totals = ledger_.totals();
-  Nanos patience = totals.recorded != saved_.recorded ? 10 * kMinute : kNever;
-  if (failing_) patience = kMinute;
-  if (totals.suppressed != saved_.suppressed) patience = 2 * kSecond;
-  if (totals.captures != saved_.captures || ledger_.unstaged() != saved_unstaged_) patience = 0;
-  if (writes_under_way_ == 0 && now - saved_at_ >= patience) Save(now);
+  const events::Totals& totals = state_.totals();
+  Nanos delay = totals.recorded != saved_.recorded ? 10 * kMinute : kNever;
+  if (failing_) delay = kMinute;
+  if (totals.suppressed != saved_.suppressed) delay = 2 * kSecond;
+  if (totals.captures != saved_.captures || state_.unstaged() != saved_unstaged_) delay = 0;
+  if (writes_under_way_ == 0 && now - saved_at_ >= delay) Save(now);
 }
 
 void StateFile::Save(Nanos now, const Task& after) {
-  saved_ = ledger_.totals();
-  saved_unstaged_ = ledger_.unstaged();
+  saved_ = state_.totals();
+  saved_unstaged_ = state_.unstaged();
   saved_at_ = now;
   ++writes_under_way_;
   writer_.Run(
       lifetime_.token,
-      [path = path_, bytes = ledger_.Save(ReadClocks())] { return WriteFileDurably(path, bytes); },
+      [path = path_, bytes = state_.Save(ReadClocks())] { return WriteFileDurably(path, bytes); },
       [this, after](const Status& written) {
         --writes_under_way_;
         if (!written && !failing_)

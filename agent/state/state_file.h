@@ -1,4 +1,5 @@
-// Keeps the ledger on disk, without the main thread ever waiting for that.
+// Keeps the PersistentState in the state folder's file `ledger`. A worker writes it, so the main thread never
+// waits for the disk.
 #pragma once
 
 #include <string>
@@ -10,15 +11,15 @@ namespace jankbox::agent {
 
 class StateFile {
  public:
-  // A damaged file is reported, and the ledger starts anew.
+  // A damaged file is logged, and the state starts empty.
   StateFile(const std::string& state_dir, std::string boot_id, Worker& writer);
 
-  PersistentState& ledger() { return ledger_; }
+  PersistentState& state() { return state_; }
 
-  // A capture and its staging are saved at once. Counts alone wait a little, and totals alone longer, to
-  // spare the flash.
+  // Saves at once after a capture or a change in unstaged windows. To spare the flash, counts of suppressed
+  // glitches wait a little, and other totals longer.
   void SaveIfDue(Nanos now);
-  // Whether or not an earlier write is still under way.
+  // Saves even if an earlier write is still under way.
   void Save(Nanos now, const Task& after = {});
   // Whether this run of the agent is on disk.
   bool has_saved() const { return has_saved_; }
@@ -29,7 +30,7 @@ class StateFile {
   std::string path_;
   std::string boot_id_;
   Worker& writer_;
-  PersistentState ledger_;
+  PersistentState state_;
   events::Totals saved_;
   uint32_t saved_unstaged_ = 0;
   Nanos saved_at_ = 0;

@@ -6,7 +6,7 @@ namespace jankbox::agent {
 namespace {
 
 // Times from an app can be anything. These bounds keep all arithmetic on them from overflowing.
-Nanos Sane(Nanos untrusted) { return std::clamp<Nanos>(untrusted, 0, kNever); }
+Nanos ClampTime(Nanos untrusted) { return std::clamp<Nanos>(untrusted, 0, kNever); }
 
 }  // namespace
 
@@ -30,13 +30,13 @@ AppTriggers::Freeze* AppTriggers::Find(const protocol::Overdue& identity) {
   return found == freezes_.end() ? nullptr : &*found;
 }
 
-void AppTriggers::End(Freeze& freeze, Nanos end, GlitchQueue& news) {
+void AppTriggers::End(Freeze& freeze, Nanos end, GlitchQueue& updates) {
   if (!std::exchange(freeze.glitch.ongoing, false)) return;
   freeze.glitch.end = std::max(end, freeze.glitch.start);
-  news.push_back({freeze.glitch, false});
+  updates.push_back({freeze.glitch, false});
 }
 
-Nanos AppTriggers::Judge(const Watched& watched, Nanos now, GlitchQueue& news) {
+Nanos AppTriggers::CheckForFreeze(const Watched& watched, Nanos now, GlitchQueue& updates) {
   if (Freeze* known = Find(watched.identity)) {
     known->polls_unseen = 0;
     if (known->glitch.ongoing) known->glitch.end = now;
@@ -47,14 +47,14 @@ Nanos AppTriggers::Judge(const Watched& watched, Nanos now, GlitchQueue& news) {
   events::Glitch glitch = Describe(events::GlitchKind::kFreeze, watched.identity);
   glitch.ongoing = true;
   freezes_.push_back({glitch});
-  news.push_back({std::move(glitch)});
+  updates.push_back({std::move(glitch)});
   return kNever;
 }
 
-Nanos AppTriggers::Poll(const protocol::WatchPage& page, Nanos now, GlitchQueue& news) {
+Nanos AppTriggers::Poll(const protocol::WatchPage& page, Nanos now, GlitchQueue& updates) {
   if (!thresholds_.freeze) {
-    // If the trigger was just turned off, nothing will tell when these end.
-    OnDeparture(now, news);
+    // If the trigger was just turned off, end the open freezes, since no later poll will.
+    OnDeparture(now, updates);
     return kNever;
   }
   for (Freeze& freeze : freezes_) ++freeze.polls_unseen;
@@ -62,59 +62,61 @@ Nanos AppTriggers::Poll(const protocol::WatchPage& page, Nanos now, GlitchQueue&
   for (const protocol::WatchedFrame& slot : page.open_frames) {
     const uint64_t frame = slot.frame;
     if (frame == protocol::WatchedFrame::kFree || frame == protocol::WatchedFrame::kFilling) continue;
-    const protocol::Overdue identity{frame, slot.tid, Sane(slot.intended_start), now, Sane(slot.budget)};
-    const Nanos since = std::max(identity.start, Sane(slot.begun));
-    if (slot.frame == frame) next = std::min(next, Judge({identity, since, *thresholds_.freeze}, now, news));
+    const protocol::Overdue identity{frame, slot.tid, ClampTime(slot.intended_start), now,
+                                     ClampTime(slot.budget)};
+    const Nanos since = std::max(identity.start, ClampTime(slot.begun));
+    if (slot.frame == frame)
+      next = std::min(next, CheckForFreeze({identity, since, *thresholds_.freeze}, now, updates));
   }
   for (const protocol::WatchedThread& slot : page.threads) {
     const Nanos deadline = slot.deadline;
     if (deadline == 0) continue;
-    const Nanos last_beat = Sane(slot.last_beat);
-    const protocol::Overdue identity{0, slot.tid, last_beat, now, Sane(Sane(deadline) - last_beat)};
+    const Nanos last_beat = ClampTime(slot.last_beat);
+    const protocol::Overdue identity{0, slot.tid, last_beat, now, ClampTime(ClampTime(deadline) - last_beat)};
     if (slot.deadline == deadline)
-      next = std::min(next, Judge({identity, last_beat, identity.budget}, now, news));
+      next = std::min(next, CheckForFreeze({identity, last_beat, identity.budget}, now, updates));
   }
-  EndUnseen(news);
+  EndUnseen(updates);
   return next;
 }
 
-void AppTriggers::Poll(std::span<const protocol::Overdue> open_frames, Nanos now, GlitchQueue& news) {
-  if (!thresholds_.freeze) return OnDeparture(now, news);
+void AppTriggers::Poll(std::span<const protocol::Overdue> open_frames, Nanos now, GlitchQueue& updates) {
+  if (!thresholds_.freeze) return OnDeparture(now, updates);
   for (Freeze& freeze : freezes_) ++freeze.polls_unseen;
   for (protocol::Overdue frame : open_frames) {
     frame.end = now;
-    Judge({frame, frame.start, *thresholds_.freeze}, now, news);
+    CheckForFreeze({frame, frame.start, *thresholds_.freeze}, now, updates);
   }
-  EndUnseen(news);
+  EndUnseen(updates);
 }
 
-// An app clears its slot and then sends the exact end, so that gets one more poll to arrive.
-void AppTriggers::EndUnseen(GlitchQueue& news) {
+// An app clears its slot before it sends a freeze's exact end, so wait one more poll for that message.
+void AppTriggers::EndUnseen(GlitchQueue& updates) {
   std::erase_if(freezes_, [&](Freeze& freeze) {
     if (freeze.polls_unseen < 2) return false;
-    End(freeze, freeze.glitch.end, news);
+    End(freeze, freeze.glitch.end, updates);
     return true;
   });
 }
 
-void AppTriggers::OnOverdue(protocol::Overdue overdue, Nanos now, GlitchQueue& news) {
-  overdue.start = Sane(overdue.start);
-  overdue.end = std::min(Sane(overdue.end), now);
-  overdue.budget = Sane(overdue.budget);
-  if (Freeze* known = Find(overdue)) return End(*known, overdue.end, news);
+void AppTriggers::OnOverdue(protocol::Overdue overdue, Nanos now, GlitchQueue& updates) {
+  overdue.start = ClampTime(overdue.start);
+  overdue.end = std::min(ClampTime(overdue.end), now);
+  overdue.budget = ClampTime(overdue.budget);
+  if (Freeze* known = Find(overdue)) return End(*known, overdue.end, updates);
   const Nanos lateness = suspends_.Awake(overdue.start, overdue.end) - overdue.budget;
   const Nanos open_for =
-      suspends_.Awake(std::max(overdue.start, Sane(overdue.begun.value_or(kNever))), overdue.end);
-  // A freeze that was over between two polls.
+      suspends_.Awake(std::max(overdue.start, ClampTime(overdue.begun.value_or(kNever))), overdue.end);
+  // The first case is a freeze that began and ended between two polls.
   if (thresholds_.freeze && (overdue.frame == 0 ? lateness > 0 : open_for > *thresholds_.freeze)) {
-    news.push_back({Describe(events::GlitchKind::kFreeze, overdue)});
+    updates.push_back({Describe(events::GlitchKind::kFreeze, overdue)});
   } else if (overdue.frame != 0 && thresholds_.jank && !overdue.cancelled && lateness > *thresholds_.jank) {
-    news.push_back({Describe(events::GlitchKind::kJank, overdue)});
+    updates.push_back({Describe(events::GlitchKind::kJank, overdue)});
   }
 }
 
-void AppTriggers::OnDeparture(Nanos now, GlitchQueue& news) {
-  for (Freeze& freeze : freezes_) End(freeze, now, news);
+void AppTriggers::OnDeparture(Nanos now, GlitchQueue& updates) {
+  for (Freeze& freeze : freezes_) End(freeze, now, updates);
   freezes_.clear();
 }
 

@@ -19,12 +19,12 @@ class AppTriggers {
   AppTriggers(events::Glitch app, const config::Settings::Trigger& thresholds, const SuspendTracker& suspends)
       : app_(std::move(app)), thresholds_(thresholds), suspends_(suspends) {}
 
-  // Returns the next moment at which a frame or heartbeat, as they stand, would become a freeze.
-  Nanos Poll(const protocol::WatchPage& page, Nanos now, GlitchQueue& news);
-  // For an app with no watch page, whose open frames the agent knows by itself.
-  void Poll(std::span<const protocol::Overdue> open_frames, Nanos now, GlitchQueue& news);
-  void OnOverdue(protocol::Overdue overdue, Nanos now, GlitchQueue& news);
-  void OnDeparture(Nanos now, GlitchQueue& news);
+  // Returns the earliest time at which an open frame or a heartbeat could become a freeze.
+  Nanos Poll(const protocol::WatchPage& page, Nanos now, GlitchQueue& updates);
+  // This overload is for an app with no watch page, whose open frames the agent tracks itself.
+  void Poll(std::span<const protocol::Overdue> open_frames, Nanos now, GlitchQueue& updates);
+  void OnOverdue(protocol::Overdue overdue, Nanos now, GlitchQueue& updates);
+  void OnDeparture(Nanos now, GlitchQueue& updates);
 
  private:
   struct Freeze {
@@ -32,21 +32,21 @@ class AppTriggers {
     int polls_unseen = 0;
   };
 
-  // Something that is a freeze once it has stood for `allowed` since `since`.
+  // A frame or heartbeat, which becomes a freeze once `allowed` has passed after `since`.
   struct Watched {
     protocol::Overdue identity;
     Nanos since;
     Nanos allowed;
   };
 
-  Nanos Judge(const Watched& watched, Nanos now, GlitchQueue& news);
-  void EndUnseen(GlitchQueue& news);
+  Nanos CheckForFreeze(const Watched& watched, Nanos now, GlitchQueue& updates);
+  void EndUnseen(GlitchQueue& updates);
   events::Glitch Describe(events::GlitchKind kind, const protocol::Overdue& overdue) const;
   Freeze* Find(const protocol::Overdue& identity);
-  static void End(Freeze& freeze, Nanos end, GlitchQueue& news);
+  static void End(Freeze& freeze, Nanos end, GlitchQueue& updates);
 
   events::Glitch app_;
-  const config::Settings::Trigger& thresholds_;  // They may change between calls.
+  const config::Settings::Trigger& thresholds_;  // The thresholds may change between calls.
   const SuspendTracker& suspends_;
   std::vector<Freeze> freezes_;
 };

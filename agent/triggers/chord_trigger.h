@@ -19,7 +19,7 @@ class ChordTrigger {
     return std::binary_search(chord_.begin(), chord_.end(), config::ChordCodeOf(code));
   }
 
-  // True once for each time that the chord is completed.
+  // Returns true once each time that the chord is completed.
   bool OnKey(int device, uint16_t code, bool down) {
     if (!Includes(code)) return false;
     const bool was_complete = IsComplete();
@@ -27,7 +27,7 @@ class ChordTrigger {
     return !was_complete && IsComplete();
   }
 
-  // For a device that has gone, or has lost events.
+  // Releases every key of a device that was unplugged or has lost events.
   void Release(int device) {
     std::erase_if(down_, [&](const auto& key) { return key.first == device; });
   }

@@ -1,3 +1,4 @@
+// The output of every trigger. Triggers only decide: they read no clock and do no I/O.
 #pragma once
 
 #include <vector>
@@ -6,10 +7,9 @@
 
 namespace jankbox::agent {
 
-// What triggers put out. They decide only; they read no clock and do no I/O.
 struct GlitchUpdate {
   events::Glitch glitch;
-  bool is_new = true;  // Otherwise it revises one that was announced before, most often with its end.
+  bool is_new = true;  // If false, this revises an earlier glitch, most often to give its end.
 };
 using GlitchQueue = std::vector<GlitchUpdate>;
 

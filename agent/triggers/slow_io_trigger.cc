@@ -2,7 +2,7 @@
 
 namespace jankbox::agent {
 
-SlowIoTrigger::Episode* SlowIoTrigger::Note(const events::PairedRequest& paired, Nanos time) {
+SlowIoTrigger::Episode* SlowIoTrigger::Track(const events::PairedRequest& paired, Nanos time) {
   const events::Request& request = paired.request;
   const Nanos issued = time - request.latency;
   if (paired.exempt || request.latency == events::kUnknownLatency ||
@@ -13,7 +13,7 @@ SlowIoTrigger::Episode* SlowIoTrigger::Note(const events::PairedRequest& paired,
   Episode& episode = place->second;
   if (is_first || issued > episode.glitch.end) {
     episode.changed |= std::exchange(episode.glitch.ongoing, false);
-    Tell(episode, superseded_);
+    Publish(episode, superseded_);
     episode = {{.kind = events::GlitchKind::kSlowIo,
                 .at = issued + threshold_,
                 .start = issued,
@@ -26,20 +26,20 @@ SlowIoTrigger::Episode* SlowIoTrigger::Note(const events::PairedRequest& paired,
   return &episode;
 }
 
-void SlowIoTrigger::Tell(Episode& episode, GlitchQueue& news) {
+void SlowIoTrigger::Publish(Episode& episode, GlitchQueue& updates) {
   if (!std::exchange(episode.changed, false)) return;
-  news.push_back({episode.glitch, !std::exchange(episode.announced, true)});
+  updates.push_back({episode.glitch, !std::exchange(episode.announced, true)});
 }
 
-void SlowIoTrigger::Check(const events::RequestPairer& requests, Nanos now, GlitchQueue& news) {
+void SlowIoTrigger::Check(const events::RequestPairer& requests, Nanos now, GlitchQueue& updates) {
   if (threshold_ == kNever && latest_.empty()) return;
   for (auto& [device, episode] : latest_) episode.changed |= std::exchange(episode.glitch.ongoing, false);
   requests.ForEachInFlight(now, [&](const events::PairedRequest& paired) {
-    if (Episode* episode = Note(paired, now)) episode->glitch.ongoing = true;
+    if (Episode* episode = Track(paired, now)) episode->glitch.ongoing = true;
   });
-  news.insert(news.end(), superseded_.begin(), superseded_.end());
+  updates.insert(updates.end(), superseded_.begin(), superseded_.end());
   superseded_.clear();
-  for (auto& [device, episode] : latest_) Tell(episode, news);
+  for (auto& [device, episode] : latest_) Publish(episode, updates);
 }
 
 }  // namespace jankbox::agent

@@ -1,4 +1,4 @@
-// Slow block requests, whether they have completed or not. Those that overlap on one device are one glitch.
+// Detects slow block requests, completed or in flight. Requests that overlap on one device are one glitch.
 #pragma once
 
 #include <map>
@@ -18,10 +18,10 @@ class SlowIoTrigger {
   void set_threshold(config::Threshold threshold) { threshold_ = threshold.value_or(kNever); }
 
   void Completed(const events::PairedRequest& paired, Nanos time) {
-    if (paired.request.latency > threshold_) Note(paired, time);
+    if (paired.request.latency > threshold_) Track(paired, time);
   }
-  // Call it once all events up to `now` are paired. It tells of the completed requests too.
-  void Check(const events::RequestPairer& requests, Nanos now, GlitchQueue& news);
+  // Call it once all events up to `now` are paired. It also publishes the glitches that Completed found.
+  void Check(const events::RequestPairer& requests, Nanos now, GlitchQueue& updates);
 
  private:
   struct Episode {
@@ -30,8 +30,8 @@ class SlowIoTrigger {
     bool changed = false;
   };
 
-  Episode* Note(const events::PairedRequest& paired, Nanos time);
-  static void Tell(Episode& episode, GlitchQueue& news);
+  Episode* Track(const events::PairedRequest& paired, Nanos time);
+  static void Publish(Episode& episode, GlitchQueue& updates);
 
   Nanos threshold_;
   const SuspendTracker& suspends_;

@@ -1,4 +1,4 @@
-// A stall of the whole system: the agent, which has a raised priority and its pages locked, could not run.
+// Detects a stall of the whole system: the agent could not run, despite its raised priority and locked pages.
 #pragma once
 
 #include "agent/triggers/glitch_update.h"
@@ -16,17 +16,17 @@ class StallTrigger {
 
   // Call it at every wake-up, with how long the agent had asked to sleep and the thread's CPU time. Any
   // other time since the last wake-up is a stall, whether it struck during the sleep or during the work.
-  void Woke(Nanos now, Nanos asked_to_sleep, Nanos cpu_time, GlitchQueue& news) {
+  void OnWake(Nanos now, Nanos asked_to_sleep, Nanos cpu_time, GlitchQueue& updates) {
     const Nanos start = woke_at_ + (cpu_time - cpu_time_) + asked_to_sleep;
     if (threshold_ && woke_at_ != 0 && suspends_.Awake(start, now) > *threshold_) {
-      news.push_back({{.kind = events::GlitchKind::kSystemStall, .at = now, .start = start, .end = now}});
+      updates.push_back({{.kind = events::GlitchKind::kSystemStall, .at = now, .start = start, .end = now}});
     }
     woke_at_ = now;
     cpu_time_ = cpu_time;
   }
 
-  // For work that waits on the kernel by design, such as setting up ftrace.
-  void ExcuseThisTurn() { woke_at_ = 0; }
+  // Call it after work that waits on the kernel by design, such as setting up ftrace.
+  void IgnoreThisIteration() { woke_at_ = 0; }
 
  private:
   config::Threshold threshold_;

@@ -18,28 +18,28 @@ class SuspendTracker {
   void Observe(Nanos mono_before, Nanos boot, Nanos mono_after) {
     const Nanos slept_at_least = boot - mono_after;
     if (observed_at_ != 0 && slept_at_least > slept_at_most_ + kMillisecond) {
-      if (excused_.size() == kRemembered) excused_.pop_front();
-      excused_.push_back({observed_at_, mono_after});
+      if (suspends_.size() == kMaxSuspends) suspends_.pop_front();
+      suspends_.push_back({observed_at_, mono_after});
     }
     slept_at_most_ = boot - mono_before;
     observed_at_ = mono_after;
   }
 
-  // The time from `begin` to `end`, less every interval between two observations that held a suspend.
+  // Returns the time from `begin` to `end`, less every interval between observations that held a suspend.
   Nanos Awake(Nanos begin, Nanos end) const {
     Nanos awake = end - begin;
-    for (const events::Interval& excused : excused_) {
-      awake -= std::max<Nanos>(0, std::min(end, excused.end) - std::max(begin, excused.begin));
+    for (const events::Interval& suspend : suspends_) {
+      awake -= std::max<Nanos>(0, std::min(end, suspend.end) - std::max(begin, suspend.begin));
     }
     return awake;
   }
 
  private:
-  static constexpr size_t kRemembered = 16;
+  static constexpr size_t kMaxSuspends = 16;
 
   Nanos observed_at_ = 0;
   Nanos slept_at_most_ = 0;
-  std::deque<events::Interval> excused_;
+  std::deque<events::Interval> suspends_;
 };
 
 }  // namespace jankbox::agent

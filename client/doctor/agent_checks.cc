@@ -1,4 +1,4 @@
-#include "client/doctor/agent_checks.h"
+#include "client/doctor/doctor.h"
 
 #include <sys/stat.h>
 
@@ -14,24 +14,24 @@
 namespace jankbox::client {
 namespace {
 
-Finding CheckRunning(Checkup& checkup) {
+Finding CheckRunning(AgentChecks& checks) {
   const Status asked = [&]() -> Status {
-    checkup.status =
-        JB_TRY(JB_TRY(Connection::Open(checkup.settings)).Ask<protocol::AgentStatus>(protocol::AskStatus{}));
-    checkup.settings = JB_TRY(SettingsInUse(checkup.settings));
+    checks.status =
+        JB_TRY(JB_TRY(Connection::Open(checks.settings)).Ask<protocol::AgentStatus>(protocol::AskStatus{}));
+    checks.settings = JB_TRY(SettingsInUse(checks.settings));
     return {};
   }();
   if (!asked && asked.error().system_code == ENOENT)
-    return Finding::Note("agent", Format("none is running at {}", checkup.settings.agent.socket));
+    return Finding::Note("agent", Format("none is running at {}", checks.settings.agent.socket));
   if (!asked) return Finding::Problem("agent", asked.error().message);
-  const std::string who = Format("jankboxd {}, pid {}", checkup.status->version, checkup.status->pid);
-  if (checkup.status->paused) return Finding::Note("agent", who + ", is paused by agent.paused");
+  const std::string who = Format("jankboxd {}, pid {}", checks.status->version, checks.status->pid);
+  if (checks.status->paused) return Finding::Note("agent", who + ", is paused by agent.paused");
   return Finding::Ok("agent", who + "; the checks use its settings");
 }
 
-Finding CheckSettings(const Checkup& checkup) {
+Finding CheckSettings(const AgentChecks& checks) {
   const protocol::SettingsStatus settings =
-      checkup.status ? checkup.status->settings : protocol::SettingsStatus{};
+      checks.status ? checks.status->settings : protocol::SettingsStatus{};
   if (!settings.reload_problem.empty())
     return Finding::Problem("settings", "the last reload failed: " + settings.reload_problem);
   if (!settings.refusal.empty()) {
@@ -58,14 +58,14 @@ Status CanTrace(const config::Settings& settings) {
   return {};
 }
 
-Finding CheckTracefs(const Checkup& checkup) {
-  if (!checkup.settings.kernel.enabled) return Finding::Note("tracefs", "not used: kernel.enabled is false");
-  if (!checkup.status || !checkup.status->recording) {
-    const Status usable = CanTrace(checkup.settings);
+Finding CheckTracefs(const AgentChecks& checks) {
+  if (!checks.settings.kernel.enabled) return Finding::Note("tracefs", "not used: kernel.enabled is false");
+  if (!checks.status || !checks.status->recording) {
+    const Status usable = CanTrace(checks.settings);
     if (!usable) return Finding::Problem("tracefs", usable.error().message);
     return Finding::Ok("tracefs", "usable, with block and scheduler events");
   }
-  const protocol::AgentStatus& status = *checkup.status;
+  const protocol::AgentStatus& status = *checks.status;
   if (!status.kernel) return Finding::Problem("tracefs", Join(status.missing, " "));
   if (status.kernel_lost_events > 0) {
     return Finding::Note("tracefs",
@@ -75,7 +75,7 @@ Finding CheckTracefs(const Checkup& checkup) {
                                 : Finding::Note("tracefs", Join(status.missing, " "));
 }
 
-// Or could make it.
+// A folder that does not exist passes if it could be created.
 Status CanWriteIn(std::string folder, std::string_view key) {
   struct stat status {};
   while (stat(folder.c_str(), &status) != 0 && folder != ParentFolder(folder)) folder = ParentFolder(folder);
@@ -85,7 +85,7 @@ Status CanWriteIn(std::string folder, std::string_view key) {
               key);
 }
 
-Status HasRights(const config::Settings& settings) {
+Status CheckAgentPermissions(const config::Settings& settings) {
   const config::Settings::Agent& agent = settings.agent;
   JB_TRY(CanWriteIn(agent.state_dir, "agent.state_dir"));
   JB_TRY(CanWriteIn(ParentFolder(agent.socket), "agent.socket"));
@@ -103,7 +103,7 @@ Status HasRights(const config::Settings& settings) {
 }
 
 Finding CheckPermissions(const config::Settings& settings) {
-  if (const Status allowed = HasRights(settings); !allowed)
+  if (const Status allowed = CheckAgentPermissions(settings); !allowed)
     return Finding::Problem("permissions", allowed.error().message);
   const std::string& key = settings.privacy.key_file;
   if (struct stat status{};
@@ -113,24 +113,24 @@ Finding CheckPermissions(const config::Settings& settings) {
                      Format("{} and the socket's folder are writable", settings.agent.state_dir));
 }
 
-Finding CheckConsent(const Checkup& checkup) {
-  const auto answer = config::ReadConsent(checkup.settings.agent.state_dir);
+Finding CheckConsent(const AgentChecks& checks) {
+  const auto answer = config::ReadConsent(checks.settings.agent.state_dir);
   if (!answer) return Finding::Problem("consent", answer.error().message + "; check agent.state_dir");
-  const bool on_file = *answer == config::Consent::kUnanswered ? checkup.settings.privacy.consent
+  const bool on_file = *answer == config::Consent::kUnanswered ? checks.settings.privacy.consent
                                                                : *answer == config::Consent::kGiven;
-  if (checkup.status ? checkup.status->consent : on_file) return Finding::Ok("consent", "given");
+  if (checks.status ? checks.status->consent : on_file) return Finding::Ok("consent", "given");
   return Finding::Problem("consent", Format("{}, so nothing is recorded; run jankbox consent give",
                                             *answer == config::Consent::kRevoked ? "revoked" : "not given"));
 }
 
 }  // namespace
 
-Checkup CheckAgent(const config::Settings& given) {
-  Checkup checkup{.settings = given};
-  const Finding running = CheckRunning(checkup);
-  checkup.findings = {running, CheckSettings(checkup), CheckTracefs(checkup),
-                      CheckPermissions(checkup.settings), CheckConsent(checkup)};
-  return checkup;
+AgentChecks CheckAgent(const config::Settings& given) {
+  AgentChecks checks{.settings = given};
+  const Finding running = CheckRunning(checks);
+  checks.findings = {running, CheckSettings(checks), CheckTracefs(checks), CheckPermissions(checks.settings),
+                     CheckConsent(checks)};
+  return checks;
 }
 
 }  // namespace jankbox::client

@@ -1,4 +1,4 @@
-#include "client/doctor/upload_checks.h"
+#include "client/doctor/doctor.h"
 
 #include <sys/statvfs.h>
 
@@ -19,7 +19,7 @@ constexpr Nanos kExpiryWarning = 30 * kDay;
 // The server starts each secret with "jb" and the initial of its role.
 constexpr std::string_view kEnrolTokenPrefix = "jbe_";
 
-// Of the file system that holds `folder`, or would.
+// Returns the free space of the filesystem that holds `folder`, or that would hold it.
 std::optional<uint64_t> SpaceLeftFor(std::string folder) {
   for (struct statvfs status{};; folder = ParentFolder(folder)) {
     if (statvfs(folder.c_str(), &status) == 0) return uint64_t{status.f_bavail} * status.f_frsize;

@@ -41,7 +41,7 @@ class RunningAgent {
   }
 
   Fd Connect() const { return OrAbort(ConnectPacketSocket(settings_.agent.socket)); }
-  void Turn() { OrAbort(agent_.Turn(0)); }
+  void Turn() { OrAbort(agent_.RunOnce(0)); }
 
   template <class Answer>
   void Expect(const protocol::ToAgent& question) {

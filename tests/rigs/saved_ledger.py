@@ -27,7 +27,7 @@ def structs(stream):
 
 
 def saved_ledger(agent):
-    """The fields are those of PersistentState::State in agent/state/persistent_state.h."""
+    """The fields are those of PersistentState in agent/state/persistent_state.h."""
     try:
         state = struct(io.BytesIO((agent.state / "ledger").read_bytes()))
     except FileNotFoundError:

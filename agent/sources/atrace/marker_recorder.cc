@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <csignal>
 
-#include "agent/runtime/process_exit.h"
+#include "agent/sources/proc/task_ids.h"
 #include "base/log.h"
 
 namespace jankbox::agent {
 namespace {
 
-constexpr Nanos kBorrowAgainAfter = 5 * kSecond;
+constexpr Nanos kAcquireRetryDelay = 5 * kSecond;
 
 std::shared_ptr<TopLevelBuffer> MakeTopLevelBuffer(const config::Settings& settings,
                                                    const DeviceState& device) {
@@ -18,32 +18,33 @@ std::shared_ptr<TopLevelBuffer> MakeTopLevelBuffer(const config::Settings& setti
                               settings.atrace.buffer_size, settings.atrace.tags});
 }
 
-void GiveBackOn(Worker& worker, const std::shared_ptr<TopLevelBuffer>& buffer) {
-  // A failure is worth its line when the recording has gone, too.
+void ReleaseOn(Worker& worker, const std::shared_ptr<TopLevelBuffer>& buffer) {
+  // A failure is logged even after the recording has been destroyed.
   static const Lifetime always;
   worker.Run(
-      always.token, [buffer] { return buffer->GiveBack(); },
-      [](const Status& given) {
-        if (!given) Log("the next start will undo what atrace.enabled changed: {}", given.error().message);
+      always.token, [buffer] { return buffer->Release(); },
+      [](const Status& released) {
+        if (!released)
+          Log("the next start will undo what atrace.enabled changed: {}", released.error().message);
       });
 }
 
 }  // namespace
 
-void GiveBackLeftovers(const config::Settings& settings, const DeviceState& device, Worker& state_files) {
-  GiveBackOn(state_files, MakeTopLevelBuffer(settings, device));
+void RestoreTopLevelBuffer(const config::Settings& settings, const DeviceState& device, Worker& state_files) {
+  ReleaseOn(state_files, MakeTopLevelBuffer(settings, device));
 }
 
 MarkerRecorder::MarkerRecorder(const Parts& parts)
     : parts_(parts),
-      apps_(parts.settings, parts.tasks, parts.suspends, parts.pool.sink(), parts.news, *this),
+      apps_(parts.settings, parts.tasks, parts.suspends, parts.pool.sink(), parts.updates, *this),
       buffer_(MakeTopLevelBuffer(parts.settings, parts.device)) {
-  Borrow();
+  Acquire();
 }
 
 MarkerRecorder::~MarkerRecorder() {
   reader_.reset();
-  GiveBackOn(parts_.state_files, buffer_);
+  ReleaseOn(parts_.state_files, buffer_);
 }
 
 void MarkerRecorder::SetMissing(const std::string& sentence) {
@@ -51,44 +52,45 @@ void MarkerRecorder::SetMissing(const std::string& sentence) {
   LogLine(sentence.empty() ? "recording atrace markers again" : sentence);
 }
 
-void MarkerRecorder::Borrow() {
+void MarkerRecorder::Acquire() {
   const bool queued = parts_.state_files.Run(
-      lifetime_.token, [buffer = buffer_] { return buffer->Borrow(); },
-      [this](const Result<TopLevelBuffer::Loan>& loan) {
+      lifetime_.token, [buffer = buffer_] { return buffer->Acquire(); },
+      [this](const Result<TopLevelBuffer::Formats>& formats) {
         ready_ = true;
-        const Status started = StartReading(loan);
+        const Status started = StartReading(formats);
         if (started) return;
         SetMissing(Format("atrace markers are not recorded: {}.", started.error().message));
-        if (started.error().system_code == EBUSY) borrow_at_ = MonoNow() + kBorrowAgainAfter;
+        if (started.error().system_code == EBUSY) acquire_at_ = MonoNow() + kAcquireRetryDelay;
       });
-  borrow_at_ = queued ? kNever : MonoNow() + kBorrowAgainAfter;
+  acquire_at_ = queued ? kNever : MonoNow() + kAcquireRetryDelay;
 }
 
-Status MarkerRecorder::StartReading(const Result<TopLevelBuffer::Loan>& loan) {
-  if (!loan) return loan.error();
-  reader_ = JB_TRY(RingReader::Open(buffer_->folder(), loan->page));
-  marker_type_ = loan->marker.id;
-  type_ = loan->marker["common_type"];
-  tid_ = loan->marker["common_pid"];
-  text_ = loan->marker["buf"];
-  SetMissing(
-      loan->tags_problem.empty() ? "" : Format("Android's atrace tags are not set: {}.", loan->tags_problem));
+Status MarkerRecorder::StartReading(const Result<TopLevelBuffer::Formats>& formats) {
+  if (!formats) return formats.error();
+  reader_ = JB_TRY(RingReader::Open(buffer_->folder(), formats->page));
+  marker_type_ = formats->marker.id;
+  type_ = formats->marker["common_type"];
+  tid_ = formats->marker["common_pid"];
+  text_ = formats->marker["buf"];
+  SetMissing(formats->tags_problem.empty()
+                 ? ""
+                 : Format("Android's atrace tags are not set: {}.", formats->tags_problem));
   return {};
 }
 
-void MarkerRecorder::StepAside(Nanos now) {
+void MarkerRecorder::YieldToOtherTracer(Nanos now) {
   reader_.reset();
   apps_.OnGap(drained_until_, now);
   SetMissing("atrace markers are not recorded: something else has changed the top-level trace buffer.");
-  borrow_at_ = now + kBorrowAgainAfter;
+  acquire_at_ = now + kAcquireRetryDelay;
 }
 
 void MarkerRecorder::Drain(Nanos until) {
-  if (until >= borrow_at_) Borrow();
-  // Reading takes events away, so it stops as soon as they may be another tracer's.
-  if (reader_ && !buffer_->IsRunningOnOurClock()) StepAside(until);
+  if (until >= acquire_at_) Acquire();
+  // Reading consumes events, so stop as soon as they may belong to another tracer.
+  if (reader_ && !buffer_->IsRunningOnOurClock()) YieldToOtherTracer(until);
   if (reader_) reader_->Drain(until, *this);
-  if (std::exchange(saw_other_event_, false) && buffer_->HasEventsEnabled()) StepAside(until);
+  if (std::exchange(saw_other_event_, false) && buffer_->HasEventsEnabled()) YieldToOtherTracer(until);
   drained_until_ = until;
   apps_.Poll(until);
 }
@@ -123,7 +125,7 @@ void MarkerRecorder::CountFrame(const std::string& app, Nanos duration, Nanos en
   ++second.frames;
   second.late_frames += duration > parts_.settings.atrace.frame_budget;
   second.worst_frame = std::max(second.worst_frame, duration);
-  parts_.ledger.CountFrames(app, 1);
+  parts_.state.CountFrames(app, 1);
 }
 
 void MarkerRecorder::CountLoss(std::string_view reason, uint64_t count, Nanos time) {

@@ -1,5 +1,5 @@
-// Records atrace markers for as long as it lives. It borrows the top-level trace buffer for that, steps aside
-// when another tracer takes it, and comes back when that one is done.
+// Records atrace markers from the kernel's top-level trace buffer. When another tracer takes the buffer, the
+// recorder stops, and it resumes when that tracer is done.
 #pragma once
 
 #include <memory>
@@ -17,31 +17,31 @@
 
 namespace jankbox::agent {
 
-// Puts back what a killed agent had changed, whatever the settings are now.
-void GiveBackLeftovers(const config::Settings& settings, const DeviceState& device, Worker& state_files);
+// Undoes what a killed agent had changed in the buffer, even if atrace.enabled has since been turned off.
+void RestoreTopLevelBuffer(const config::Settings& settings, const DeviceState& device, Worker& state_files);
 
 class MarkerRecorder : private RingConsumer, private MarkerApps::Host {
  public:
   struct Parts {
     const config::Settings& settings;
     const DeviceState& device;
-    Worker& state_files;  // One worker keeps each borrowing behind the giving back before it.
+    Worker& state_files;  // A single worker keeps each Acquire after the previous Release.
     PoolManager& pool;
     const TaskTable& tasks;
     const SuspendTracker& suspends;
     History& history;
-    PersistentState& ledger;
-    GlitchQueue& news;
+    PersistentState& state;
+    GlitchQueue& updates;
   };
 
   explicit MarkerRecorder(const Parts& parts);
   ~MarkerRecorder() override;
 
-  // It has the buffer, or knows why not.
+  // Whether the first attempt to acquire the buffer has finished, successfully or not.
   bool ready() const { return ready_; }
 
-  // Moves markers into the pool, and looks for freezes. Drain the kernel's events first, which tell whose
-  // each thread is, and give the moment that they got up to.
+  // Moves markers into the pool, and looks for freezes. First drain the kernel's events, which tell each
+  // thread's process, and pass the time up to which they were drained.
   void Drain(Nanos until);
   void Follow(const Sweep& sweep, Nanos until);
   void ForgetApps() { apps_.Clear(MonoNow()); }
@@ -52,26 +52,26 @@ class MarkerRecorder : private RingConsumer, private MarkerApps::Host {
  private:
   void OnEvent(uint16_t cpu, Nanos time, RawEvent event) override;
   void OnLoss(uint16_t cpu, Nanos since, Nanos until, uint64_t events) override;
-  events::ClientId DrawClientId() override { return parts_.pool.DrawClientId(); }
+  events::ClientId DrawClientId() override { return parts_.pool.AllocateClientId(); }
   bool HasEnded(uint32_t pid, uint32_t tid) override;
   void CountFrame(const std::string& app, Nanos duration, Nanos end) override;
   void CountLoss(std::string_view reason, uint64_t count, Nanos time) override;
 
-  void Borrow();
-  Status StartReading(const Result<TopLevelBuffer::Loan>& loan);
-  void StepAside(Nanos now);
+  void Acquire();
+  Status StartReading(const Result<TopLevelBuffer::Formats>& formats);
+  void YieldToOtherTracer(Nanos now);
   void SetMissing(const std::string& sentence);
 
   Parts parts_;
   MarkerApps apps_;
-  std::shared_ptr<TopLevelBuffer> buffer_;  // The worker's alone, except while there is a reader.
+  std::shared_ptr<TopLevelBuffer> buffer_;  // Only the worker uses it, except while there is a reader.
   std::optional<RingReader> reader_;
   uint16_t marker_type_ = 0;
   Field type_, tid_, text_;
   bool saw_other_event_ = false;
   bool ready_ = false;
   Nanos drained_until_ = 0;
-  Nanos borrow_at_ = kNever;
+  Nanos acquire_at_ = kNever;
   std::string missing_;
   Lifetime lifetime_;
 };

@@ -4,16 +4,54 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
-#include "agent/sources/atrace/android_tags.h"
+#include "agent/sources/device/android_properties.h"
 #include "agent/sources/ftrace/trace_instance.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "config/atrace_tags.h"
 
 namespace jankbox::agent {
 namespace {
+
+// Android's processes write markers only for the tags that these system properties name.
+using TagProperties = std::map<std::string, std::string>;
+
+constexpr const char* kSetprop = "/system/bin/setprop";
+
+// Returns the property values that turn `tags` on, or none if there are no tags or this is not Android.
+TagProperties PropertiesForTags(uint64_t tags) {
+  if (tags == 0 || access(kSetprop, X_OK) != 0) return {};
+  TagProperties properties = {{"debug.atrace.tags.enableflags", Format("{:#x}", tags)}};
+  if ((tags & config::kAtraceAppTag) != 0) {
+    properties["debug.atrace.app_0"] = "*";
+    properties["debug.atrace.app_number"] = "1";
+  }
+  return properties;
+}
+
+// Returns the current values of the properties in `names`.
+Result<TagProperties> ReadTagProperties(const TagProperties& names) {
+  TagProperties properties;
+  for (const auto& entry : names) {
+    std::string value = JB_TRY(GetAndroidProperty(entry.first));
+    properties[entry.first] = std::move(value);
+  }
+  return properties;
+}
+
+Status WriteTagProperties(const TagProperties& properties) {
+  if (properties.empty()) return {};
+  // Processes reread every property when the flags change, and the flags sort last, so they are set last.
+  for (const auto& [name, value] : properties) JB_TRY(RunAndroidTool({kSetprop, name, value}));
+  // Older Android must be notified. The number is Binder's SYSPROPS_TRANSACTION, which the activity manager
+  // passes on to every app. Early in a boot the call fails, but then there is no app to notify.
+  (void)RunAndroidTool({"/system/bin/service", "call", "activity", "1599295570"});
+  return {};
+}
 
 struct TraceSetting {
   std::string file;
@@ -21,20 +59,20 @@ struct TraceSetting {
   JB_WIRE_FIELDS(file, value)
 };
 
-// How things were. A reboot puts them back by itself.
-struct LoanNote {
+// The settings from before Acquire. They matter only in the same boot, since a reboot resets them.
+struct SavedSettings {
   std::string boot_id;
   std::vector<TraceSetting> settings;
   TagProperties properties;
   JB_WIRE_FIELDS(boot_id, settings, properties)
 };
 
-// In the order in which they are written.
+// The settings are written in this order.
 std::vector<TraceSetting> WantedSettings(uint64_t bytes_per_cpu) {
   return {{"set_event", ""},
           {"trace_clock", "mono"},
           {"options/markers", "1"},
-          {"options/overwrite", "1"},  // Only then is a loss marked.
+          {"options/overwrite", "1"},  // The kernel marks lost events only in this mode.
           {"buffer_size_kb", std::to_string(bytes_per_cpu / kKiB)},
           {"tracing_on", "1"}};
 }
@@ -48,7 +86,7 @@ std::string_view Between(std::string_view text, std::string_view before, char af
 
 }  // namespace
 
-// In the form that is written: of "local [mono]" and "7 (expanded: 1408)", what the brackets hold.
+// Returns the value as it would be written: "mono" for "local [mono]", and "1408" for "7 (expanded: 1408)".
 Result<std::string> TopLevelBuffer::ReadSetting(const std::string& file) const {
   const std::string text = JB_TRY(ReadFile(file, kMiB, folder()));
   return std::string(Between(Between(Trim(text), "[", ']'), "(expanded: ", ')'));
@@ -83,7 +121,7 @@ bool TopLevelBuffer::HoldsEntries() const {
 
 // atrace and Perfetto choose the boot clock, which gives them away when they record only markers. A trace
 // that has been stopped may not have been read yet.
-bool TopLevelBuffer::IsAnothers() const {
+bool TopLevelBuffer::IsUsedByAnotherTracer() const {
   if (!SettingIs("current_tracer", "nop")) return true;
   return (HasEventsEnabled() || SettingIs("trace_clock", "boot")) &&
          (SettingIs("tracing_on", "1") || HoldsEntries());
@@ -98,63 +136,63 @@ Status TopLevelBuffer::Lock() {
       return Error{"another agent reads them; turn atrace.enabled off in one", EBUSY};
     lock_ = std::move(*lock);
   }
-  if (IsAnothers())
+  if (IsUsedByAnotherTracer())
     return Error{"another tracer has the top-level trace buffer; stop it, and empty its trace", EBUSY};
   return {};
 }
 
-// It puts back all that it can, and keeps the note unless that was everything.
+// Restores as much as possible, and keeps the file of saved settings unless everything was restored.
 Status TopLevelBuffer::Restore() {
-  if (access(note_path().c_str(), F_OK) != 0) return {};
-  const auto note = wire::Decode<LoanNote>(JB_TRY(ReadFile(note_path())));
-  if (note && note->boot_id == options_.boot_id) {
+  if (access(saved_path().c_str(), F_OK) != 0) return {};
+  const auto saved = wire::Decode<SavedSettings>(JB_TRY(ReadFile(saved_path())));
+  if (saved && saved->boot_id == options_.boot_id) {
     JB_TRY(Lock());
-    Status restored = WriteTagProperties(note->properties);
+    Status restored = WriteTagProperties(saved->properties);
     std::vector<TraceSetting> settings = {{"tracing_on", "0"}, {"trace", ""}};
-    settings.insert(settings.end(), note->settings.begin(), note->settings.end());
+    settings.insert(settings.end(), saved->settings.begin(), saved->settings.end());
     for (const auto& [file, value] : settings) {
       if (Status written = WriteSetting(file, value); !written) restored = std::move(written);
     }
     JB_TRY(restored);
   }
-  unlink(note_path().c_str());
+  unlink(saved_path().c_str());
   return {};
 }
 
-Status TopLevelBuffer::GiveBack() {
+Status TopLevelBuffer::Release() {
   Status restored = Restore();
   lock_.Reset();
   return restored;
 }
 
-Result<TopLevelBuffer::Loan> TopLevelBuffer::Configure() {
-  Loan loan{JB_TRY(PageFormat::Parse(JB_TRY(ReadFile("events/header_page", kMiB, folder())))),
-            JB_TRY(EventFormat::Parse(JB_TRY(ReadFile("events/ftrace/print/format", kMiB, folder()))))};
-  LoanNote note{options_.boot_id};
+Result<TopLevelBuffer::Formats> TopLevelBuffer::Configure() {
+  Formats formats{JB_TRY(PageFormat::Parse(JB_TRY(ReadFile("events/header_page", kMiB, folder())))),
+                  JB_TRY(EventFormat::Parse(JB_TRY(ReadFile("events/ftrace/print/format", kMiB, folder()))))};
+  SavedSettings saved{options_.boot_id};
   std::vector<TraceSetting> changes = {{"tracing_on", "0"}, {"trace", ""}};
   for (TraceSetting& wanted : WantedSettings(options_.bytes_per_cpu)) {
     std::string value = JB_TRY(ReadSetting(wanted.file));
     if (value == "X") continue;  // Somebody has sized each CPU's ring by itself.
-    note.settings.push_back({wanted.file, std::move(value)});
+    saved.settings.push_back({wanted.file, std::move(value)});
     changes.push_back(std::move(wanted));
   }
   const TagProperties tags = PropertiesForTags(options_.tags);
   const Result<TagProperties> old_tags = ReadTagProperties(tags);
-  if (old_tags) note.properties = *old_tags;
+  if (old_tags) saved.properties = *old_tags;
 
-  JB_TRY(WriteFileDurably(note_path(), wire::Encode(note)));
+  JB_TRY(WriteFileDurably(saved_path(), wire::Encode(saved)));
   for (const auto& [file, value] : changes) JB_TRY(WriteSetting(file, value));
   if (const Status set = old_tags ? WriteTagProperties(tags) : old_tags.error(); !set)
-    loan.tags_problem = set.error().message;
-  return loan;
+    formats.tags_problem = set.error().message;
+  return formats;
 }
 
-Result<TopLevelBuffer::Loan> TopLevelBuffer::Borrow() {
+Result<TopLevelBuffer::Formats> TopLevelBuffer::Acquire() {
   JB_TRY(Lock());
   JB_TRY(Restore());
-  Result<Loan> loan = Configure();
-  if (!loan) (void)GiveBack();
-  return loan;
+  Result<Formats> formats = Configure();
+  if (!formats) (void)Release();
+  return formats;
 }
 
 }  // namespace jankbox::agent

@@ -1,6 +1,6 @@
-// The kernel's top-level trace buffer, which is where trace_marker writes. It is everybody's, so the agent
-// borrows it: only while no other tracer uses it, and only once a file in the state folder says how to put it
-// back. That file outlives a killed agent.
+// Configures the kernel's top-level trace buffer, where trace_marker writes. All tracers share that buffer,
+// so the agent takes it only while no other uses it, and only after saving its settings in the state folder.
+// The saved settings let the next agent restore the buffer if this one is killed.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,7 @@ class TopLevelBuffer {
     uint64_t bytes_per_cpu = 0;
     uint64_t tags = 0;
   };
-  struct Loan {
+  struct Formats {
     PageFormat page;
     EventFormat marker;
     std::string tags_problem;  // Markers are still read, in case something else turns the tags on.
@@ -29,28 +29,28 @@ class TopLevelBuffer {
 
   explicit TopLevelBuffer(Options options) : options_(std::move(options)) {}
 
-  // These two may block. Both fail with EBUSY, and change nothing, while another tracer has the buffer.
-  // It comes empty, running and on CLOCK_MONOTONIC.
-  Result<Loan> Borrow();
-  // Also for what an earlier agent borrowed. With nothing borrowed, it does not look at tracefs.
-  Status GiveBack();
+  // Acquire and Release may block. Both fail with EBUSY, and change nothing, while another tracer has the
+  // buffer. After Acquire the buffer is empty, running and on CLOCK_MONOTONIC.
+  Result<Formats> Acquire();
+  // Also restores what an earlier agent changed. If nothing was changed, it does not touch tracefs.
+  Status Release();
 
-  // The rest is for between those two.
+  // Call these three only between Acquire and Release.
   int folder() const { return tracefs_.get(); }
   bool IsRunningOnOurClock() const;
-  // It takes a lock in the kernel, so ask only with a reason.
+  // This takes a lock in the kernel, so do not call it routinely.
   bool HasEventsEnabled() const;
 
  private:
   Status Lock();
   Status Restore();
-  Result<Loan> Configure();
-  bool IsAnothers() const;
+  Result<Formats> Configure();
+  bool IsUsedByAnotherTracer() const;
   bool HoldsEntries() const;
   Result<std::string> ReadSetting(const std::string& file) const;
   bool SettingIs(const std::string& file, std::string_view value) const;
   Status WriteSetting(const std::string& file, const std::string& value) const;
-  std::string note_path() const { return options_.state_dir + "/atrace"; }
+  std::string saved_path() const { return options_.state_dir + "/atrace"; }
 
   Options options_;
   Fd tracefs_;

@@ -1,7 +1,6 @@
 #include "agent/sources/device/clock_limits.h"
 
-#include "base/files.h"
-#include "base/text.h"
+#include "agent/sources/attribute.h"
 
 namespace jankbox::agent {
 
@@ -12,11 +11,10 @@ std::vector<ClockPolicy> ReadClockPolicies(const std::string& folder) {
   for (const std::string& entry : *entries) {
     if (!entry.starts_with("policy")) continue;
     const auto read = [&](std::string_view file) {
-      auto text = ReadFile(Format("{}/{}/{}", folder, entry, file));
-      return text ? std::move(*text) : std::string();
+      return ReadAttribute(Format("{}/{}/{}", folder, entry, file));
     };
-    ClockPolicy policy{.limit_khz = ParseNumber<uint32_t>(Trim(read("scaling_max_freq"))).value_or(0),
-                       .top_khz = ParseNumber<uint32_t>(Trim(read("cpuinfo_max_freq"))).value_or(0)};
+    ClockPolicy policy{.limit_khz = ParseNumber<uint32_t>(read("scaling_max_freq")).value_or(0),
+                       .top_khz = ParseNumber<uint32_t>(read("cpuinfo_max_freq")).value_or(0)};
     const std::string cpus = read("related_cpus");
     for (const std::string_view word : Words(cpus)) {
       if (const auto cpu = ParseNumber<uint16_t>(word)) policy.cpus.push_back(*cpu);

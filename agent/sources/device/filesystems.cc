@@ -1,11 +1,9 @@
 #include "agent/sources/device/filesystems.h"
 
-#include <unistd.h>
-
 #include <set>
 
+#include "agent/sources/attribute.h"
 #include "agent/sources/device/system_spec.h"
-#include "base/files.h"
 
 namespace jankbox::agent {
 namespace {
@@ -13,8 +11,6 @@ namespace {
 std::string DeviceFolder(const std::string& sysfs, uint32_t device) {
   return Format("{}/dev/block/{}:{}", sysfs, events::DeviceMajor(device), events::DeviceMinor(device));
 }
-
-bool PathExists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 void AddWithDevicesAbove(const std::string& sysfs, uint32_t device, std::set<uint32_t>& found) {
   if (!found.insert(device).second) return;
@@ -40,15 +36,15 @@ std::vector<uint32_t> DevicesOnDisks(const std::vector<uint32_t>& disks, const s
 
 bool LacksRequestQueue(uint32_t disk, const std::string& sysfs) {
   const std::string folder = DeviceFolder(sysfs, disk);
-  // Before Linux 5.0 a queue may be of the single kind, which always has a scheduler.
+  // Before Linux 5.0 a device may have a legacy single queue, which has no mq folder but always a scheduler.
   return PathExists(folder) && !PathExists(folder + "/mq") && !PathExists(folder + "/queue/iosched");
 }
 
-void FilesystemTypes::Look(Nanos now) {
+void FilesystemTypes::Scan(Nanos now) {
   constexpr Nanos kKeptUnmounted = 5 * kSecond;
   constexpr std::pair<const char*, events::Filesystem> kTypes[] = {{"ext4", events::Filesystem::kExt4},
                                                                    {"f2fs", events::Filesystem::kF2fs}};
-  looked_at_ = now;
+  scanned_at_ = now;
   for (const auto& [folder, type] : kTypes) {
     const auto names = ListFolder(Format("{}/fs/{}", sysfs_, folder));
     if (!names) continue;
@@ -61,14 +57,14 @@ void FilesystemTypes::Look(Nanos now) {
 }
 
 void FilesystemTypes::Refresh(Nanos now) {
-  if (now - looked_at_ > kSecond) Look(now);
+  if (now - scanned_at_ > kSecond) Scan(now);
 }
 
 events::Filesystem FilesystemTypes::On(uint32_t device, Nanos now) {
-  // A device with another filesystem misses at each of its events, so those look only now and then.
+  // A device with another type of filesystem misses at every event, so a miss rescans at most once a second.
   if (!mounted_.contains(device)) {
     const auto [miss, is_first] = missed_at_.try_emplace(device, now);
-    if (is_first || now - miss->second > kSecond) Look(miss->second = now);
+    if (is_first || now - miss->second > kSecond) Scan(miss->second = now);
   }
   const auto found = mounted_.find(device);
   return found == mounted_.end() ? events::Filesystem::kUnknown : found->second.type;

@@ -11,7 +11,8 @@
 
 namespace jankbox::agent {
 
-// The disks, their partitions, and whatever is stacked on those: all that a filesystem on them can be on.
+// Returns every device that a filesystem on `disks` can be on: the disks, their partitions, and devices
+// stacked on those.
 std::vector<uint32_t> DevicesOnDisks(const std::vector<uint32_t>& disks, const std::string& sysfs = "/sys");
 
 // True of device-mapper, md and zram, whose I/O never becomes a request, and so makes no block events.
@@ -22,9 +23,9 @@ class FilesystemTypes {
  public:
   explicit FilesystemTypes(std::string sysfs = "/sys") : sysfs_(std::move(sysfs)) {}
 
-  // kUnknown for any filesystem but ext4 and f2fs.
+  // Returns kUnknown for any filesystem but ext4 and f2fs.
   events::Filesystem On(uint32_t device, Nanos now);
-  // Looks again, if the last look is over a second old.
+  // Scans sysfs again if the last scan is over a second old.
   void Refresh(Nanos now);
 
  private:
@@ -33,12 +34,12 @@ class FilesystemTypes {
     Nanos seen_at = 0;
   };
 
-  void Look(Nanos now);
+  void Scan(Nanos now);
 
   std::string sysfs_;
   std::map<uint32_t, Mounted> mounted_;
   std::map<uint32_t, Nanos> missed_at_;
-  Nanos looked_at_ = -kNever;
+  Nanos scanned_at_ = -kNever;
 };
 
 }  // namespace jankbox::agent

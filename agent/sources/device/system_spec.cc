@@ -17,17 +17,6 @@
 namespace jankbox::agent {
 namespace {
 
-// The value on the first line such as "KEY : value" or "KEY="value"".
-std::string ValueOf(std::string_view text, std::string_view key, char separator) {
-  for (const std::string_view line : Split(text, '\n')) {
-    const size_t split = line.find(separator);
-    if (split == std::string_view::npos || Trim(line.substr(0, split)) != key) continue;
-    const std::string_view value = Trim(line.substr(split + 1));
-    return std::string(value.size() >= 2 && value[0] == '"' ? value.substr(1, value.size() - 2) : value);
-  }
-  return {};
-}
-
 std::string FirstOf(std::string preferred, std::string fallback) {
   return preferred.empty() ? std::move(fallback) : std::move(preferred);
 }
@@ -58,7 +47,7 @@ std::vector<events::Partition> ListPartitions(const std::vector<events::BlockDev
     const std::string device = entry.mnt_fsname;
     const std::string name = device.substr(device.rfind('/') + 1);
     const auto holds = [&](const events::BlockDevice& disk) {
-      return disk.name == name || access(Format("/sys/block/{}/{}", disk.name, name).c_str(), F_OK) == 0;
+      return disk.name == name || PathExists(Format("/sys/block/{}/{}", disk.name, name));
     };
     const auto same = [&](const events::Partition& listed) { return listed.device == device; };
     struct statvfs usage {};

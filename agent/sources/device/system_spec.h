@@ -1,3 +1,4 @@
+// Describes the hardware, the disks and the operating system, for bundles' manifests.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,7 @@ namespace jankbox::agent {
 // listed. Asking a filesystem for its size can block, so keep this off the main thread.
 events::SystemSpec ReadSystemSpec(const std::vector<uint32_t>& devices);
 
-// From the `dev` file in a block device's folder.
+// Reads the `dev` file in a block device's folder.
 std::optional<uint32_t> ReadDeviceNumber(const std::string& sysfs_folder);
 
 // The number of a whole disk, such as "mmcblk0" or "/dev/sda". The kernel traces requests by disk.

@@ -25,7 +25,7 @@ struct EvdevBits {
   void Add(size_t bit) { words[bit / kWordBits] |= 1UL << bit % kWordBits; }
 };
 
-// Kernels before 4.4 cannot, and then ChordTrigger is the only filter.
+// Asks the kernel to pass on only `codes`. Before Linux 4.4 this fails, and ChordTrigger is the only filter.
 void PassOnly(int device, uint32_t type, const EvdevBits& codes) {
   input_mask mask{type, sizeof codes.words, reinterpret_cast<uintptr_t>(codes.words.data())};
   ioctl(device, EVIOCSMASK, &mask);
@@ -45,12 +45,12 @@ ReportKeys::ReportKeys(const config::KeyChord& chord, EventLoop& loop, Worker& o
       char unread[4096];
       while (read(changes_.get(), unread, sizeof unread) > 0) {
       }
-      Search();
+      Scan();
     });
   } else {
     LogLine(FailErrno("trigger.report_keys will miss devices that appear later").message);
   }
-  Search();
+  Scan();
 }
 
 Result<ReportKeys::Device> ReportKeys::OpenDevice(const std::string& path, const ChordTrigger& chord) {
@@ -65,26 +65,25 @@ Result<ReportKeys::Device> ReportKeys::OpenDevice(const std::string& path, const
     device.keys.push_back(config::ChordCodeOf(code));
   }
   types.Add(EV_KEY);
-  PassOnly(fd, EV_SYN, types);  // The mask of this type is the mask of types.
+  PassOnly(fd, EV_SYN, types);  // The mask for EV_SYN selects event types.
   PassOnly(fd, EV_KEY, wanted);
   return device;
 }
 
-void ReportKeys::Search() {
-  search_again_ = searching_;
-  if (searching_) return;
-  // The folder comes with the first device and goes with the last. A new node may get its mode a little
-  // later.
+void ReportKeys::Scan() {
+  scan_again_ = scanning_;
+  if (scanning_) return;
+  // /dev/input exists only while there is a device. A new node may get its permissions a little later.
   inotify_add_watch(changes_.get(), "/dev", IN_CREATE | IN_ONLYDIR);
   inotify_add_watch(changes_.get(), kInputFolder, IN_CREATE | IN_ATTRIB);
   std::set<std::string> known;
   for (const auto& entry : watched_) known.insert(entry.first);
-  searching_ = opener_.Run(
+  scanning_ = opener_.Run(
       lifetime_.token,
       [known, chord = ChordTrigger(chord_)] {
-        Found found;
+        ScanResult found;
         const auto names = ListFolder(kInputFolder);
-        if (!names) return Found{.problem = names.error().message};
+        if (!names) return ScanResult{.problem = names.error().message};
         for (const std::string& name : *names) {
           if (!name.starts_with("event") || known.contains(name)) continue;
           auto device = OpenDevice(Format("{}/{}", kInputFolder, name), chord);
@@ -93,10 +92,10 @@ void ReportKeys::Search() {
         }
         return found;
       },
-      [this](const Found& found) { Adopt(found); });
+      [this](const ScanResult& found) { FinishScan(found); });
 }
 
-void ReportKeys::Adopt(const Found& found) {
+void ReportKeys::FinishScan(const ScanResult& found) {
   const std::string before = ready_ ? Problem() : "";
   for (const auto& entry : found.devices) {
     Watched& watched = watched_[entry.first];
@@ -105,9 +104,9 @@ void ReportKeys::Adopt(const Found& found) {
   }
   problem_ = found.problem;
   ready_ = true;
-  searching_ = false;
+  scanning_ = false;
   if (const std::string now = Problem(); !now.empty() && now != before) LogLine(now);
-  if (search_again_) Search();
+  if (scan_again_) Scan();
 }
 
 void ReportKeys::Read(const std::string& name) {
@@ -119,10 +118,10 @@ void ReportKeys::Read(const std::string& name) {
     if (event.type == EV_KEY && trigger_.OnKey(fd, event.code, event.value != 0)) on_chord_();
   }
   if (length < 0 && errno == EAGAIN) return;
-  // It was unplugged, and another may have its name by now.
+  // The device was unplugged, and another may already have its name.
   trigger_.Release(fd);
   watched_.erase(name);
-  Search();
+  Scan();
 }
 
 std::string ReportKeys::Problem() const {

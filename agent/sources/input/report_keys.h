@@ -18,17 +18,17 @@ class ReportKeys {
   // Opening a device can wait for its hardware, so `opener` does that. `on_chord` must not destroy this.
   ReportKeys(const config::KeyChord& chord, EventLoop& loop, Worker& opener, Task on_chord);
 
-  // It has looked at the devices that there were at its start.
+  // Whether the first scan for devices has finished.
   bool ready() const { return ready_; }
-  // A sentence on why the chord cannot be pressed; empty if it can.
+  // Returns a sentence on why the chord cannot be pressed, or an empty string if it can.
   std::string Problem() const;
 
  private:
   struct Device {
     std::shared_ptr<Fd> file;
-    config::KeyChord keys;  // Those of the chord that it has.
+    config::KeyChord keys;  // The keys of the chord that this device has.
   };
-  struct Found {
+  struct ScanResult {
     std::map<std::string, Device> devices;
     std::string problem;
   };
@@ -38,8 +38,8 @@ class ReportKeys {
   };
 
   static Result<Device> OpenDevice(const std::string& path, const ChordTrigger& chord);
-  void Search();
-  void Adopt(const Found& found);
+  void Scan();
+  void FinishScan(const ScanResult& found);
   void Read(const std::string& name);
 
   const config::KeyChord chord_;
@@ -52,8 +52,8 @@ class ReportKeys {
   std::map<std::string, Watched> watched_;
   std::string problem_;
   bool ready_ = false;
-  bool searching_ = false;
-  bool search_again_ = false;
+  bool scanning_ = false;
+  bool scan_again_ = false;
   Lifetime lifetime_;
 };
 

@@ -3,14 +3,13 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
 #include <array>
 #include <vector>
 
-#include "agent/sources/proc/namespace_ids.h"
+#include "agent/sources/attribute.h"
 #include "agent/sources/proc/proc_stat.h"
-#include "base/files.h"
+#include "agent/sources/proc/task_ids.h"
 #include "base/text.h"
 
 namespace jankbox::agent {
@@ -44,8 +43,6 @@ WaitCall WaitCallOf64Bits(int number) {
 }
 
 bool IsThreadId(uint64_t number) { return number != 0 && number < 1u << events::kTidBits; }
-
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 std::optional<LockOwner> OwnerInFutex(int operation, uint32_t expected, const FutexWords& words,
                                       bool is_32_bit) {
@@ -87,7 +84,7 @@ std::optional<LockOwner> FutexOwner(uint32_t pid, uint64_t address, uint64_t ope
     owner->tid = OuterThreadIds(pid, SIZE_MAX)[owner->tid];
     return owner->tid != 0 ? owner : std::nullopt;
   }
-  if (Exists(Format("/proc/{}/task/{}", pid, owner->tid))) return owner;
+  if (PathExists(Format("/proc/{}/task/{}", pid, owner->tid))) return owner;
   // Only a mutex has enough structure to be believed when the number in it is no thread of the process.
   if (owner->kind != WaitKind::kMutex) return std::nullopt;
   const auto stat = ReadProcStat(Format("/proc/{}", owner->tid));
@@ -98,17 +95,16 @@ std::optional<LockOwner> FutexOwner(uint32_t pid, uint64_t address, uint64_t ope
 // /proc/locks lists each lock as "1: FLOCK ADVISORY WRITE PID ...", and then its waiters, with "->" after
 // the number.
 std::optional<LockOwner> FileLockOwner(uint32_t pid) {
-  const auto locks = ReadFile("/proc/locks");
-  if (!locks) return std::nullopt;
+  const std::string locks = ReadAttribute("/proc/locks");
   uint32_t holder = 0;
-  for (const std::string_view line : Split(*locks, '\n')) {
+  for (const std::string_view line : Split(locks, '\n')) {
     const std::vector<std::string_view> words = Words(line);
     if (words.size() < 6) continue;
     if (words[1] != "->") {
       holder = ParseNumber<uint32_t>(words[4]).value_or(0);
     } else if (ParseNumber<uint32_t>(words[5]) == pid) {
       // The lock outlives its taker in any child that has the descriptor, and any thread may let go of it.
-      const bool known = IsThreadId(holder) && holder != pid && Exists(Format("/proc/{}", holder));
+      const bool known = IsThreadId(holder) && holder != pid && PathExists(Format("/proc/{}", holder));
       return known ? std::optional(LockOwner{WaitKind::kFileLock, holder}) : std::nullopt;
     }
   }
@@ -116,8 +112,8 @@ std::optional<LockOwner> FileLockOwner(uint32_t pid) {
 }
 
 std::optional<LockOwner> AwaitedChild(uint32_t pid, int32_t wanted) {
-  const auto children = ReadFile(Format("/proc/{0}/task/{0}/children", pid));
-  const std::vector<std::string_view> listed = children ? Words(*children) : std::vector<std::string_view>();
+  const std::string children = ReadAttribute(Format("/proc/{0}/task/{0}/children", pid));
+  const std::vector<std::string_view> listed = Words(children);
   const uint32_t child = wanted > 0           ? wanted
                          : listed.size() == 1 ? ParseNumber<uint32_t>(listed[0]).value_or(0)
                                               : 0;

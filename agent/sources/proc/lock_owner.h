@@ -13,7 +13,7 @@ namespace jankbox::agent {
 struct LockOwner {
   events::WaitKind kind = events::WaitKind::kNone;
   uint32_t tid = 0;
-  bool gone = false;  // It ended without letting go.
+  bool gone = false;  // The owner exited without releasing the lock.
 };
 
 // `syscall_line` is the text of the thread's /proc/PID/task/TID/syscall. Futexes are read as glibc lays them

@@ -2,10 +2,25 @@
 
 #include <fcntl.h>
 
+#include <ctime>
+#include <optional>
+
 #include "base/fd.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace jankbox::agent {
+namespace {
+
+std::optional<Nanos> CpuTimeOf(uint32_t pid) {
+  clockid_t clock{};
+  timespec time{};
+  if (clock_getcpuclockid(static_cast<pid_t>(pid), &clock) != 0 || clock_gettime(clock, &time) != 0)
+    return std::nullopt;
+  return time.tv_sec * kSecond + time.tv_nsec;
+}
+
+}  // namespace
 
 std::optional<ProcStat> ParseProcStat(std::string_view text) {
   const size_t open = text.find('(');
@@ -44,6 +59,33 @@ std::optional<ProcStat> ReadProcStat(const std::string& folder) {
   const Fd file(open((folder + "/stat").c_str(), O_RDONLY | O_CLOEXEC));
   const ssize_t length = file ? read(file.get(), text, sizeof text) : -1;
   return length > 0 ? ParseProcStat({text, static_cast<size_t>(length)}) : std::nullopt;
+}
+
+std::vector<ProcStat> StatCache::ReadAll(Nanos now, bool fresh) {
+  if (fresh || now - emptied_at_ >= kLongestKept) {
+    readings_.clear();
+    emptied_at_ = now;
+  }
+  std::vector<ProcStat> stats;
+  const auto entries = ListFolder("/proc");
+  if (!entries) return stats;
+  stats.reserve(entries->size());
+  for (const std::string& entry : *entries) {
+    const auto pid = ParseNumber<uint32_t>(entry);
+    if (!pid) continue;
+    const std::optional<Nanos> cpu_time = CpuTimeOf(*pid);
+    Reading& reading = readings_[*pid];
+    // A CPU time of zero may belong to a new process with a reused pid, so it never counts as unchanged.
+    if (cpu_time.value_or(0) == 0 || cpu_time != reading.cpu_time) {
+      auto stat = ReadProcStat("/proc/" + entry);
+      if (!stat) continue;
+      reading = {.cpu_time = cpu_time.value_or(0), .stat = std::move(*stat)};
+    }
+    reading.seen_at = now;
+    stats.push_back(reading.stat);
+  }
+  std::erase_if(readings_, [&](const auto& entry) { return entry.second.seen_at != now; });
+  return stats;
 }
 
 }  // namespace jankbox::agent

@@ -1,9 +1,14 @@
+// Reads and parses /proc/PID/stat.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/clock.h"
 
 namespace jankbox::agent {
 
@@ -26,7 +31,28 @@ struct ProcStat {
 // The name may hold any bytes, brackets and line ends included.
 std::optional<ProcStat> ParseProcStat(std::string_view text);
 
-// Reads FOLDER/stat. Nothing, if the task has gone.
+// Reads FOLDER/stat. Returns nothing if the task has gone.
 std::optional<ProcStat> ReadProcStat(const std::string& folder);
+
+// Spares a sweep from reading /proc/PID/stat for processes that have not run, which are most of them.
+// Asking for a process's CPU clock costs a twentieth as much.
+class StatCache {
+ public:
+  // A process that does not run can still lose pages or its parent, so no reading is kept longer than this.
+  static constexpr Nanos kLongestKept = kMinute;
+
+  // Returns every process, in the order of /proc. With `fresh`, the cache is emptied first.
+  std::vector<ProcStat> ReadAll(Nanos now, bool fresh);
+
+ private:
+  struct Reading {
+    Nanos cpu_time = 0;  // Read before `stat`, so that a run in between shows next time.
+    Nanos seen_at = 0;
+    ProcStat stat;
+  };
+
+  std::unordered_map<uint32_t, Reading> readings_;
+  Nanos emptied_at_ = 0;
+};
 
 }  // namespace jankbox::agent

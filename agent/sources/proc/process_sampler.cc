@@ -1,6 +1,9 @@
 #include "agent/sources/proc/process_sampler.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cmath>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -35,6 +38,11 @@ std::vector<SampledThread> ListOtherThreads(const SampledProcess& process) {
     if (name && !name->empty()) threads.back().name = name->substr(0, name->size() - 1);
   }
   return threads;
+}
+
+uint32_t LoadField(std::optional<double> cores) {
+  if (!cores) return events::kUnknownLoad;
+  return static_cast<uint32_t>(std::min<double>(std::round(*cores * 10000), events::kUnknownLoad - 1));
 }
 
 }  // namespace
@@ -105,6 +113,37 @@ void ProcessSampler::Update(History& history, const ProcStat& stat, Nanos boot_n
     history.name = stat.name;
   }
   if (history.load) history.load->Add(boot_now, TicksToNanos(stat.cpu_ticks));
+}
+
+void WriteProcessSamples(const Sweep& sweep, TextTable& texts, RecordSink& sink) {
+  using events::TextKind;
+  const uint64_t page_kib = sysconf(_SC_PAGESIZE) / 1024;
+  for (const SampledProcess& process : sweep.processes) {
+    if (!process.in_scope) continue;
+    const ProcStat& stat = process.stat;
+    const TextKind name_kind = stat.kernel_thread ? TextKind::kKernel : TextKind::kTaskName;
+    sink.Write(
+        events::ProcessSample{.pid = stat.pid,
+                              .ppid = stat.ppid,
+                              .state = static_cast<uint8_t>(stat.state),
+                              .name = texts.Intern(name_kind, stat.name, process.executable),
+                              .command_line = texts.Intern(TextKind::kCommandLine, process.command_line),
+                              .virtual_kib = stat.virtual_bytes / 1024,
+                              .resident_kib = stat.resident_pages * page_kib,
+                              .started_after_boot = TicksToNanos(stat.start_ticks),
+                              .load_5s = LoadField(process.loads[0]),
+                              .load_2m = LoadField(process.loads[1]),
+                              .load_1h = LoadField(process.loads[2]),
+                              .major_faults = static_cast<uint32_t>(stat.major_faults),
+                              .minor_faults = static_cast<uint32_t>(stat.minor_faults)},
+        sweep.began);
+  }
+  for (const ClockPolicy& policy : sweep.clocks) {
+    for (const uint16_t cpu : policy.cpus) {
+      sink.Write(events::CpuClock{events::ClockEvent::kLimit, cpu, policy.limit_khz, policy.top_khz},
+                 sweep.began);
+    }
+  }
 }
 
 }  // namespace jankbox::agent

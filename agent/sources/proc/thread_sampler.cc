@@ -26,13 +26,8 @@ std::string StackFunctions(std::string_view stack) {
 
 uint32_t ProcessOfThread(uint32_t tid) {
   const std::string status = ReadAttribute(Format("/proc/{}/status", tid));
-  for (const std::string_view line : Split(status, '\n')) {
-    if (line.starts_with("Tgid:")) return ParseNumber<uint32_t>(Trim(line.substr(5))).value_or(0);
-  }
-  return 0;
+  return ParseNumber<uint32_t>(ValueOf(status, "Tgid", ':')).value_or(0);
 }
-
-}  // namespace
 
 FrozenProcess SampleThreads(uint32_t pid) {
   FrozenProcess process{.pid = pid, .executable = ReadLink(Format("/proc/{}/exe", pid))};
@@ -59,6 +54,8 @@ FrozenProcess SampleThreads(uint32_t pid) {
   return process;
 }
 
+}  // namespace
+
 std::vector<FrozenProcess> SampleWithOwners(uint32_t pid, const std::optional<std::set<uint32_t>>& scope) {
   std::vector<uint32_t> wanted = {pid};
   std::vector<FrozenProcess> sampled;
@@ -72,6 +69,24 @@ std::vector<FrozenProcess> SampleWithOwners(uint32_t pid, const std::optional<st
     }
   }
   return sampled;
+}
+
+void WriteThreadSamples(const FrozenProcess& process, TextTable& texts, RecordSink& sink) {
+  using events::TextKind;
+  for (const FrozenThread& thread : process.threads) {
+    sink.Write(
+        events::ThreadSample{.pid = process.pid,
+                             .tid = thread.tid,
+                             .state = static_cast<uint8_t>(thread.state),
+                             .name = texts.Intern(TextKind::kTaskName, thread.name, process.executable),
+                             .wait_function = texts.Intern(TextKind::kKernel, thread.wait_function),
+                             .kernel_stack = texts.Intern(TextKind::kKernel, thread.kernel_stack),
+                             .syscall = thread.syscall.value_or(events::ThreadSample::kNoSyscall),
+                             .waits_on = thread.owner.kind,
+                             .owner_tid = thread.owner.tid,
+                             .owner_gone = thread.owner.gone},
+        thread.sampled_at);
+  }
 }
 
 }  // namespace jankbox::agent

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "agent/sources/proc/lock_owner.h"
+#include "agent/sources/record_sink.h"
+#include "agent/sources/text_table.h"
 #include "base/clock.h"
 
 namespace jankbox::agent {
@@ -31,10 +33,10 @@ struct FrozenProcess {
   std::vector<FrozenThread> threads;
 };
 
-FrozenProcess SampleThreads(uint32_t pid);
-
-// The process, and then a few that own what it waits for, and so on. Those must be in `scope`, if one is
-// given.
+// Samples the process, and then follows the owners of what its threads wait for, up to a few processes. With
+// a `scope`, owners outside it are not sampled.
 std::vector<FrozenProcess> SampleWithOwners(uint32_t pid, const std::optional<std::set<uint32_t>>& scope);
+
+void WriteThreadSamples(const FrozenProcess& process, TextTable& texts, RecordSink& sink);
 
 }  // namespace jankbox::agent

@@ -1,8 +1,8 @@
 #include "agent/state/persistent_state.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
-#include "agent/capture/history.h"
+#include "base/format.h"
 
 namespace jankbox::agent {
 namespace {
@@ -11,54 +11,53 @@ constexpr Nanos kNoon = 20'000 * kDay;
 
 TEST(PersistentState, CooldownAndCapsApplyApart) {
   const config::Settings::Capture limits{.max_per_day = 2, .max_reports_per_day = 1};
-  PersistentState ledger;
-  ledger.CountCapture(false, kHour);
-  EXPECT_EQ(ledger.Objection(false, limits, kHour + 59 * kSecond), "cooldown");
-  EXPECT_EQ(ledger.Objection(true, limits, kHour), "");
-  EXPECT_EQ(ledger.Objection(false, limits, kHour + kMinute), "");
-  ledger.CountCapture(false, 2 * kHour);
-  ledger.CountCapture(true, 2 * kHour);
-  EXPECT_EQ(ledger.Objection(false, limits, kDay), "daily_cap");
-  EXPECT_EQ(ledger.Objection(true, limits, kDay), "report_cap");
-  EXPECT_EQ(ledger.Objection(false, limits, kDay + kHour), "");
+  PersistentState state;
+  state.limits().Count(false, kHour);
+  EXPECT_EQ(state.limits().Check(false, limits, kHour + 59 * kSecond), "cooldown");
+  EXPECT_EQ(state.limits().Check(true, limits, kHour), "");
+  EXPECT_EQ(state.limits().Check(false, limits, kHour + kMinute), "");
+  state.limits().Count(false, 2 * kHour);
+  state.limits().Count(true, 2 * kHour);
+  EXPECT_EQ(state.limits().Check(false, limits, kDay), "daily_cap");
+  EXPECT_EQ(state.limits().Check(true, limits, kDay), "report_cap");
+  EXPECT_EQ(state.limits().Check(false, limits, kDay + kHour), "");
 }
 
-class LedgerRestart : public testing::Test {
+class StateRestart : public testing::Test {
  protected:
-  std::string ObjectionAt(const ClockReading& now, Nanos saved_wall = kNoon) const {
+  std::string LimitAt(const ClockReading& now, Nanos saved_wall = kNoon) const {
     PersistentState before;
-    before.CountCapture(false, kHour);
-    const PersistentState after =
-        PersistentState::Restore(before.Save({"boot", kHour, saved_wall}), now).value();
-    return std::string(after.Objection(false, {.max_per_day = 1}, now.boot));
+    before.limits().Count(false, kHour);
+    PersistentState after = PersistentState::Restore(before.Save({"boot", kHour, saved_wall}), now).value();
+    return std::string(after.limits().Check(false, {.max_per_day = 1}, now.boot));
   }
 };
 
-TEST_F(LedgerRestart, AStepOfTheWallClockChangesNothing) {
-  EXPECT_EQ(ObjectionAt({"boot", 2 * kHour, kNoon + 30 * kDay}), "daily_cap");
-  EXPECT_EQ(ObjectionAt({"boot", kDay + kHour, 0}), "");
+TEST_F(StateRestart, AStepOfTheWallClockChangesNothing) {
+  EXPECT_EQ(LimitAt({"boot", 2 * kHour, kNoon + 30 * kDay}), "daily_cap");
+  EXPECT_EQ(LimitAt({"boot", kDay + kHour, 0}), "");
 }
 
-TEST_F(LedgerRestart, TheCapOutlivesARebootButNotTheDay) {
-  EXPECT_EQ(ObjectionAt({"next", kMinute, kNoon + kHour}), "daily_cap");
-  EXPECT_EQ(ObjectionAt({"next", kMinute, kNoon + kDay}), "");
+TEST_F(StateRestart, TheCapOutlivesARebootButNotTheDay) {
+  EXPECT_EQ(LimitAt({"next", kMinute, kNoon + kHour}), "daily_cap");
+  EXPECT_EQ(LimitAt({"next", kMinute, kNoon + kDay}), "");
 }
 
-TEST_F(LedgerRestart, AClockBackIn1970DoesNotHoldTheCapForEver) {
-  EXPECT_EQ(ObjectionAt({"next", kMinute, kMinute}), "daily_cap");
-  EXPECT_EQ(ObjectionAt({"next", kDay, kDay}), "");
+TEST_F(StateRestart, AClockBackIn1970DoesNotHoldTheCapForEver) {
+  EXPECT_EQ(LimitAt({"next", kMinute, kMinute}), "daily_cap");
+  EXPECT_EQ(LimitAt({"next", kDay, kDay}), "");
 }
 
-TEST_F(LedgerRestart, ARebootFrom1970ToTheRightTimeDoesNotLiftTheCap) {
-  EXPECT_EQ(ObjectionAt({"next", kMinute, kNoon}, /*saved_wall=*/kHour), "daily_cap");
-  EXPECT_EQ(ObjectionAt({"next", kDay, kNoon}, /*saved_wall=*/kHour), "");
+TEST_F(StateRestart, ARebootFrom1970ToTheRightTimeDoesNotLiftTheCap) {
+  EXPECT_EQ(LimitAt({"next", kMinute, kNoon}, /*saved_wall=*/kHour), "daily_cap");
+  EXPECT_EQ(LimitAt({"next", kDay, kNoon}, /*saved_wall=*/kHour), "");
 }
 
 TEST(PersistentState, StaysSmallUnderAHighCap) {
-  PersistentState ledger;
-  for (Nanos i = 0; i < 10'000; ++i) ledger.CountCapture(false, kHour + i * 10 * kMillisecond);
-  EXPECT_EQ(ledger.CapturesToday(2 * kHour), 10'000u);
-  EXPECT_LT(ledger.Save({}).size(), 100u);
+  PersistentState state;
+  for (Nanos i = 0; i < 10'000; ++i) state.limits().Count(false, kHour + i * 10 * kMillisecond);
+  EXPECT_EQ(state.CapturesToday(2 * kHour), 10'000u);
+  EXPECT_LT(state.Save({}).size(), 100u);
 }
 
 TEST(PersistentState, RefusesDamagedBytes) {
@@ -67,22 +66,50 @@ TEST(PersistentState, RefusesDamagedBytes) {
   EXPECT_FALSE(PersistentState::Restore(std::string(1, '\0'), {}));
 }
 
-TEST(History, KeepsTenMinutesAndTakesLateNews) {
-  History history;
-  for (Nanos second = 0; second < 1000; ++second) history.At(second * kSecond).frames = 60;
-  ++history.At(998 * kSecond + 1).requests;
-  const std::vector<events::SecondSummary> kept = history.SummariesUntil(kHour);
-  ASSERT_EQ(kept.size(), 600u);
-  EXPECT_EQ(kept.front().start, 400 * kSecond);
-  EXPECT_EQ(kept[598].requests, 1u);
+TEST(UsageLog, KeepsFinalPeriodsUntilTheServerHasThem) {
+  UsageLog log;
+  log.Begin({.id = "a"});
+  log.CountRecorded(kMinute);
+  log.Forget({"a"});
+  log.Begin({.id = "empty"});
+  log.Begin({.id = "b"});
+  const auto sent = log.ToSend();
+  ASSERT_EQ(sent.size(), 2u);
+  EXPECT_EQ(sent[0].id, "b");
+  EXPECT_EQ(sent[1].recorded, kMinute);
+  log.Forget({"a"});
+  EXPECT_EQ(log.ToSend().size(), 1u);
 }
 
-TEST(History, AWindowGetsOnlyItsOwnLosses) {
-  History history;
-  history.CountLoss("x", 2, 10 * kSecond);
-  history.CountLoss("x", 3, 20 * kSecond);
-  EXPECT_EQ(history.LossesSince(15 * kSecond), (events::Counts{{"x", 3}}));
-  EXPECT_EQ(history.total_losses(), (events::Counts{{"x", 5}}));
+TEST(UsageLog, ACrashLoopIsCountedAndSparesLongPeriods) {
+  UsageLog log;
+  log.Begin({.id = "long", .recorded = kHour});
+  uint64_t dropped = 0;
+  for (int run = 0; run < 600; ++run) dropped += log.Begin({.id = std::to_string(run), .recorded = kSecond});
+  EXPECT_EQ(dropped, 600u - 512);
+  EXPECT_EQ(log.ToSend().size(), protocol::kMaxPeriodsInCheckin);
+  EXPECT_EQ(log.ToSend()[1].id, "long");
+}
+
+TEST(UsageLog, AppsPastTheLimitStillCount) {
+  UsageLog log;
+  for (int app = 0; app < 100; ++app) log.CountSuppressed(Format("app {}", app));
+  EXPECT_EQ(log.open().apps.size(), protocol::kMaxAppsInPeriod + 1);
+  EXPECT_EQ(log.open().apps.at("").suppressed, 100 - protocol::kMaxAppsInPeriod);
+}
+
+TEST(Runs, AnUncleanEndIsACrashOrAnUncleanBoot) {
+  PersistentState state;
+  const auto restart = [&](const std::string& from, const std::string& to) {
+    state = PersistentState::Restore(state.Save({from}), {to}).value();
+    state.BeginRun("run", to);
+    return std::pair(state.runs().crashes, state.runs().unclean_boots);
+  };
+  EXPECT_THAT(restart("one", "one"), testing::Pair(0, 0));
+  EXPECT_THAT(restart("one", "one"), testing::Pair(1, 0));
+  EXPECT_THAT(restart("one", "two"), testing::Pair(1, 1));
+  state.EndRun();
+  EXPECT_THAT(restart("two", "three"), testing::Pair(1, 1));
 }
 
 }  // namespace

@@ -17,9 +17,9 @@ class Triggers : public testing::Test {
   // One wake-up of the agent, as its loop would have it.
   void Wake(Nanos now) {
     suspends_.Observe(now, now + slept_, now);
-    stalls_.Woke(now, 250 * kMillisecond, cpu_time_, news_);
-    next_poll_ = app_.Poll(*page_, now, news_);
-    slow_io_.Check(requests_, now, news_);
+    stalls_.OnWake(now, 250 * kMillisecond, cpu_time_, updates_);
+    next_poll_ = app_.Poll(*page_, now, updates_);
+    slow_io_.Check(requests_, now, updates_);
     due_ = now + 250 * kMillisecond;
   }
 
@@ -47,8 +47,8 @@ class Triggers : public testing::Test {
 
   std::vector<GlitchKind> NewKinds() const {
     std::vector<GlitchKind> kinds;
-    for (const GlitchUpdate& news : news_) {
-      if (news.is_new) kinds.push_back(news.glitch.kind);
+    for (const GlitchUpdate& update : updates_) {
+      if (update.is_new) kinds.push_back(update.glitch.kind);
     }
     return kinds;
   }
@@ -60,7 +60,7 @@ class Triggers : public testing::Test {
   SlowIoTrigger slow_io_{defaults_.slow_io, suspends_};
   std::unique_ptr<protocol::WatchPage> page_ = std::make_unique<protocol::WatchPage>();
   events::RequestPairer requests_;
-  GlitchQueue news_;
+  GlitchQueue updates_;
   Nanos due_ = kSecond;
   Nanos next_poll_ = 0;
   Nanos slept_ = 0;
@@ -69,51 +69,51 @@ class Triggers : public testing::Test {
 
 TEST_F(Triggers, AJankIsLatenessPastTheBudget) {
   app_.OnOverdue({.frame = 1, .start = kSecond, .end = 1116 * kMillisecond, .budget = 16 * kMillisecond},
-                 kMinute, news_);
-  app_.OnOverdue({.frame = 2, .start = kSecond, .end = 2 * kSecond, .cancelled = true}, kMinute, news_);
-  EXPECT_TRUE(news_.empty());
+                 kMinute, updates_);
+  app_.OnOverdue({.frame = 2, .start = kSecond, .end = 2 * kSecond, .cancelled = true}, kMinute, updates_);
+  EXPECT_TRUE(updates_.empty());
   app_.OnOverdue({.frame = 3, .start = kSecond, .end = 1117 * kMillisecond, .budget = 16 * kMillisecond},
-                 kMinute, news_);
+                 kMinute, updates_);
   EXPECT_EQ(NewKinds(), std::vector{GlitchKind::kJank});
 }
 
 TEST_F(Triggers, AFrozenFrameIsOneFreezeAndNoJank) {
   OpenFrame(1, kSecond);
   RunUntil(3 * kSecond);
-  EXPECT_TRUE(news_.empty());
+  EXPECT_TRUE(updates_.empty());
   EXPECT_EQ(next_poll_, 3 * kSecond);
   RunUntil(6 * kSecond);
-  ASSERT_EQ(news_.size(), 1u);
-  EXPECT_TRUE(news_[0].glitch.ongoing);
+  ASSERT_EQ(updates_.size(), 1u);
+  EXPECT_TRUE(updates_[0].glitch.ongoing);
 
   // The app clears its slot, and its message comes after the agent's next look.
   page_->open_frames[1].frame = 0;
   Wake(due_);
-  app_.OnOverdue({.frame = 1, .tid = 77, .start = kSecond, .end = 6100 * kMillisecond}, due_, news_);
+  app_.OnOverdue({.frame = 1, .tid = 77, .start = kSecond, .end = 6100 * kMillisecond}, due_, updates_);
   RunUntil(kMinute);
   EXPECT_EQ(NewKinds(), std::vector{GlitchKind::kFreeze});
-  EXPECT_TRUE(IsSameGlitch(news_.front().glitch, news_.back().glitch));
-  EXPECT_FALSE(news_.back().glitch.ongoing);
-  EXPECT_EQ(news_.back().glitch.end, 6100 * kMillisecond);
+  EXPECT_TRUE(IsSameGlitch(updates_.front().glitch, updates_.back().glitch));
+  EXPECT_FALSE(updates_.back().glitch.ongoing);
+  EXPECT_EQ(updates_.back().glitch.end, 6100 * kMillisecond);
 }
 
 TEST_F(Triggers, AFrameThatFrozeBetweenTwoLooksIsAFreeze) {
-  app_.OnOverdue({.frame = 1, .start = kSecond, .end = 4 * kSecond, .begun = kSecond}, kMinute, news_);
-  app_.OnOverdue({.frame = 2, .start = kSecond, .end = 4 * kSecond, .begun = 3 * kSecond}, kMinute, news_);
+  app_.OnOverdue({.frame = 1, .start = kSecond, .end = 4 * kSecond, .begun = kSecond}, kMinute, updates_);
+  app_.OnOverdue({.frame = 2, .start = kSecond, .end = 4 * kSecond, .begun = 3 * kSecond}, kMinute, updates_);
   EXPECT_EQ(NewKinds(), (std::vector{GlitchKind::kFreeze, GlitchKind::kJank}));
 }
 
 TEST_F(Triggers, AFreezeEndsWithItsApp) {
   OpenFrame(1, kSecond);
   RunUntil(4 * kSecond);
-  app_.OnDeparture(5 * kSecond, news_);
-  EXPECT_FALSE(news_.back().glitch.ongoing);
-  EXPECT_EQ(news_.back().glitch.end, 5 * kSecond);
+  app_.OnDeparture(5 * kSecond, updates_);
+  EXPECT_FALSE(updates_.back().glitch.ongoing);
+  EXPECT_EQ(updates_.back().glitch.end, 5 * kSecond);
 }
 
 TEST_F(Triggers, AHeartbeatMissedBetweenTwoLooksStillCounts) {
   app_.OnOverdue({.tid = 77, .start = kSecond, .end = 1080 * kMillisecond, .budget = 50 * kMillisecond},
-                 kMinute, news_);
+                 kMinute, updates_);
   EXPECT_EQ(NewKinds(), std::vector{GlitchKind::kFreeze});
 }
 
@@ -130,11 +130,11 @@ TEST_F(Triggers, SuspendIsNoGlitchButARealStallAfterItIs) {
   Complete(7001 * kMillisecond, 100);
   page_ = std::make_unique<protocol::WatchPage>();
   app_.OnOverdue({.frame = 1, .start = 2 * kSecond, .end = 7010 * kMillisecond, .budget = 16 * kMillisecond},
-                 due_, news_);
+                 due_, updates_);
   app_.OnOverdue({.tid = 77, .start = 2 * kSecond, .end = 7010 * kMillisecond, .budget = kSecond}, due_,
-                 news_);
+                 updates_);
   RunUntil(10 * kSecond);
-  EXPECT_TRUE(news_.empty());
+  EXPECT_TRUE(updates_.empty());
 
   Wake(16 * kSecond);
   RunUntil(kMinute);
@@ -151,7 +151,7 @@ TEST_F(Triggers, TheAgentsOwnWorkIsNoStall) {
   RunUntil(2 * kSecond);
   cpu_time_ += 3 * kSecond;
   Wake(5100 * kMillisecond);
-  EXPECT_TRUE(news_.empty());
+  EXPECT_TRUE(updates_.empty());
 }
 
 TEST_F(Triggers, OverlappingSlowRequestsAreOneGlitchSeenInFlight) {
@@ -159,14 +159,14 @@ TEST_F(Triggers, OverlappingSlowRequestsAreOneGlitchSeenInFlight) {
   Issue(1500 * kMillisecond, 200);
   RunUntil(3 * kSecond);
   ASSERT_EQ(NewKinds(), std::vector{GlitchKind::kSlowIo});
-  EXPECT_TRUE(news_.back().glitch.ongoing);
+  EXPECT_TRUE(updates_.back().glitch.ongoing);
   Complete(3100 * kMillisecond, 100);
   Complete(3200 * kMillisecond, 200);
   RunUntil(4 * kSecond);
   EXPECT_EQ(NewKinds().size(), 1u);
-  EXPECT_FALSE(news_.back().glitch.ongoing);
-  EXPECT_EQ(news_.back().glitch.start, kSecond);
-  EXPECT_EQ(news_.back().glitch.end, 3200 * kMillisecond);
+  EXPECT_FALSE(updates_.back().glitch.ongoing);
+  EXPECT_EQ(updates_.back().glitch.start, kSecond);
+  EXPECT_EQ(updates_.back().glitch.end, 3200 * kMillisecond);
 
   Issue(4 * kSecond, 100);
   RunUntil(6 * kSecond);
@@ -179,7 +179,7 @@ TEST_F(Triggers, ExemptAndUnpairedRequestsNeverFire) {
   Complete(5 * kSecond, 100);
   Complete(5 * kSecond, 999);
   RunUntil(6 * kSecond);
-  EXPECT_TRUE(news_.empty());
+  EXPECT_TRUE(updates_.empty());
 }
 
 TEST(OwnIo, CoversTheJournalCommitOfAHelpersFsyncAndNoOther) {

@@ -1,4 +1,4 @@
-#include "agent/sources/proc/cpu_load.h"
+#include "agent/sources/proc/process_sampler.h"
 
 #include <gtest/gtest.h>
 

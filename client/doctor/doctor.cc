@@ -1,4 +1,4 @@
-#include "client/doctor/finding.h"
+#include "client/doctor/doctor.h"
 
 #include "base/json/json.h"
 #include "base/text.h"
@@ -29,11 +29,11 @@ std::string FindingsAsJson(const Findings& findings) {
     checks.push_back(JsonValue::Object(
         {{"check", finding.check}, {"result", NameOf(finding.level)}, {"text", finding.text}}));
   }
-  const bool ok = static_cast<bool>(Conclude(findings));
+  const bool ok = static_cast<bool>(FailIfAnyProblem(findings));
   return JsonValue::Object({{"ok", ok}, {"checks", JsonValue::Array(checks)}}).Line();
 }
 
-Status Conclude(const Findings& findings) {
+Status FailIfAnyProblem(const Findings& findings) {
   std::vector<std::string> failed;
   for (const Finding& finding : findings) {
     if (finding.level == Finding::Level::kProblem) failed.push_back(finding.check);

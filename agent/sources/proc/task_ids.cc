@@ -1,11 +1,11 @@
-#include "agent/sources/proc/namespace_ids.h"
+#include "agent/sources/proc/task_ids.h"
 
-#include <string>
-#include <vector>
+#include <poll.h>
+#include <sys/syscall.h>
+
+#include <csignal>
 
 #include "agent/sources/attribute.h"
-#include "base/files.h"
-#include "base/text.h"
 
 namespace jankbox::agent {
 namespace {
@@ -13,13 +13,9 @@ namespace {
 // The line "NSpid:" has a thread's id in each namespace that it is in, ours first. A thread that has just
 // ended shows zeros.
 uint32_t InnermostId(const std::string& task_folder) {
-  const std::string status = ReadAttribute(task_folder + "/status");
-  for (const std::string_view line : Split(status, '\n')) {
-    if (!line.starts_with("NSpid:")) continue;
-    const std::vector<std::string_view> words = Words(line);
-    return words.size() > 2 ? ParseNumber<uint32_t>(words.back()).value_or(0) : 0;
-  }
-  return 0;
+  const std::string line = ValueOf(ReadAttribute(task_folder + "/status"), "NSpid", ':');
+  const std::vector<std::string_view> ids = Words(line);
+  return ids.size() > 1 ? ParseNumber<uint32_t>(ids.back()).value_or(0) : 0;
 }
 
 }  // namespace
@@ -36,6 +32,14 @@ std::map<uint32_t, uint32_t> OuterThreadIds(uint32_t pid, size_t most) {
     if (inner != 0) outer_ids[inner] = ParseNumber<uint32_t>(entry).value_or(0);
   }
   return outer_ids;
+}
+
+bool HasExited(uint32_t pid) {
+  if (pid == 0) return false;  // It is in a PID namespace that the agent cannot see.
+  const Fd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  if (!process) return kill(static_cast<pid_t>(pid), 0) != 0 && errno == ESRCH;
+  pollfd exited{.fd = process.get(), .events = POLLIN};
+  return poll(&exited, 1, 0) == 1;
 }
 
 }  // namespace jankbox::agent

@@ -1,4 +1,4 @@
-#include "agent/capture/delivery.h"
+#include "agent/capture/helper_scheduler.h"
 
 #include <fcntl.h>
 
@@ -16,12 +16,12 @@ namespace {
 
 using Report = protocol::HelperReport;
 
-// About two minutes of tries. A window that is held longer keeps newer ones out.
+// The attempts take about two minutes. A window that is held longer would keep newer ones out of memory.
 constexpr int kMaxPackAttempts = 8;
-// A fault that needs a person starts this far along the backoff, at about a minute.
-constexpr int kBlockedHeadStart = 6;
+// A fault that needs a person skips this many steps of the backoff, and so first waits about a minute.
+constexpr int kBlockedBackoffSteps = 6;
 
-// So that devices that were switched on together drift apart.
+// Jitter makes devices that were switched on together drift apart.
 Nanos Jittered(Nanos interval) {
   return static_cast<Nanos>(static_cast<double>(interval) * (0.9 + 0.2 * RandomFraction()));
 }
@@ -34,7 +34,7 @@ Result<Fd> Rewound(const Fd& file) {
 
 }  // namespace
 
-void Delivery::Enqueue(FrozenWindow window) {
+void HelperScheduler::Enqueue(FrozenWindow window) {
   auto place = windows_.end();
   if (window.is_report && !windows_.empty()) {
     place = std::find_if(std::next(windows_.begin()), windows_.end(),
@@ -43,24 +43,24 @@ void Delivery::Enqueue(FrozenWindow window) {
   windows_.insert(place, std::move(window));
 }
 
-void Delivery::GiveUp(const std::string& id, const std::string& problem) {
+void HelperScheduler::ReportLost(const std::string& id, const std::string& problem) {
   Log("bundle {} is lost: {}", id, problem);
   parts_.history.CountLoss("windows_not_staged", 1, MonoNow());
-  parts_.on_settled(id, Fail("the bundle could not be staged: {}", problem));
+  parts_.on_staged(id, Fail("the bundle could not be staged: {}", problem));
 }
 
-uint64_t Delivery::held_bytes() const {
+uint64_t HelperScheduler::held_bytes() const {
   uint64_t bytes = 0;
   for (const FrozenWindow& window : windows_) bytes += window.bytes;
   return bytes;
 }
 
-void Delivery::StartUploading(Nanos at) {
+void HelperScheduler::StartUploading(Nanos at) {
   uploading_ = true;
   sync_due_ = at;
 }
 
-void Delivery::FollowSettings(const config::Settings::Upload& before) {
+void HelperScheduler::OnSettingsChanged(const config::Settings::Upload& before) {
   if (parts_.settings.upload.url == before.url) return;
   if (sync_) sync_->Signal(SIGTERM);
   sync_is_stale_ = sync_.has_value();
@@ -70,12 +70,12 @@ void Delivery::FollowSettings(const config::Settings::Upload& before) {
   fleet_ = {};
 }
 
-void Delivery::StopUploading() {
+void HelperScheduler::StopUploading() {
   uploading_ = false;
   if (sync_) sync_->Signal(SIGTERM);
 }
 
-void Delivery::Abort() {
+void HelperScheduler::Abort() {
   uploading_ = false;
   aborting_ = true;
   for (std::optional<HelperProcess>* helper : {&pack_, &sync_}) {
@@ -88,7 +88,7 @@ void Delivery::Abort() {
   staging_problem_ = upload_problem_ = "";
 }
 
-Result<std::vector<Fd>> Delivery::FilesFor(const FrozenWindow* window) const {
+Result<std::vector<Fd>> HelperScheduler::FilesFor(const FrozenWindow* window) const {
   std::vector<Fd> files;
   config::Settings settings = parts_.settings;
   if (window != nullptr) settings.trigger = window->thresholds;
@@ -104,7 +104,7 @@ Result<std::vector<Fd>> Delivery::FilesFor(const FrozenWindow* window) const {
   return files;
 }
 
-std::optional<Report> Delivery::Collect(std::optional<HelperProcess>& helper) {
+std::optional<Report> HelperScheduler::Collect(std::optional<HelperProcess>& helper) {
   if (!helper) return std::nullopt;
   std::optional<Report> last = helper->Poll();
   auto counts = helper->TakeSpoolCounts();
@@ -112,54 +112,54 @@ std::optional<Report> Delivery::Collect(std::optional<HelperProcess>& helper) {
   if (last) helper.reset();
   if (aborting_) return std::nullopt;
   if (counts && (!spool_ || counts->read_at >= spool_->read_at)) spool_ = std::move(counts);
-  if (reply && uploading_ && !sync_is_stale_) NoteCheckin(std::move(*reply));
+  if (reply && uploading_ && !sync_is_stale_) OnCheckin(std::move(*reply));
   return last;
 }
 
-void Delivery::NoteCheckin(protocol::CheckinReply reply) {
+void HelperScheduler::OnCheckin(protocol::CheckinReply reply) {
   if (reply.cloned && !fleet_.cloned) Log("another device has this one's identity; run jankbox enrol");
   fleet_ = {reply.device, fleet_.checkins + 1, MonoNow(), /*revoked=*/false, reply.cloned};
   checkin_ = std::move(reply);
 }
 
-void Delivery::FinishPack(const Report& report, Nanos now) {
+void HelperScheduler::FinishPack(const Report& report, Nanos now) {
   const std::string id = windows_.front().id;
-  const bool is_news = std::exchange(staging_problem_, report.problem) != report.problem;
+  const bool changed = std::exchange(staging_problem_, report.problem) != report.problem;
   if (report.outcome == Report::Outcome::kRetry && ++pack_failures_ < kMaxPackAttempts) {
-    if (is_news) Log("cannot stage bundle {} yet: {}", id, report.problem);
+    if (changed) Log("cannot stage bundle {} yet: {}", id, report.problem);
     pack_due_ = now + BackoffDelay(pack_failures_, kMinute, RandomFraction());
     return;
   }
   windows_.pop_front();
   pack_failures_ = 0;
-  if (report.outcome != Report::Outcome::kDone) return GiveUp(id, report.problem);
+  if (report.outcome != Report::Outcome::kDone) return ReportLost(id, report.problem);
   Log("staged bundle {}", id);
   if (!parts_.settings.upload.url.empty()) sync_due_ = now;
-  parts_.on_settled(id, {});
+  parts_.on_staged(id, {});
 }
 
-void Delivery::FinishSync(const Report& report, Nanos now) {
+void HelperScheduler::FinishSync(const Report& report, Nanos now) {
   if (!uploading_ || sync_is_stale_) return;
   fleet_.revoked = report.revoked;
   const config::Settings::Upload& upload = parts_.settings.upload;
-  const bool is_news = std::exchange(upload_problem_, report.problem) != report.problem;
-  if (is_news && !report.problem.empty()) Log("upload: {}", report.problem);
+  const bool changed = std::exchange(upload_problem_, report.problem) != report.problem;
+  if (changed && !report.problem.empty()) Log("upload: {}", report.problem);
   Nanos wait = upload.url.empty() ? kNever : Jittered(upload.checkin) - (now - sync_started_at_);
   if (report.outcome == Report::Outcome::kDone) {
     if (std::exchange(sync_failures_, 0) > 0) Log("uploads work again");
   } else if (!report.revoked) {
-    const int head_start = report.outcome == Report::Outcome::kBlocked ? kBlockedHeadStart : 0;
-    wait = BackoffDelay(++sync_failures_ + head_start, upload.checkin, RandomFraction());
+    const int extra_steps = report.outcome == Report::Outcome::kBlocked ? kBlockedBackoffSteps : 0;
+    wait = BackoffDelay(++sync_failures_ + extra_steps, upload.checkin, RandomFraction());
   }
   sync_not_before_ = now + std::clamp<Nanos>(report.retry_after, 0, kDay);
   // A bundle that was staged during this run has set an earlier time.
   sync_due_ = std::min(sync_due_, now + wait);
 }
 
-Nanos Delivery::Step(Nanos now) {
+Nanos HelperScheduler::Step(Nanos now) {
   if (const auto report = Collect(pack_)) FinishPack(*report, now);
   if (const auto report = Collect(sync_)) FinishSync(*report, now);
-  aborting_ &= has_helpers();
+  aborting_ &= is_running();
   if (aborting_) return kNever;
 
   const Nanos pack_at = pack_ || windows_.empty() ? kNever : pack_due_;
@@ -175,7 +175,7 @@ Nanos Delivery::Step(Nanos now) {
   return std::min(pack_at, sync_at);
 }
 
-void Delivery::Describe(protocol::AgentStatus& status) const {
+void HelperScheduler::Describe(protocol::AgentStatus& status) const {
   status.waiting_windows = window_count();
   status.spool = spool_;
   status.upload_url = parts_.settings.upload.url;

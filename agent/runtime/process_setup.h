@@ -1,4 +1,5 @@
-// Makes the process fit to run while the device is in trouble. Each step does what it has the right to.
+// Sets the process up to keep running while the device is in trouble. Steps that lack a privilege are
+// skipped.
 #pragma once
 
 #include "base/fd.h"
@@ -8,9 +9,9 @@ namespace jankbox::agent {
 
 // Call it before any thread starts. Keeps raw memory out of core dumps, and locks the code in memory so
 // that a trigger never waits for a page from the disk that is stalling.
-void BecomeResident();
+void SetUpAgentProcess();
 
-// For the calling thread alone.
+// Affects only the calling thread.
 void RaisePriority();
 
 // Blocks the signals that the agent handles, for this thread and those that it starts, and returns a

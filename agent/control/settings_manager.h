@@ -13,7 +13,7 @@
 
 namespace jankbox::agent {
 
-class Steering {
+class SettingsManager {
  public:
   struct Parts {
     config::Settings local;
@@ -24,15 +24,15 @@ class Steering {
     std::function<void(const protocol::CaptureRequest&)> capture;
   };
 
-  explicit Steering(Parts parts);
+  explicit SettingsManager(Parts parts);
 
-  // Applies the first settings. It fails only if the local ones do.
+  // Applies the initial settings. Fails only if the local settings cannot be applied.
   Status Start();
-  // Reads the files again, and then calls `after`, whatever came of it.
+  // Reads the files again, and then calls `after`, whether or not that succeeded.
   void Reload(const Task& after);
-  // Returns whether the server has yet to hear what came of its settings.
-  bool Hear(const protocol::CheckinReply& reply);
-  // Each is captured once, and only after that is on disk.
+  // Applies the server's settings. Returns true if the outcome changed, so that the server should be told.
+  bool OnCheckin(const protocol::CheckinReply& reply);
+  // Captures each request at most once, and only after its id has been saved to disk.
   void Capture(const std::vector<protocol::CaptureRequest>& requests);
 
   const protocol::SettingsStatus& status() const { return status_; }
@@ -40,15 +40,15 @@ class Steering {
  private:
   struct Saved {
     uint32_t format = 0;
-    std::string url;  // Of the server that set them.
+    std::string url;  // The server that the settings came from.
     uint64_t version = 0;
     config::RemoteSettings settings;
     std::vector<std::string> captured;
     JB_WIRE_FIELDS(format, url, version, settings, captured)
   };
 
-  Status Adopt(const config::Settings& local, uint64_t version, const config::RemoteSettings& remote);
-  Status AdoptLocal(const config::Settings& local);
+  Status Apply(const config::Settings& local, uint64_t version, const config::RemoteSettings& remote);
+  Status ApplyLocal(const config::Settings& local);
   void Refuse(uint64_t version, const Error& error);
   void ClearRefusal();
   Status FinishReload(config::Settings fresh);

@@ -1,4 +1,4 @@
-#include "agent/runtime/residency.h"
+#include "agent/runtime/process_setup.h"
 
 #include <linux/capability.h>
 #include <malloc.h>
@@ -31,7 +31,7 @@ bool MayLockAnyAmount() {
 
 }  // namespace
 
-void BecomeResident() {
+void SetUpAgentProcess() {
   prctl(PR_SET_DUMPABLE, 0);
   // Each app takes a descriptor.
   rlimit files{};
@@ -51,7 +51,7 @@ void RaisePriority() { setpriority(PRIO_PROCESS, 0, -10); }
 
 Result<Fd> TakeSignals() {
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGCHLD, SIG_DFL);  // If it came ignored, helpers could not be waited for.
+  std::signal(SIGCHLD, SIG_DFL);  // If it were inherited as ignored, helpers could not be waited for.
   sigset_t handled;
   sigemptyset(&handled);
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGCHLD}) sigaddset(&handled, number);

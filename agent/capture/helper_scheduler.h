@@ -1,6 +1,5 @@
-// Takes frozen windows the rest of the way: `jankbox pack` stages each in the spool, and `jankbox sync`
-// checks in and uploads what is staged. One of each runs at a time, and a window waits in memory until it is
-// staged.
+// Runs the two helpers: `jankbox pack` stages each frozen window in the spool, and `jankbox sync` checks in
+// and uploads what is staged. One of each runs at a time. A window waits in memory until it is staged.
 #pragma once
 
 #include <cstdint>
@@ -21,13 +20,13 @@ struct FrozenWindow {
   std::string id;
   bool is_report = false;
   uint64_t bytes = 0;
-  config::Settings::Trigger thresholds;  // Those under which it opened.
-  Fd description;                        // Both are sealed memory files.
+  config::Settings::Trigger thresholds;  // As they were when the window opened.
+  Fd description;                        // This and `blocks` are sealed memory files.
   Fd blocks;
-  Fd replay_log;  // If there is one. Its app may still be writing to it.
+  Fd replay_log;  // Optional. Its app may still be writing to it.
 };
 
-class Delivery {
+class HelperScheduler {
  public:
   struct Parts {
     const config::Settings& settings;
@@ -36,26 +35,25 @@ class Delivery {
     EventLoop& loop;
     Worker& spawner;
     History& history;
-    // Once for every window: it is staged, or it never will be.
-    std::function<void(const std::string& id, const Status& staged)> on_settled;
+    // Called once for every window, when it has been staged or is lost for good.
+    std::function<void(const std::string& id, const Status& staged)> on_staged;
     std::function<protocol::Health()> health;
   };
 
-  explicit Delivery(Parts parts) : parts_(std::move(parts)) {}
+  explicit HelperScheduler(Parts parts) : parts_(std::move(parts)) {}
 
   void Enqueue(FrozenWindow window);
-  void GiveUp(const std::string& id, const std::string& problem);
+  void ReportLost(const std::string& id, const std::string& problem);
   uint64_t held_bytes() const;
 
   void StartUploading(Nanos at);
   void StopUploading();
   void CheckInSoon() { sync_due_ = 0; }
   std::optional<protocol::CheckinReply> TakeCheckin() { return std::exchange(checkin_, std::nullopt); }
-  // Call it when the settings have changed.
-  void FollowSettings(const config::Settings::Upload& before);
+  void OnSettingsChanged(const config::Settings::Upload& before);
   // Drops every window and kills the helpers.
   void Abort();
-  bool has_helpers() const { return pack_ || sync_; }
+  bool is_running() const { return pack_ || sync_; }
   uint32_t window_count() const { return static_cast<uint32_t>(windows_.size()); }
 
   // Call it after every wake-up. Returns when to call it again, at the latest.
@@ -66,7 +64,7 @@ class Delivery {
  private:
   Result<std::vector<Fd>> FilesFor(const FrozenWindow* window) const;
   std::optional<protocol::HelperReport> Collect(std::optional<HelperProcess>& helper);
-  void NoteCheckin(protocol::CheckinReply reply);
+  void OnCheckin(protocol::CheckinReply reply);
   void FinishPack(const protocol::HelperReport& report, Nanos now);
   void FinishSync(const protocol::HelperReport& report, Nanos now);
 
@@ -82,9 +80,9 @@ class Delivery {
   bool uploading_ = false;
   std::optional<HelperProcess> sync_;
   Nanos sync_due_ = kNever;
-  Nanos sync_not_before_ = 0;  // As the server asked.
+  Nanos sync_not_before_ = 0;  // From the server's Retry-After.
   Nanos sync_started_at_ = 0;
-  bool sync_is_stale_ = false;  // It talks to a server that is no longer this device's.
+  bool sync_is_stale_ = false;  // upload.url has changed since the running sync started.
   int sync_failures_ = 0;
   std::string upload_problem_;
   std::optional<protocol::CheckinReply> checkin_;

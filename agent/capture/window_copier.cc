@@ -1,4 +1,4 @@
-#include "agent/capture/capture.h"
+#include "agent/capture/window_copier.h"
 
 #include "agent/capture/copy_priority.h"
 #include "base/files.h"
@@ -8,16 +8,16 @@
 
 namespace jankbox::agent {
 
-Capture::Capture(PoolManager& pool, const config::Settings::Capture& limits, Fd blocks)
-    : pool_(pool), id_(RandomHex(32)), plan_(limits), freezer_(pool.pool()), blocks_(std::move(blocks)) {}
+WindowCopier::WindowCopier(PoolManager& pool, Fd blocks)
+    : pool_(pool), id_(RandomHex(32)), freezer_(pool.pool()), blocks_(std::move(blocks)) {}
 
-bool Capture::IsAtRisk() const { return freezer_.Turnover() > 0.25; }
+bool WindowCopier::IsAtRisk() const { return freezer_.Turnover() > 0.25; }
 
-bool Capture::Secure(const WindowPlan& plan, uint64_t room_bytes) {
+bool WindowCopier::Copy(const WindowPlan& plan, uint64_t max_bytes) {
   constexpr size_t kBatchBytes = 64 * kKiB;
   const CopyPriority priority(pool_.pool().bytes());
   const Nanos began = MonoNow();
-  // Far enough back for the last sweep of /proc before the window.
+  // Go back far enough to include the last sweep of /proc before the window.
   const Nanos from = plan.begin() - events::kSampleInterval - kSecond;
   std::string batch;
   const auto flush = [&] {
@@ -26,7 +26,7 @@ bool Capture::Secure(const WindowPlan& plan, uint64_t room_bytes) {
   };
   const auto round =
       freezer_.Copy({.is_too_old = [&](uint64_t ticks) { return pool_.ToMono(ticks) < from; },
-                     .room_bytes = room_bytes,
+                     .room_bytes = max_bytes,
                      .keep =
                          [&](uint64_t sequence, uint64_t opened, std::span<const uint64_t> words) {
                            events::AppendBlock(batch, sequence, opened, words);
@@ -36,26 +36,25 @@ bool Capture::Secure(const WindowPlan& plan, uint64_t room_bytes) {
   flush();
 
   const Nanos complete_since = pool_.ToMono(round->complete_since);
-  if (secured_until_ == 0) {
+  if (copied_until_ == 0) {
     gaps_ = {{0, complete_since}};
   } else if (round->follows_gap) {
-    gaps_.push_back({std::min(secured_until_, complete_since), complete_since});
+    gaps_.push_back({std::min(copied_until_, complete_since), complete_since});
   }
   complete_since_ = complete_since;
-  secured_until_ = began;
+  copied_until_ = began;
   bytes_ += round->bytes;
-  plan_ = plan;
   return true;
 }
 
-Result<Fd> Capture::Finish(Nanos end, events::Window& window) {
+Result<Fd> WindowCopier::Finish(const WindowPlan& plan, Nanos end, events::Window& window) {
   JB_TRY(written_);
   JB_TRY(SealMemoryFile(blocks_.get()));
   window.id = id_;
   window.recording_since = pool_.ToMono(0);
-  window.begin = plan_.begin();
-  window.end = std::min(end, secured_until_);
-  window.glitches = plan_.GlitchesUntil(window.end);
+  window.begin = plan.begin();
+  window.end = std::min(end, copied_until_);
+  window.glitches = plan.GlitchesUntil(window.end);
   window.complete_since = std::clamp(complete_since_, window.begin, window.end);
   for (const events::Interval& gap : gaps_) {
     const events::Interval inside{std::max(gap.begin, window.begin),

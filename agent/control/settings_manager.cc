@@ -1,4 +1,4 @@
-#include "agent/control/steering.h"
+#include "agent/control/settings_manager.h"
 
 #include <algorithm>
 
@@ -10,8 +10,8 @@
 namespace jankbox::agent {
 namespace {
 
-constexpr uint32_t kSteeringFormat = 0x4A425301;  // "JBS", 1
-// Many times more than a server offers at once.
+constexpr uint32_t kSettingsFileFormat = 0x4A425301;  // "JBS", 1
+// This is many times more capture requests than a server sends at once.
 constexpr size_t kCapturesRemembered = 64;
 
 Result<config::Settings> ReadLocalSettings(const config::Sources& sources) {
@@ -22,22 +22,22 @@ Result<config::Settings> ReadLocalSettings(const config::Sources& sources) {
 
 }  // namespace
 
-Steering::Steering(Parts parts)
+SettingsManager::SettingsManager(Parts parts)
     : parts_(std::move(parts)), path_(parts_.local.agent.state_dir + "/steering") {
   const auto bytes = ReadFile(path_);
   auto saved = bytes ? wire::Decode<Saved>(*bytes) : std::nullopt;
-  if (saved && saved->format == kSteeringFormat) {
+  if (saved && saved->format == kSettingsFileFormat) {
     saved_ = std::move(*saved);
   } else if (bytes || bytes.error().system_code != ENOENT) {
     Log("{} is damaged; only local settings hold until the next check-in", path_);
   }
-  saved_.format = kSteeringFormat;
+  saved_.format = kSettingsFileFormat;
 }
 
-Status Steering::Start() { return AdoptLocal(parts_.local); }
+Status SettingsManager::Start() { return ApplyLocal(parts_.local); }
 
-Status Steering::Adopt(const config::Settings& local, uint64_t version,
-                       const config::RemoteSettings& remote) {
+Status SettingsManager::Apply(const config::Settings& local, uint64_t version,
+                              const config::RemoteSettings& remote) {
   JB_TRY(parts_.apply(JB_TRY(config::WithRemote(local, remote, parts_.sources.flags))));
   status_.version = version;
   status_.remote = config::WithoutFlagged(remote, parts_.sources.flags);
@@ -45,38 +45,39 @@ Status Steering::Adopt(const config::Settings& local, uint64_t version,
 }
 
 // The device's own limits come first, so it is the server's settings that give way if the two do not fit.
-Status Steering::AdoptLocal(const config::Settings& local) {
-  if (saved_.url != local.upload.url) return Adopt(local, 0, {});
-  if (saved_.settings.empty()) return Adopt(local, saved_.version, {});
-  const Status with_remote = Adopt(local, saved_.version, saved_.settings);
+Status SettingsManager::ApplyLocal(const config::Settings& local) {
+  if (saved_.url != local.upload.url) return Apply(local, 0, {});
+  if (saved_.settings.empty()) return Apply(local, saved_.version, {});
+  const Status with_remote = Apply(local, saved_.version, saved_.settings);
   if (with_remote) return {};
-  JB_TRY(Adopt(local, 0, {}));
+  JB_TRY(Apply(local, 0, {}));
   Refuse(saved_.version, with_remote.error());
   return {};
 }
 
-void Steering::Refuse(uint64_t version, const Error& error) {
+void SettingsManager::Refuse(uint64_t version, const Error& error) {
   if (status_.refused_version != version || status_.refusal != error.message)
     Log("refusing the server's settings, version {}: {}", version, error.message);
   status_.refused_version = version;
   status_.refusal = error.message;
 }
 
-void Steering::ClearRefusal() {
+void SettingsManager::ClearRefusal() {
   status_.refused_version = 0;
   status_.refusal.clear();
 }
 
-bool Steering::Hear(const protocol::CheckinReply& reply) {
+bool SettingsManager::OnCheckin(const protocol::CheckinReply& reply) {
   const auto outcome = [&] { return std::tuple(status_.version, status_.refused_version, status_.refusal); };
   const auto before = outcome();
-  // By content, and not by a higher number: labels change, and a restored server counts again.
+  // Compare the content, not just the version: a device's labels can change, and a server that is restored
+  // from a backup reuses versions.
   const bool is_saved = saved_.url == parts_.local.upload.url && saved_.version == reply.settings_version &&
                         saved_.settings == reply.settings;
   const bool in_force = is_saved && status_.version == reply.settings_version;
-  const Status adopted = in_force ? Status() : Adopt(parts_.local, reply.settings_version, reply.settings);
-  if (!adopted) {
-    Refuse(reply.settings_version, adopted.error());
+  const Status applied = in_force ? Status() : Apply(parts_.local, reply.settings_version, reply.settings);
+  if (!applied) {
+    Refuse(reply.settings_version, applied.error());
     return outcome() != before;
   }
   ClearRefusal();
@@ -89,7 +90,7 @@ bool Steering::Hear(const protocol::CheckinReply& reply) {
   return outcome() != before;
 }
 
-void Steering::Capture(const std::vector<protocol::CaptureRequest>& requests) {
+void SettingsManager::Capture(const std::vector<protocol::CaptureRequest>& requests) {
   std::vector<std::string>& done = saved_.captured;
   std::vector<protocol::CaptureRequest> fresh;
   for (const protocol::CaptureRequest& request : requests) {
@@ -101,14 +102,15 @@ void Steering::Capture(const std::vector<protocol::CaptureRequest>& requests) {
   if (!fresh.empty()) Save(fresh);
 }
 
-void Steering::Save(const std::vector<protocol::CaptureRequest>& then_capture) {
+void SettingsManager::Save(const std::vector<protocol::CaptureRequest>& then_capture) {
   const bool queued = parts_.files.Run(
       lifetime_.token, [path = path_, bytes = wire::Encode(saved_)] { return WriteFileDurably(path, bytes); },
       [this, then_capture](const Status& written) { FinishSave(written, then_capture); });
   if (!queued) FinishSave(Fail("cannot write {}: its disk is stuck", path_), then_capture);
 }
 
-void Steering::FinishSave(const Status& written, const std::vector<protocol::CaptureRequest>& requests) {
+void SettingsManager::FinishSave(const Status& written,
+                                 const std::vector<protocol::CaptureRequest>& requests) {
   if (!written && !unsaved_) Log("{}; trying again at each check-in", written.error().message);
   unsaved_ = !written;
   for (const protocol::CaptureRequest& request : requests) {
@@ -120,7 +122,7 @@ void Steering::FinishSave(const Status& written, const std::vector<protocol::Cap
   }
 }
 
-void Steering::Reload(const Task& after) {
+void SettingsManager::Reload(const Task& after) {
   const auto finish = [this, after](const Result<config::Settings>& fresh) {
     const Status reloaded = fresh ? FinishReload(*fresh) : Status(fresh.error());
     ++status_.reloads;
@@ -132,9 +134,9 @@ void Steering::Reload(const Task& after) {
   if (!parts_.files.Run(lifetime_.token, read, finish)) finish(Fail("the state folder's disk is stuck"));
 }
 
-Status Steering::FinishReload(config::Settings fresh) {
+Status SettingsManager::FinishReload(config::Settings fresh) {
   std::vector<std::string> kept = JB_TRY(config::KeepStartOnlyKeys(fresh, parts_.local));
-  JB_TRY(AdoptLocal(fresh));
+  JB_TRY(ApplyLocal(fresh));
   if (fresh.upload.url != parts_.local.upload.url) ClearRefusal();
   parts_.local = std::move(fresh);
   Log("reloaded the settings{}", kept.empty() ? "" : "; restart the agent to change " + Join(kept, ", "));

@@ -1,11 +1,14 @@
-// The result of one of `jankbox doctor`'s checks. No check changes anything.
+// The checks of `jankbox doctor`, and their results. No check changes anything.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/result.h"
+#include "config/settings.h"
+#include "protocol/agent_messages.h"
 
 namespace jankbox::client {
 
@@ -34,7 +37,18 @@ using Findings = std::vector<Finding>;
 
 std::string FindingsAsText(const Findings& findings);
 std::string FindingsAsJson(const Findings& findings);
-// Fails if any is a problem.
-Status Conclude(const Findings& findings);
+Status FailIfAnyProblem(const Findings& findings);
+
+struct AgentChecks {
+  config::Settings settings;  // The running agent's, or the given ones if none runs.
+  std::optional<protocol::AgentStatus> status;
+  Findings findings;
+};
+
+// Checks the agent, its settings, tracefs, permissions and consent.
+AgentChecks CheckAgent(const config::Settings& given);
+
+// Checks the spool, the server, its certificate, the token and the clock. It neither enrols nor checks in.
+Findings CheckUploads(const config::Settings& settings, const std::optional<protocol::AgentStatus>& agent);
 
 }  // namespace jankbox::client

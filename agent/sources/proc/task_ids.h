@@ -1,0 +1,20 @@
+// Looks up processes and threads by id. A thread in a PID namespace has one id there, and another that the
+// kernel's events and the agent's /proc use.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+
+namespace jankbox::agent {
+
+// Returns the process's id in its own PID namespace if that is below the agent's, and otherwise zero.
+uint32_t InnerProcessId(uint32_t pid);
+
+// Maps the inner id of each live thread of such a process to its outer id. Reads at most `most` files.
+std::map<uint32_t, uint32_t> OuterThreadIds(uint32_t pid, size_t most);
+
+// If the pid has been reused, this returns true only once the new process has exited too.
+bool HasExited(uint32_t pid);
+
+}  // namespace jankbox::agent

@@ -40,7 +40,7 @@ class CheckedRecords : public RecordListener {
 };
 
 void DecodeAsEvents(std::string_view bytes) {
-  static const std::vector<KernelDecoder::Wanted> kWanted = KernelDecoder::WantedEvents();
+  static const std::vector<KernelDecoder::WantedEvent> kWanted = KernelDecoder::WantedEvents();
   static const FileEventPlan kPlan = PlanFileEvents([](std::string_view) { return true; }, {});
   static EventFormat format = FormatOfEveryField(0);
   CheckedRecords records;
@@ -49,9 +49,10 @@ void DecodeAsEvents(std::string_view bytes) {
   TaskTable tasks(texts, sink, /*scoped=*/false);
   KernelDecoder decoder(sink, tasks, [](const events::PairedRequest&, Nanos) {});
   FileDecoder& files = decoder.AddFiles(kPlan);
-  for (format.id = 0; format.id < kWanted.size(); ++format.id) decoder.Learn(kWanted[format.id].name, format);
+  for (format.id = 0; format.id < kWanted.size(); ++format.id)
+    decoder.RegisterEvent(kWanted[format.id].name, format);
   for (const FileEvent& event : kPlan.events) {
-    files.Learn(event, format);
+    files.RegisterEvent(event, format);
     ++format.id;
   }
   Nanos time = kSecond;

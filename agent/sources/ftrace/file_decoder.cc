@@ -19,10 +19,10 @@ bool IsSameFile(const events::FileAccess& a, const events::FileAccess& b) {
 
 }  // namespace
 
-FileDecoder::FileDecoder(RecordSink& sink, TaskTable& tasks, bool f2fs_tells_all, FilesystemTypes types)
+FileDecoder::FileDecoder(RecordSink& sink, TaskTable& tasks, bool f2fs_has_data_events, FilesystemTypes types)
     : sink_(sink),
       tasks_(tasks),
-      f2fs_tells_all_(f2fs_tells_all),
+      f2fs_has_data_events_(f2fs_has_data_events),
       page_bytes_(sysconf(_SC_PAGESIZE)),
       types_(std::move(types)),
       pairer_([this](const events::FileAccess& access, Nanos time) {
@@ -32,15 +32,15 @@ FileDecoder::FileDecoder(RecordSink& sink, TaskTable& tasks, bool f2fs_tells_all
   types_.Refresh(MonoNow());
 }
 
-void FileDecoder::Learn(const FileEvent& event, const EventFormat& format) {
+void FileDecoder::RegisterEvent(const FileEvent& event, const EventFormat& format) {
   const auto any_of = [&](std::initializer_list<const char*> names) {
     for (const char* name : names) {
       if (format[name]) return format[name];
     }
     return Field();
   };
-  const bool ends = event.sign == FileSign::kEnd || event.sign == FileSign::kDirectEnd;
-  layouts_[format.id] = {.sign = event.sign,
+  const bool ends = event.role == FileEventRole::kEnd || event.role == FileEventRole::kDirectEnd;
+  layouts_[format.id] = {.role = event.role,
                          .operation = event.operation,
                          .filesystem = event.filesystem,
                          .tid = format["common_pid"],
@@ -86,25 +86,25 @@ bool FileDecoder::OnEvent(uint16_t id, Nanos time, RawEvent event) {
   if (access.filesystem == events::Filesystem::kUnknown && layout.device) {
     access.filesystem = types_.On(access.device, time);
     if (access.filesystem == events::Filesystem::kUnknown) return true;
-    if (access.filesystem == events::Filesystem::kF2fs && f2fs_tells_all_) return true;
+    if (access.filesystem == events::Filesystem::kF2fs && f2fs_has_data_events_) return true;
   }
   const bool writes = access.operation == events::FileOperation::kWrite;
-  switch (layout.sign) {
-    case FileSign::kBegin:
+  switch (layout.role) {
+    case FileEventRole::kBegin:
       if (writes) ThreadOf(access.tid, time).writing_inode = access.inode;
       pairer_.Begin(access, time);
       break;
-    case FileSign::kEnd:
+    case FileEventRole::kEnd:
       if (writes) ThreadOf(access.tid, time).writing_inode = 0;
       pairer_.End(access, time);
       break;
-    case FileSign::kWhole:
+    case FileEventRole::kWhole:
       sink_.Write(access, time);
       break;
-    case FileSign::kPagesWanted:
+    case FileEventRole::kPagesWanted:
       OnPagesWanted(access, layout.first_page.Number(event), layout.last_page.Number(event), time);
       break;
-    case FileSign::kPageCached:
+    case FileEventRole::kPageCached:
       OnPageCached(access, layout.first_page.Number(event), layout.page_order.Number(event), time);
       break;
     default:
@@ -146,14 +146,14 @@ void FileDecoder::EndPageRun() {
 
 void FileDecoder::OnDirect(const Layout& layout, events::FileAccess access, RawEvent event, Nanos time) {
   access.direct = true;
-  if (layout.sign == FileSign::kDirectEnd) {
+  if (layout.role == FileEventRole::kDirectEnd) {
     // The position has moved past what was done.
     access.offset -= std::max(access.result, 0);
     if (!pairer_.End(access, time)) ++unseen_starts_;
     return;
   }
   Thread& thread = ThreadOf(access.tid, time);
-  if (layout.sign == FileSign::kDirectBegin) {
+  if (layout.role == FileEventRole::kDirectBegin) {
     thread.direct = access;
     thread.direct_began = time;
   } else if (thread.direct && IsSameFile(*thread.direct, access)) {

@@ -18,12 +18,12 @@ namespace jankbox::agent {
 
 class FileDecoder {
  public:
-  FileDecoder(RecordSink& sink, TaskTable& tasks, bool f2fs_tells_all,
+  FileDecoder(RecordSink& sink, TaskTable& tasks, bool f2fs_has_data_events,
               FilesystemTypes types = FilesystemTypes());
   FileDecoder(const FileDecoder&) = delete;
   FileDecoder& operator=(const FileDecoder&) = delete;
 
-  void Learn(const FileEvent& event, const EventFormat& format);
+  void RegisterEvent(const FileEvent& event, const EventFormat& format);
   // False if it has not learnt that id.
   bool OnEvent(uint16_t id, Nanos time, RawEvent event);
 
@@ -37,7 +37,7 @@ class FileDecoder {
  private:
   // Kernels agree on few field names, but no event has two meanings for one of these.
   struct Layout {
-    FileSign sign;
+    FileEventRole role;
     events::FileOperation operation;
     events::Filesystem filesystem;
     Field tid, device, inode, offset, size, result, datasync, path, first_page, last_page, page_order, flags;
@@ -60,7 +60,7 @@ class FileDecoder {
 
   RecordSink& sink_;
   TaskTable& tasks_;
-  const bool f2fs_tells_all_;
+  const bool f2fs_has_data_events_;
   const uint64_t page_bytes_;
   FilesystemTypes types_;
   std::map<uint16_t, Layout> layouts_;

@@ -19,7 +19,7 @@ std::string FilesystemDeviceFilter(std::string_view field, const std::vector<uin
 
 FileEventPlan PlanFileEvents(const std::function<bool(std::string_view name)>& kernel_has,
                              const std::vector<uint32_t>& devices) {
-  using enum FileSign;
+  using enum FileEventRole;
   using enum events::FileOperation;
   using enum events::Filesystem;
   FileEventPlan plan;
@@ -43,8 +43,8 @@ FileEventPlan PlanFileEvents(const std::function<bool(std::string_view name)>& k
     return plan;
   }
 
-  plan.f2fs_tells_all = devices.empty() && take({"f2fs/f2fs_dataread_start", kBegin, kRead, kF2fs});
-  if (plan.f2fs_tells_all) {
+  plan.f2fs_has_data_events = devices.empty() && take({"f2fs/f2fs_dataread_start", kBegin, kRead, kF2fs});
+  if (plan.f2fs_has_data_events) {
     take({"f2fs/f2fs_dataread_end", kEnd, kRead, kF2fs});
     take({"f2fs/f2fs_datawrite_start", kBegin, kWrite, kF2fs});
     take({"f2fs/f2fs_datawrite_end", kEnd, kWrite, kF2fs});

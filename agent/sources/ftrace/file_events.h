@@ -13,7 +13,7 @@
 namespace jankbox::agent {
 
 // What an event says of an access.
-enum class FileSign : uint8_t {
+enum class FileEventRole : uint8_t {
   kBegin,
   kEnd,
   kWhole,            // All that is told of it.
@@ -26,7 +26,7 @@ enum class FileSign : uint8_t {
 
 struct FileEvent {
   std::string_view name;  // Such as "ext4/ext4_write_end".
-  FileSign sign{};
+  FileEventRole role{};
   events::FileOperation operation{};
   events::Filesystem filesystem{};  // Unknown for an event that many filesystems share.
   std::string filter;
@@ -34,8 +34,8 @@ struct FileEvent {
 
 struct FileEventPlan {
   std::vector<FileEvent> events;
-  bool f2fs_tells_all = false;       // So the shared events would tell of its accesses again.
-  std::vector<std::string> missing;  // Sentences.
+  bool f2fs_has_data_events = false;  // So the shared events would tell of its accesses again.
+  std::vector<std::string> missing;   // Sentences.
 };
 
 // With `devices`, only filesystems on those are recorded, which rules out events that name no device.

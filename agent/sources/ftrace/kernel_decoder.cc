@@ -24,7 +24,7 @@ std::string DirtyFilter(const std::vector<uint32_t>& devices) {
   for (const uint32_t device : devices) {
     tests.push_back(Format("name == \"{}:{}\"", events::DeviceMajor(device), events::DeviceMinor(device)));
   }
-  const std::string sampled = Format("!(index & {})", DirtyLedger::kSampledEvery - 1);
+  const std::string sampled = Format("!(index & {})", DirtyPageCounts::kSampledEvery - 1);
   return tests.empty() ? sampled : Format("{} && ({})", sampled, Join(tests, " || "));
 }
 
@@ -36,9 +36,9 @@ std::string SignalFilter(const std::vector<uint32_t>& /*devices*/) {
 
 std::string LoopbackFilter(const std::vector<uint32_t>& /*devices*/) { return "name == \"lo\""; }
 
-constexpr KernelDecoder::Wanted IfPresent(std::string_view name,
-                                          decltype(KernelDecoder::Wanted::filter) filter = nullptr,
-                                          std::string_view fallback = {}) {
+constexpr KernelDecoder::WantedEvent IfPresent(std::string_view name,
+                                               decltype(KernelDecoder::WantedEvent::filter) filter = nullptr,
+                                               std::string_view fallback = {}) {
   return {name, fallback, true, filter};
 }
 
@@ -83,43 +83,43 @@ std::span<const KernelDecoder::Type> KernelDecoder::Types() {
   return kTypes;
 }
 
-std::vector<KernelDecoder::Wanted> KernelDecoder::WantedEvents() {
-  std::vector<Wanted> wanted;
+std::vector<KernelDecoder::WantedEvent> KernelDecoder::WantedEvents() {
+  std::vector<WantedEvent> wanted;
   for (const Type& type : Types()) wanted.push_back(type.wanted);
   return wanted;
 }
 
-void KernelDecoder::Learn(std::string_view name, const EventFormat& format) {
+void KernelDecoder::RegisterEvent(std::string_view name, const EventFormat& format) {
   for (const Type& type : Types()) {
     if (type.wanted.name != name) continue;
-    Learnt learnt{type.handler};
+    RegisteredEvent registered{type.handler};
     for (size_t i = 0; i < kMaxFields; ++i) {
       for (const std::string_view alternative : Split(type.fields[i], '|')) {
-        if (!learnt.fields[i]) learnt.fields[i] = format[std::string(alternative)];
+        if (!registered.fields[i]) registered.fields[i] = format[std::string(alternative)];
       }
     }
     if (type.handler == &KernelDecoder::OnSwitch) task_states_ = TaskStateDecoder(format.print_format);
-    learnt_.push_back(learnt);
-    learnt_by_id_.resize(std::max<size_t>(learnt_by_id_.size(), format.id + 1));
-    learnt_by_id_[format.id] = static_cast<uint8_t>(learnt_.size());
+    registered_.push_back(registered);
+    registered_by_id_.resize(std::max<size_t>(registered_by_id_.size(), format.id + 1));
+    registered_by_id_[format.id] = static_cast<uint8_t>(registered_.size());
   }
 }
 
 FileDecoder& KernelDecoder::AddFiles(const FileEventPlan& plan) {
-  files_ = std::make_unique<FileDecoder>(sink_, tasks_, plan.f2fs_tells_all);
+  files_ = std::make_unique<FileDecoder>(sink_, tasks_, plan.f2fs_has_data_events);
   return *files_;
 }
 
 void KernelDecoder::OnEvent(uint16_t cpu, Nanos time, RawEvent event) {
   constexpr Field kCommonType{.offset = 0, .size = 2};
   const uint64_t id = kCommonType.Number(event);
-  if (id >= learnt_by_id_.size() || learnt_by_id_[id] == 0) {
+  if (id >= registered_by_id_.size() || registered_by_id_[id] == 0) {
     if (files_ && files_->OnEvent(static_cast<uint16_t>(id), time, event)) ++event_count_;
     return;
   }
   ++event_count_;
-  const Learnt& learnt = learnt_[learnt_by_id_[id] - 1];
-  (this->*learnt.handler)({cpu, time, event, learnt.fields.data()});
+  const RegisteredEvent& registered = registered_[registered_by_id_[id] - 1];
+  (this->*registered.handler)({cpu, time, event, registered.fields.data()});
 }
 
 void KernelDecoder::OnLoss(uint16_t cpu, Nanos since, Nanos until, uint64_t events) {
@@ -192,8 +192,8 @@ void KernelDecoder::OnComplete(const Event& event) {
   if (const events::Request& request = paired->request;
       request.operation == events::Operation::kWrite && !dirty_pages_.entries().empty()) {
     constexpr uint64_t kSectorBytes = 512;
-    dirty_pages_.Written(event.time, tasks_.UserProcessOf(request.submitter_tid), request.device,
-                         request.sectors * kSectorBytes);
+    dirty_pages_.OnWritten(event.time, tasks_.UserProcessOf(request.submitter_tid), request.device,
+                           request.sectors * kSectorBytes);
   }
 }
 
@@ -205,9 +205,9 @@ void KernelDecoder::OnDirty(const Event& event) {
   const auto minor_number = ParseNumber<uint32_t>(device.substr(colon + 1));
   const uint32_t pid = tasks_.UserProcessOf(event.Id(0));
   if (!major_number || !minor_number || pid == 0) return;
-  dirty_pages_.Dirtied(event.time, pid,
-                       {events::DeviceNumber(*major_number, *minor_number), event.Number(2), event.Number(3)},
-                       [&] { return tasks_.NameOf(pid); });
+  dirty_pages_.OnDirtied(
+      event.time, pid, {events::DeviceNumber(*major_number, *minor_number), event.Number(2), event.Number(3)},
+      [&] { return tasks_.NameOf(pid); });
 }
 
 void KernelDecoder::OnSignal(const Event& event) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "agent/sources/device/clock_limits.h"
-#include "agent/sources/ftrace/dirty_ledger.h"
+#include "agent/sources/ftrace/dirty_page_counts.h"
 #include "agent/sources/ftrace/event_format.h"
 #include "agent/sources/ftrace/file_decoder.h"
 #include "agent/sources/ftrace/own_io.h"
@@ -21,7 +21,7 @@ namespace jankbox::agent {
 
 class KernelDecoder : public RingConsumer {
  public:
-  struct Wanted {
+  struct WantedEvent {
     std::string_view name;      // Such as "sched/sched_switch".
     std::string_view fallback;  // For kernels that lack it.
     bool optional = false;      // Only some causes need it, and many kernels lack it.
@@ -29,12 +29,12 @@ class KernelDecoder : public RingConsumer {
   };
   using RequestObserver = std::function<void(const events::PairedRequest&, Nanos completed)>;
 
-  static std::vector<Wanted> WantedEvents();
+  static std::vector<WantedEvent> WantedEvents();
 
   KernelDecoder(RecordSink& sink, TaskTable& tasks, RequestObserver observer);
 
   // Learns one of WantedEvents, by its name. Events that it has not learnt are ignored.
-  void Learn(std::string_view name, const EventFormat& format);
+  void RegisterEvent(std::string_view name, const EventFormat& format);
 
   // From now on, the events of files are decoded too, once the result has learnt them.
   FileDecoder& AddFiles(const FileEventPlan& plan);
@@ -45,7 +45,7 @@ class KernelDecoder : public RingConsumer {
 
   void SetClockPolicies(std::vector<ClockPolicy> policies) { clocks_ = std::move(policies); }
 
-  DirtyLedger& dirty_pages() { return dirty_pages_; }
+  DirtyPageCounts& dirty_pages() { return dirty_pages_; }
   events::RequestPairer& requests() { return requests_; }
   uint64_t event_count() const { return event_count_; }
   uint64_t lost_count() const { return lost_count_; }
@@ -66,12 +66,12 @@ class KernelDecoder : public RingConsumer {
   };
   using Handler = void (KernelDecoder::*)(const Event&);
   struct Type {
-    Wanted wanted;
+    WantedEvent wanted;
     Handler handler;
     // Each may list alternatives, as "error|errors".
     std::array<std::string_view, kMaxFields> fields;
   };
-  struct Learnt {
+  struct RegisteredEvent {
     Handler handler;
     std::array<Field, kMaxFields> fields;
   };
@@ -106,13 +106,13 @@ class KernelDecoder : public RingConsumer {
   RecordSink& sink_;
   TaskTable& tasks_;
   RequestObserver observer_;
-  std::vector<Learnt> learnt_;
-  std::vector<uint8_t> learnt_by_id_;  // One more than the place in learnt_.
+  std::vector<RegisteredEvent> registered_;
+  std::vector<uint8_t> registered_by_id_;  // One more than the place in learnt_.
   TaskStateDecoder task_states_;
   events::RequestPairer requests_;
   std::unique_ptr<FileDecoder> files_;
   OwnIo own_io_;
-  DirtyLedger dirty_pages_;
+  DirtyPageCounts dirty_pages_;
   std::vector<ClockPolicy> clocks_;
   std::vector<LoopbackSend> loopback_sends_;  // The last on each CPU.
   uint64_t event_count_ = 0;

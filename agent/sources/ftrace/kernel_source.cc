@@ -24,7 +24,7 @@ Result<std::unique_ptr<KernelSource>> KernelSource::Start(const Options& options
   source->page_bytes_ = page.page_bytes;
   (void)instance.Write("buffer_percent", "25");  // Kernels before 5.0 lack it.
 
-  for (const KernelDecoder::Wanted& wanted : KernelDecoder::WantedEvents()) {
+  for (const KernelDecoder::WantedEvent& wanted : KernelDecoder::WantedEvents()) {
     if (options.io_only && !IsBlockOrTaskEvent(wanted.name)) continue;
     const Status enabled = source->Enable(wanted, wanted.name, options.devices);
     if (enabled || (!wanted.fallback.empty() && source->Enable(wanted, wanted.fallback, options.devices)))
@@ -48,7 +48,7 @@ Result<std::unique_ptr<KernelSource>> KernelSource::Start(const Options& options
   return source;
 }
 
-Status KernelSource::Enable(const KernelDecoder::Wanted& wanted, std::string_view actual,
+Status KernelSource::Enable(const KernelDecoder::WantedEvent& wanted, std::string_view actual,
                             const std::vector<uint32_t>& devices) {
   const std::string folder = Format("events/{}/", actual);
   const EventFormat format = JB_TRY(EventFormat::Parse(JB_TRY(instance_->Read(folder + "format"))));
@@ -60,7 +60,7 @@ Status KernelSource::Enable(const KernelDecoder::Wanted& wanted, std::string_vie
   }
   if (wanted.filter) JB_TRY(instance_->Write(folder + "filter", wanted.filter(devices)));
   JB_TRY(instance_->Write(folder + "enable", "1"));
-  decoder_.Learn(wanted.name, format);
+  decoder_.RegisterEvent(wanted.name, format);
   enabled_.emplace_back(actual);
   return {};
 }
@@ -83,7 +83,7 @@ Status KernelSource::EnableFileEvent(const FileEvent& event, FileDecoder& files)
   const EventFormat format = JB_TRY(EventFormat::Parse(JB_TRY(instance_->Read(folder + "format"))));
   if (!event.filter.empty()) JB_TRY(instance_->Write(folder + "filter", event.filter));
   JB_TRY(instance_->Write(folder + "enable", "1"));
-  files.Learn(event, format);
+  files.RegisterEvent(event, format);
   enabled_.emplace_back(event.name);
   return {};
 }

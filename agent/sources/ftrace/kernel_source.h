@@ -43,7 +43,7 @@ class KernelSource {
   KernelSource(KernelDecoder& decoder, uint64_t bytes_per_cpu)
       : decoder_(decoder), bytes_per_cpu_(bytes_per_cpu) {}
 
-  Status Enable(const KernelDecoder::Wanted& wanted, std::string_view actual,
+  Status Enable(const KernelDecoder::WantedEvent& wanted, std::string_view actual,
                 const std::vector<uint32_t>& devices);
 
   void EnableFiles(const std::vector<uint32_t>& disks);

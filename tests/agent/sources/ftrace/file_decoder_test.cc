@@ -49,9 +49,9 @@ class FileDecoding : public testing::Test {
   FileEventPlan Start(const std::vector<uint32_t>& devices = {}) {
     FileEventPlan plan =
         PlanFileEvents([&](std::string_view name) { return formats_.contains(std::string(name)); }, devices);
-    decoder_.emplace(sink_, tasks_, plan.f2fs_tells_all, FilesystemTypes(sysfs_.path()));
+    decoder_.emplace(sink_, tasks_, plan.f2fs_has_data_events, FilesystemTypes(sysfs_.path()));
     for (const FileEvent& event : plan.events)
-      decoder_->Learn(event, Must(EventFormat::Parse(formats_[std::string(event.name)])));
+      decoder_->RegisterEvent(event, Must(EventFormat::Parse(formats_[std::string(event.name)])));
     return plan;
   }
 

@@ -50,7 +50,7 @@ FormatFiles OlderLayouts(bool is_padded, const std::string& error_field, std::st
 template <class Record>
 struct Decoding {
   explicit Decoding(FormatFiles given) : formats(std::move(given)) {
-    for (const auto& [name, text] : formats) decoder.Learn(name, Must(EventFormat::Parse(text)));
+    for (const auto& [name, text] : formats) decoder.RegisterEvent(name, Must(EventFormat::Parse(text)));
   }
 
   void Block(const std::string& event, uint16_t cpu, Nanos time, const std::string& rwbs = "FWFSM") {

@@ -1,4 +1,4 @@
-#include "agent/sources/ftrace/dirty_ledger.h"
+#include "agent/sources/ftrace/dirty_page_counts.h"
 
 #include <algorithm>
 #include <bit>
@@ -15,7 +15,7 @@ constexpr uint64_t kLargestFolioPages = 512;
 
 // Every file has a first page, so that one stands only for itself. A large folio is reported once, and
 // shows as an aligned step from the report before it.
-uint64_t DirtyLedger::PagesBehind(const Page& previous, const Page& page) {
+uint64_t DirtyPageCounts::PagesRepresented(const Page& previous, const Page& page) {
   if (page.index == 0) return 1;
   const uint64_t step = page.index - previous.index;
   const bool follows_folio = previous.inode == page.inode && step <= kLargestFolioPages &&
@@ -23,24 +23,24 @@ uint64_t DirtyLedger::PagesBehind(const Page& previous, const Page& page) {
   return follows_folio ? std::max(step, kSampledEvery) : kSampledEvery;
 }
 
-bool DirtyLedger::IsCurrent(const Writer& writer, Nanos time) const {
+bool DirtyPageCounts::IsCurrent(const Writer& writer, Nanos time) const {
   return writer.serial > dropped_ && time - entries_[writer.serial - dropped_ - 1].first < kDirtyEntryLength;
 }
 
-void DirtyLedger::Begin(Writer& writer, events::PagesDirtied entry, Nanos time) {
+void DirtyPageCounts::Begin(Writer& writer, events::PagesDirtied entry, Nanos time) {
   entry.first = entry.last = time;
   entries_.push_back(entry);
   writer.serial = dropped_ + entries_.size();
   if (entries_.size() > kMaxDirtyEntries) DropOldest();
 }
 
-events::PagesDirtied& DirtyLedger::EntryOf(const Writer& writer, Nanos time) {
+events::PagesDirtied& DirtyPageCounts::EntryOf(const Writer& writer, Nanos time) {
   events::PagesDirtied& entry = entries_[writer.serial - dropped_ - 1];
   entry.last = std::max(entry.last, time);
   return entry;
 }
 
-void DirtyLedger::Written(Nanos time, uint32_t pid, uint32_t device, uint64_t bytes) {
+void DirtyPageCounts::OnWritten(Nanos time, uint32_t pid, uint32_t device, uint64_t bytes) {
   const auto found = writers_.find({pid, device});
   if (found == writers_.end()) return;
   Writer& writer = found->second;
@@ -50,13 +50,13 @@ void DirtyLedger::Written(Nanos time, uint32_t pid, uint32_t device, uint64_t by
   EntryOf(writer, time).written_bytes += bytes;
 }
 
-void DirtyLedger::DropOldest() {
+void DirtyPageCounts::DropOldest() {
   const auto writer = writers_.find({entries_.front().pid, entries_.front().device});
   entries_.pop_front();
   if (writer->second.serial == ++dropped_) writers_.erase(writer);
 }
 
-void DirtyLedger::Expire(Nanos now) {
+void DirtyPageCounts::Expire(Nanos now) {
   while (!entries_.empty() && now - entries_.front().first > kDirtyMemory) DropOldest();
 }
 

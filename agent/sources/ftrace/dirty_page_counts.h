@@ -11,7 +11,7 @@
 
 namespace jankbox::agent {
 
-class DirtyLedger {
+class DirtyPageCounts {
  public:
   // The kernel reports only the pages whose index in their file is a multiple of this.
   static constexpr uint64_t kSampledEvery = 16;
@@ -22,19 +22,19 @@ class DirtyLedger {
     uint64_t index = 0;
   };
 
-  explicit DirtyLedger(uint64_t page_bytes) : page_bytes_(page_bytes) {}
+  explicit DirtyPageCounts(uint64_t page_bytes) : page_bytes_(page_bytes) {}
 
   // `name_of` is asked only when a new entry begins.
   template <class NameOf>
-  void Dirtied(Nanos time, uint32_t pid, const Page& page, NameOf name_of) {
+  void OnDirtied(Nanos time, uint32_t pid, const Page& page, NameOf name_of) {
     Writer& writer = writers_[{pid, page.device}];
     if (!IsCurrent(writer, time)) Begin(writer, {.pid = pid, .name = name_of(), .device = page.device}, time);
-    EntryOf(writer, time).dirtied_bytes += PagesBehind(writer.last, page) * page_bytes_;
+    EntryOf(writer, time).dirtied_bytes += PagesRepresented(writer.last, page) * page_bytes_;
     writer.last = page;
   }
 
   // A process that writes its own pages out leaves that much less for the kernel's workers.
-  void Written(Nanos time, uint32_t pid, uint32_t device, uint64_t bytes);
+  void OnWritten(Nanos time, uint32_t pid, uint32_t device, uint64_t bytes);
   void Expire(Nanos now);
 
   const std::deque<events::PagesDirtied>& entries() const { return entries_; }  // Oldest first.
@@ -45,7 +45,7 @@ class DirtyLedger {
     Page last;
   };
 
-  static uint64_t PagesBehind(const Page& previous, const Page& page);
+  static uint64_t PagesRepresented(const Page& previous, const Page& page);
   bool IsCurrent(const Writer& writer, Nanos time) const;
   void Begin(Writer& writer, events::PagesDirtied entry, Nanos time);
   events::PagesDirtied& EntryOf(const Writer& writer, Nanos time);

@@ -7,7 +7,7 @@ namespace jankbox::events {
 namespace {
 
 constexpr size_t kMaxClockPairs = 2048;
-constexpr Nanos kStraightEnough = 250;
+constexpr Nanos kMaxDeviation = 250;
 // A line may grow only this long, or many small bends, each within the tolerance, would add up.
 constexpr Nanos kLongestLine = 4 * kSecond;
 
@@ -19,7 +19,7 @@ double RateBetween(const ClockPair& from, const ClockPair& to) {
   return static_cast<double>(to.mono - from.mono) / std::max(TicksFrom(from, to.ticks), 1.0);
 }
 
-Nanos Along(const ClockPair& origin, double rate, uint64_t ticks) {
+Nanos Extrapolate(const ClockPair& origin, double rate, uint64_t ticks) {
   constexpr auto kFarthest = static_cast<double>(kNever);
   return origin.mono + static_cast<Nanos>(std::clamp(TicksFrom(origin, ticks) * rate, -kFarthest, kFarthest));
 }
@@ -30,8 +30,9 @@ bool ClockMap::Add(ClockPair pair) {
   if (!pairs_.empty() && pair.ticks <= pairs_.back().ticks) return false;
   if (pairs_.size() > 3) {
     const ClockPair& start = pairs_[pairs_.size() - 2];
-    const Nanos bend = Along(start, RateBetween(start, pair), pairs_.back().ticks) - pairs_.back().mono;
-    if (std::abs(bend) <= kStraightEnough && pair.mono - start.mono <= kLongestLine) pairs_.pop_back();
+    const Nanos deviation =
+        Extrapolate(start, RateBetween(start, pair), pairs_.back().ticks) - pairs_.back().mono;
+    if (std::abs(deviation) <= kMaxDeviation && pair.mono - start.mono <= kLongestLine) pairs_.pop_back();
   }
   if (pairs_.size() >= kMaxClockPairs) {
     // Thin the older half: its events are still placed, only less exactly.
@@ -56,9 +57,10 @@ Nanos ClockMap::ToMono(uint64_t ticks) const {
   const double rate = RateBetween(from, to);
   // Time services slew by a tenth at most. A line flatter than that spans a suspend, through which
   // only the ticks ran: each event belongs to the nearer end.
-  if (rate > 0.85 * nominal) return Along(from, rate, ticks);
-  if (TicksFrom(from, ticks) < -TicksFrom(to, ticks)) return std::min(Along(from, nominal, ticks), to.mono);
-  return std::max(Along(to, nominal, ticks), from.mono);
+  if (rate > 0.85 * nominal) return Extrapolate(from, rate, ticks);
+  if (TicksFrom(from, ticks) < -TicksFrom(to, ticks))
+    return std::min(Extrapolate(from, nominal, ticks), to.mono);
+  return std::max(Extrapolate(to, nominal, ticks), from.mono);
 }
 
 }  // namespace jankbox::events

@@ -42,7 +42,7 @@ Status Importer::ReadContent(PeekedSource content, ContentKind kind, const std::
   auto trace = std::make_unique<TraceImport>(options_, name);
   JB_TRY(trace->Read(std::move(content), kind == ContentKind::kSystrace));
   // Among other files, any web page looks like systrace's until it has been read.
-  if (trace->findings().events == 0 && trace->findings().problems.empty()) {
+  if (trace->stats().events == 0 && trace->stats().problems.empty()) {
     if (name == name_)
       return Fail("{}: the trace has no events; enable some before recording", Printable(name));
     Skip(name);
@@ -63,14 +63,14 @@ Status Importer::ReadMember(bundle::ByteSource bytes, const std::string& name) {
   PeekedSource content = Unwrap(std::move(bytes));
   const Status& peeked = content.status();
   if (!peeked && peeked.error().system_code != 0) return peeked.error().In(Printable(name));
-  if (SessionFacts::Wants(base_name)) return session_->ReadFacts(std::move(content), name);
+  if (SessionMetadata::Wants(base_name)) return session_->ReadMetadata(std::move(content), name);
   const ContentKind kind = KindOfContent(content.head());
   if (kind != ContentKind::kUnknown && kind != ContentKind::kArchive)
     return ReadContent(std::move(content), kind, name);
   if (!peeked) {
-    session_->findings().Lose(kDamagedFiles, name, 0, peeked.error().message);
+    session_->stats().AddLoss(kDamagedFiles, name, 0, peeked.error().message);
   } else if (IsNamedAsTable(base_name) && !Trim(content.head()).empty()) {
-    session_->findings().Lose(kUnreadableFiles, name, 0, WhyUnknown(content.head()));
+    session_->stats().AddLoss(kUnreadableFiles, name, 0, WhyUnknown(content.head()));
   } else {
     Skip(name);
   }
@@ -82,7 +82,7 @@ Status Importer::ReadArchive(PeekedSource content, const std::string& name) {
   while (true) {
     const Result<std::optional<std::string>> member = archive.NextFile();
     if (!member && member.error().system_code != 0) return member.error().In(Printable(name));
-    if (!member) session_->findings().Lose(kDamagedFiles, name, 0, member.error().message);
+    if (!member) session_->stats().AddLoss(kDamagedFiles, name, 0, member.error().message);
     if (!member || !*member) return {};
     JB_TRY(ReadMember([&] { return archive.Read(); }, name + "/" + **member));
   }
@@ -93,7 +93,7 @@ Status Importer::ReadFolder(const std::string& path, int depth) {
   std::vector<std::string> names = JB_TRY(ListFolder(path));
   // The manifest tells how to read the rest.
   std::sort(names.begin(), names.end());
-  std::stable_partition(names.begin(), names.end(), SessionFacts::Wants);
+  std::stable_partition(names.begin(), names.end(), SessionMetadata::Wants);
   for (const std::string& name : names) {
     const std::string member = Format("{}/{}", path, name);
     struct stat facts {};
@@ -107,16 +107,16 @@ Status Importer::ReadFolder(const std::string& path, int depth) {
   return {};
 }
 
-Status Importer::Conclude() {
+Status Importer::CheckWhatWasRead() {
   if (trace_ && session_->has_tables()) {
     return Fail("{} lies among the tables of an io-tracer session; import one at a time",
                 Printable(trace_->name()));
   }
   // What befell the archive or folder around a trace was noted with the session.
-  if (trace_) trace_->findings().Add(session_->findings());
-  const Findings& findings = trace_ ? trace_->findings() : session_->findings();
-  if (findings.events == 0 && !findings.problems.empty())
-    return Fail("nothing could be read: {}", findings.problems.front());
+  if (trace_) trace_->stats().Add(session_->stats());
+  const ReadStats& stats = trace_ ? trace_->stats() : session_->stats();
+  if (stats.events == 0 && !stats.problems.empty())
+    return Fail("nothing could be read: {}", stats.problems.front());
   if (!trace_ && !session_->has_tables() && !session_->has_manifest())
     return Fail("{}: it holds no trace, and no file of an io-tracer session", Printable(name_));
   return {};
@@ -132,7 +132,7 @@ Status Importer::ReadBytes(bundle::ByteSource bytes, const std::string& name) {
   }
   JB_TRY(kind == ContentKind::kArchive ? ReadArchive(std::move(content), name)
                                        : ReadContent(std::move(content), kind, name));
-  return Conclude();
+  return CheckWhatWasRead();
 }
 
 Status Importer::ReadPath(const std::string& path) {
@@ -141,12 +141,12 @@ Status Importer::ReadPath(const std::string& path) {
   if (bytes.error().system_code != EISDIR) return bytes.error().In(Printable(path));
   name_ = path.substr(0, std::max<size_t>(path.find_last_not_of('/') + 1, 1));
   JB_TRY(ReadFolder(name_, 0));
-  return Conclude();
+  return CheckWhatWasRead();
 }
 
 Result<Imported> Importer::Write(int fd) {
   imported_.manifest = JB_TRY(trace_ ? trace_->Write(fd) : session_->Write(fd));
-  imported_.findings = std::move(trace_ ? trace_->findings() : session_->findings());
+  imported_.stats = std::move(trace_ ? trace_->stats() : session_->stats());
   return std::move(imported_);
 }
 

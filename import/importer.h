@@ -8,9 +8,9 @@
 #include "base/result.h"
 #include "bundle/manifest/manifest.h"
 #include "bundle/read/byte_source.h"
-#include "import/findings.h"
 #include "import/input/content_kind.h"
 #include "import/options.h"
+#include "import/read_stats.h"
 
 namespace jankbox::importer {
 
@@ -19,7 +19,7 @@ class TraceImport;
 
 struct Imported {
   std::string kind = "io-tracer";  // Or "ftrace" or "systrace".
-  Findings findings;
+  ReadStats stats;
   std::string first_skipped_file;  // Of those that hold nothing to import.
   uint64_t skipped_file_count = 0;
   bundle::Manifest manifest;
@@ -44,7 +44,7 @@ class Importer {
   Status ReadMember(bundle::ByteSource bytes, const std::string& name);
   Status ReadContent(PeekedSource content, ContentKind kind, const std::string& name);
   void Skip(const std::string& name);
-  Status Conclude();
+  Status CheckWhatWasRead();
 
   const Options options_;
   std::string name_;

@@ -29,13 +29,13 @@ JsonValue TextsJson(const std::vector<std::string>& texts) {
 
 std::string SummaryText(const Imported& imported, const std::string& path) {
   const bundle::Manifest& manifest = imported.manifest;
-  const Findings& findings = imported.findings;
+  const ReadStats& stats = imported.stats;
   std::string text =
       Format("wrote     {} ({})\n", Printable(path), manifest.anonymized ? "anonymized" : "not anonymized");
-  text += Format("read      {} {} events, over {}", findings.events, imported.kind,
+  text += Format("read      {} {} events, over {}", stats.events, imported.kind,
                  FormatDuration(manifest.end - manifest.begin));
-  if (findings.unused_events > 0)
-    text += Format("; {} are of kinds that a bundle does not hold", findings.unused_events);
+  if (stats.unused_events > 0)
+    text += Format("; {} are of kinds that a bundle does not hold", stats.unused_events);
   text += Format("\nrows      {}\n", CountsText(RowCounts(manifest)));
   if (manifest.totals.frames > 0) text += Format("frames    {}\n", manifest.totals.frames);
   text += Format("glitches  {}\n", manifest.triggers.size());
@@ -50,24 +50,24 @@ std::string SummaryJson(const Imported& imported, const std::string& path) {
                             {"id", manifest.id},
                             {"kind", imported.kind},
                             {"anonymized", manifest.anonymized},
-                            {"events", imported.findings.events},
-                            {"unused_events", imported.findings.unused_events},
+                            {"events", imported.stats.events},
+                            {"unused_events", imported.stats.unused_events},
                             {"rows", CountsJson(RowCounts(manifest))},
                             {"frames", manifest.totals.frames},
                             {"glitches", manifest.triggers.size()},
                             {"lost", CountsJson(manifest.lost)},
                             {"missing", TextsJson(manifest.missing)},
-                            {"problems", TextsJson(imported.findings.problems)},
+                            {"problems", TextsJson(imported.stats.problems)},
                             {"skipped_files", imported.skipped_file_count}})
       .Line();
 }
 
 std::vector<std::string> Warnings(const Imported& imported) {
-  std::vector<std::string> warnings = imported.findings.problems;
+  std::vector<std::string> warnings = imported.stats.problems;
   events::Counts unread;
   for (const char* reason : {kUnreadableLines, kUnreadableCells, kUnreadableFiles, kDamagedFiles}) {
-    const auto count = imported.findings.lost.find(reason);
-    if (count != imported.findings.lost.end()) unread.insert(*count);
+    const auto count = imported.stats.lost.find(reason);
+    if (count != imported.stats.lost.end()) unread.insert(*count);
   }
   if (!unread.empty()) warnings.push_back(Format("left out: {}", CountsText(unread)));
   if (const uint64_t count = imported.skipped_file_count; count > 0) {

@@ -47,7 +47,7 @@ Result<std::string> PseudonymKey(const config::Settings& settings) {
   return key;
 }
 
-std::string MachineIdOrPassing(const std::string& state_dir) {
+std::string MachineIdOrTemporary(const std::string& state_dir) {
   const auto lasting = agent::LoadMachineId(state_dir);
   if (lasting) return *lasting;
   Log("this session gets a machine id of its own: {}", lasting.error().message);
@@ -69,7 +69,7 @@ Result<RecordSummary> RecordSession(const config::Settings& given_settings,
   RecordOptions options = given_options;
   options.snapshot_roots = JB_TRY(CheckedRoots(options.snapshot_roots));
   agent::DeviceState device = JB_TRY(agent::DeviceState::Inspect(settings));
-  device.machine_id = MachineIdOrPassing(settings.agent.state_dir);
+  device.machine_id = MachineIdOrTemporary(settings.agent.state_dir);
   bundle::Anonymizer anonymizer({.enabled = options.anonymize,
                                  .key = options.anonymize ? JB_TRY(PseudonymKey(settings)) : "",
                                  .allowed_names = settings.privacy.allow});

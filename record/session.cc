@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "bundle/manifest/spec_files.h"
-#include "bundle/privacy/spec_privacy.h"
+#include "bundle/manifest/manifest.h"
+#include "bundle/privacy/window_privacy.h"
 
 namespace jankbox::record {
 namespace {
@@ -52,15 +52,15 @@ void Session::Stop() {
 }
 
 Result<RecordSummary> Session::Run() {
-  while (!system_->ready()) Turn();
+  while (!system_->ready()) RunLoopOnce();
   Begin();
-  while (status_ && !stopped_at_) Turn();
+  while (status_ && !stopped_at_) RunLoopOnce();
   if (status_) Finish();
   JB_TRY(status_);
   return Summarize(manifest_.end);
 }
 
-void Session::Turn() {
+void Session::RunLoopOnce() {
   loop_.Wait(std::min(ticked_at_ + kSessionTick, processes_due_));
   loop_.Dispatch();
   const Nanos now = MonoNow();
@@ -110,15 +110,15 @@ void Session::Begin() {
   rotated_at_ = MonoNow();
   processes_due_ = rotated_at_ + kFirstLoadInterval;
   Commit(std::move(spec_files));
-  while (committing_ && status_ && !stopped_at_) Turn();
+  while (committing_ && status_ && !stopped_at_) RunLoopOnce();
   if (status_) Log("recording into {}; stop with Ctrl-C", Printable(folder_->path()));
 }
 
 void Session::Finish() {
   if (!has_processes_) SampleProcesses(MonoNow());
   processes_due_ = kNever;
-  const Nanos patience = MonoNow() + kStopGrace;
-  while (rows_.awaits_processes() && system_->is_sampling() && status_ && MonoNow() < patience) Turn();
+  const Nanos deadline = MonoNow() + kStopGrace;
+  while (rows_.awaits_processes() && system_->is_sampling() && status_ && MonoNow() < deadline) RunLoopOnce();
 
   const bool had_kernel = !manifest_.events_enabled.empty();
   system_->RecordPendingIo(system_->DrainKernel());

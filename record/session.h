@@ -36,7 +36,7 @@ class Session {
   void Stop();
 
  private:
-  void Turn();
+  void RunLoopOnce();
   void Tick(Nanos now);
   void SampleProcesses(Nanos now);
   void Begin();

@@ -6,16 +6,8 @@
 namespace jankbox::record {
 namespace {
 
-constexpr size_t kMaxFinalTexts = 4096;
-constexpr size_t kMaxDeparted = 8192;
-
-Nanos Before(Nanos time, Nanos duration) {
-  return duration == events::kUnknownLatency ? time : time - duration;
-}
-
-Nanos SubmittedAt(const events::Request& request, Nanos time) {
-  return Before(Before(time, request.latency), request.queue_latency);
-}
+constexpr size_t kMaxAnonymizedTexts = 4096;
+constexpr size_t kMaxExitedTasks = 8192;
 
 }  // namespace
 
@@ -25,21 +17,21 @@ void SessionRows::Attach(agent::TaskTable& tasks, const agent::TextTable& texts)
 }
 
 void SessionRows::OnRecord(const uint64_t* words, Nanos time) {
-  if (final_texts_.size() >= kMaxFinalTexts) final_texts_.clear();
+  if (anonymized_texts_.size() >= kMaxAnonymizedTexts) anonymized_texts_.clear();
   events::Visit(words, [&](const auto& record) { Write(record, time); });
 }
 
 std::string_view SessionRows::TextOf(events::TextId id, const events::Text* raw) {
   if (id == 0) return {};
-  if (const auto known = final_texts_.find(id); known != final_texts_.end()) return known->second;
+  if (const auto known = anonymized_texts_.find(id); known != anonymized_texts_.end()) return known->second;
   if (raw == nullptr) raw = texts_->Find(id);
-  if (raw != nullptr) return final_texts_[id] = bundle::AnonymizeText(*raw, anonymizer_);
+  if (raw != nullptr) return anonymized_texts_[id] = bundle::AnonymizeText(*raw, anonymizer_);
   ++lost_["unknown_names"];
   return {};
 }
 
-const SessionRows::Departed* SessionRows::FindDeparted(uint32_t tid) const {
-  for (const auto& generation : departed_) {
+const SessionRows::ExitedTask* SessionRows::FindExited(uint32_t tid) const {
+  for (const auto& generation : exited_) {
     if (const auto found = generation.find(tid); found != generation.end()) return &found->second;
   }
   return nullptr;
@@ -49,33 +41,35 @@ bundle::RowTask SessionRows::TaskAt(uint32_t tid, Nanos time) {
   if (tid == 0) return {};
   const events::TaskIdentity live = tasks_->IdentityOf(tid);
   // A thread's last I/O comes after its exit event. Or it has gone since, and the id may be another's.
-  const Departed* gone = FindDeparted(tid);
+  const ExitedTask* gone = FindExited(tid);
   if (gone != nullptr && (gone->exited_at >= time || (live.pid == 0 && time - gone->exited_at < kMinute)))
     return {tid, gone->identity.pid, gone->identity.ppid, TextOf(gone->identity.name, &gone->name)};
   return {tid, live.pid, live.ppid, TextOf(live.name)};
 }
 
 void SessionRows::Write(const events::TaskExit& exit, Nanos time) {
-  if (departed_[0].size() >= kMaxDeparted) departed_[1] = std::exchange(departed_[0], {});
+  if (exited_[0].size() >= kMaxExitedTasks) exited_[1] = std::exchange(exited_[0], {});
   const events::Text* name = texts_->Find(exit.task.name);
-  departed_[0][exit.task.tid] = {exit.task, name != nullptr ? *name : events::Text(), time};
+  exited_[0][exit.task.tid] = {exit.task, name != nullptr ? *name : events::Text(), time};
 }
 
 void SessionRows::Write(const events::RequestDone& request, Nanos time) {
-  bundle::DsRow row = bundle::RowOf(request, TaskAt(request.submitter_tid, SubmittedAt(request, time)));
+  bundle::DsRow row =
+      bundle::RowOf(request, TaskAt(request.submitter_tid, bundle::SubmittedAt(request, time)));
   row.request_id = ++requests_;
   time = streams_.Write(row, time);
   if (request.error != 0) streams_.Write(bundle::DsErrorRow{row.request_id, request.error}, time);
 }
 
 void SessionRows::Write(const events::RequestPending& request, Nanos time) {
-  const bundle::RowTask submitter = TaskAt(request.submitter_tid, SubmittedAt(request, time));
+  const bundle::RowTask submitter = TaskAt(request.submitter_tid, bundle::SubmittedAt(request, time));
   streams_.Write(bundle::DsPendingRow{bundle::RowOf(request, submitter)}, time);
 }
 
 void SessionRows::Write(const events::FileAccess& access, Nanos time) {
   const std::string_view path = TextOf(access.path);
-  streams_.Write(bundle::RowOf(access, TaskAt(access.tid, Before(time, access.duration)), path), time);
+  streams_.Write(bundle::RowOf(access, TaskAt(access.tid, bundle::StartOf(time, access.duration)), path),
+                 time);
 }
 
 void SessionRows::Write(const events::ProcessSample& sample, Nanos time) {

@@ -32,7 +32,7 @@ class SessionRows : public agent::RecordListener {
   bool awaits_processes() const { return processes_wanted_from_ != kNever; }
 
  private:
-  struct Departed {
+  struct ExitedTask {
     events::TaskIdentity identity;
     events::Text name;
     Nanos exited_at = 0;
@@ -46,7 +46,7 @@ class SessionRows : public agent::RecordListener {
   void Write(const events::TaskExit& exit, Nanos time);
   void Write(const auto& /*record*/, Nanos /*time*/) {}
 
-  const Departed* FindDeparted(uint32_t tid) const;
+  const ExitedTask* FindExited(uint32_t tid) const;
   // The results of both are valid until the next record.
   bundle::RowTask TaskAt(uint32_t tid, Nanos time);
   std::string_view TextOf(events::TextId id, const events::Text* raw = nullptr);
@@ -56,9 +56,9 @@ class SessionRows : public agent::RecordListener {
   events::Counts& lost_;
   agent::TaskTable* tasks_ = nullptr;
   const agent::TextTable* texts_ = nullptr;
-  std::unordered_map<events::TextId, std::string> final_texts_;
+  std::unordered_map<events::TextId, std::string> anonymized_texts_;
   // A request can outlive its thread. When the newer of these fills, it takes the place of the older.
-  std::array<std::unordered_map<uint32_t, Departed>, 2> departed_;
+  std::array<std::unordered_map<uint32_t, ExitedTask>, 2> exited_;
   // As at the start, like the offset to the wall clock, so that a suspend does not move creation times.
   const Nanos mono_to_boot_offset_ = BootNow() - MonoNow();
   Nanos processes_wanted_from_ = kNever;

@@ -4,7 +4,6 @@
 
 #include "base/version.h"
 #include "bundle/manifest/manifest.h"
-#include "bundle/manifest/spec_files.h"
 #include "bundle/streams/wall_time.h"
 
 namespace jankbox::bundle {

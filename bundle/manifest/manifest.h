@@ -14,6 +14,7 @@
 #include "base/result.h"
 #include "base/units.h"
 #include "bundle/streams/schema.h"
+#include "events/system_spec.h"
 #include "events/window.h"
 
 namespace jankbox::bundle {
@@ -111,5 +112,11 @@ std::string EncodeManifest(const Manifest& manifest, std::span<const StreamSchem
 // Both take any bytes, up to kMaxJsonBytes.
 Result<Manifest> ParseManifest(std::string_view text);
 Status CheckJsonObject(std::string_view file_name, std::string_view text);
+
+// The four files of system_spec/, by their names in the bundle. `spec` is written as it is.
+std::map<std::string, std::string> EncodeSpecFiles(const events::SystemSpec& spec);
+
+// "major:minor", from the kernel's form.
+std::string DeviceText(uint32_t device);
 
 }  // namespace jankbox::bundle

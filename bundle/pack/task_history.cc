@@ -37,15 +37,15 @@ TaskIdentity TaskHistory::At(uint32_t tid, Nanos mono) const {
   const Change* previous = later != changes_.begin() && later[-1].after.tid == tid ? &later[-1] : nullptr;
   const bool next_knows =
       later != changes_.end() && later->after.tid == tid && later->kind != Kind::kTaskFork;
-  const TaskIdentity in_hindsight = next_knows ? later->Before() : TaskIdentity{.tid = tid};
-  if (!previous) return in_hindsight;
+  const TaskIdentity from_next = next_knows ? later->Before() : TaskIdentity{.tid = tid};
+  if (!previous) return from_next;
   if (previous->kind == Kind::kTaskExit) {
     // The id can have been taken again with no fork on record only before the window.
-    return next_knows && previous->mono < begin_ ? in_hindsight : previous->after;
+    return next_knows && previous->mono < begin_ ? from_next : previous->after;
   }
   const auto either = [](uint32_t first, uint32_t second) { return first != 0 ? first : second; };
-  return {tid, either(previous->after.pid, in_hindsight.pid), either(previous->after.ppid, in_hindsight.ppid),
-          either(previous->after.name, in_hindsight.name)};
+  return {tid, either(previous->after.pid, from_next.pid), either(previous->after.ppid, from_next.ppid),
+          either(previous->after.name, from_next.name)};
 }
 
 std::vector<TaskIdentity> TaskHistory::AliveAtBegin() const {

@@ -51,7 +51,7 @@ class SchedulerEvidence {
   SchedulerEvidence(const events::Window& window, std::span<const events::TimedRecord> records,
                     const TaskHistory& tasks)
       : begin_(window.begin), tasks_(tasks) {
-    if (window.complete_since > begin_) blind_until_[begin_] = window.complete_since;
+    if (window.complete_since > begin_) loss_intervals_[begin_] = window.complete_since;
     for (const auto& [client, app] : window.apps) {
       if (!app.kernel_tids.empty()) runs_.try_emplace(app.pid);
     }
@@ -65,8 +65,8 @@ class SchedulerEvidence {
 
   // Empty where events were lost: the thread may then have run unseen.
   Tids RunningAt(uint32_t pid, Nanos mono) const {
-    const auto later = blind_until_.upper_bound(mono);
-    if (later != blind_until_.begin() && std::prev(later)->second >= mono) return {};
+    const auto later = loss_intervals_.upper_bound(mono);
+    if (later != loss_intervals_.begin() && std::prev(later)->second >= mono) return {};
     return runs_.at(pid).RunningAt(mono);
   }
 
@@ -108,12 +108,12 @@ class SchedulerEvidence {
   void Note(const events::KernelLoss& loss, Nanos mono) {
     // Losses come in the order of their ends, so this one swallows those that it overlaps.
     Nanos since = loss.since;
-    const Nanos until = std::max(mono, blind_until_.empty() ? 0 : blind_until_.rbegin()->second);
-    while (!blind_until_.empty() && blind_until_.rbegin()->second >= since) {
-      since = std::min(since, blind_until_.rbegin()->first);
-      blind_until_.erase(std::prev(blind_until_.end()));
+    const Nanos until = std::max(mono, loss_intervals_.empty() ? 0 : loss_intervals_.rbegin()->second);
+    while (!loss_intervals_.empty() && loss_intervals_.rbegin()->second >= since) {
+      since = std::min(since, loss_intervals_.rbegin()->first);
+      loss_intervals_.erase(std::prev(loss_intervals_.end()));
     }
-    blind_until_[since] = until;
+    loss_intervals_[since] = until;
   }
 
   void Note(const auto&, Nanos) {}
@@ -123,7 +123,7 @@ class SchedulerEvidence {
   std::map<uint32_t, ProcessRuns> runs_;  // By pid.
   std::map<uint16_t, LastSwitch> last_switch_;
   std::map<uint32_t, Nanos> births_;
-  std::map<Nanos, Nanos> blind_until_;  // By their beginnings.
+  std::map<Nanos, Nanos> loss_intervals_;  // By their beginnings.
   std::set<uint32_t> in_use_;
 };
 
@@ -151,7 +151,7 @@ bool RuleOutTaken(Candidates& threads) {
 // Threads that ran side by side all their lives have the same candidates. If there are as many of the one as
 // of the other, they pair up in order, since a fork takes the next number in each namespace. That does not
 // hold once the numbers have wrapped, or where forks have raced, and then births are out of order too.
-void PairTwins(Candidates& threads, const SchedulerEvidence& evidence) {
+void PairByCreationOrder(Candidates& threads, const SchedulerEvidence& evidence) {
   constexpr uint32_t kLargestLikelyGap = 16384;  // Half of the smallest usual pid_max.
   std::map<Tids, Tids> own_ids_by_candidates;
   for (const auto& [own_id, candidates] : threads) {
@@ -207,7 +207,7 @@ ThreadJoin::ThreadJoin(const events::Window& window, std::span<const events::Tim
     constexpr int kMaxRounds = 32;
     for (int round = 0; round < kMaxRounds; ++round) {
       if (RuleOutTaken(threads)) continue;
-      PairTwins(threads, evidence);
+      PairByCreationOrder(threads, evidence);
       if (!RuleOutTaken(threads)) break;
     }
     const std::map<uint32_t, uint32_t>& seen_alive = window.apps.at(client).kernel_tids;

@@ -36,20 +36,20 @@ Nanos FirstSweepToKeep(std::span<const events::TimedRecord> records, Nanos begin
 class RecordRows {
  public:
   RecordRows(const events::Window& window, std::span<const events::TimedRecord> records,
-             Anonymizer& anonymizer, SessionWriter& session)
+             Anonymizer& anonymizer, BundleWriter& writer)
       : window_(window),
         records_(records),
         first_sweep_(FirstSweepToKeep(records, window.begin)),
         tasks_(window, records),
         threads_(window, records, tasks_),
         texts_(window, anonymizer),
-        session_(session) {
+        writer_(writer) {
     // A query finds a table even for a stream with no rows. Only the two streams of files are optional.
     for (const StreamSchema* stream : kAllStreams) {
       const bool is_of_files = stream == &kSchemaOf<FsRow> || stream == &kSchemaOf<FilesystemSnapshotRow>;
-      if (!is_of_files) session.Stream(*stream);
+      if (!is_of_files) writer.Stream(*stream);
     }
-    if (RecordedFiles(window)) session.Stream(kSchemaOf<FsRow>);
+    if (RecordedFiles(window)) writer.Stream(kSchemaOf<FsRow>);
   }
 
   void JoinToKernel(std::vector<Trigger>& triggers) const {
@@ -58,7 +58,7 @@ class RecordRows {
 
   RowLosses WriteAll() && {
     for (const events::TaskIdentity& task : tasks_.AliveAtBegin()) {
-      session_.Write(TaskRowOf(events::TaskEvent::kAlive, task), window_.begin);
+      writer_.Write(TaskRowOf(events::TaskEvent::kAlive, task), window_.begin);
     }
     for (const events::TimedRecord& timed : records_) {
       if (!Belongs(events::KindOf(timed.words[0]), timed.mono)) continue;
@@ -97,7 +97,7 @@ class RecordRows {
     if constexpr (Record::kKind < events::kFirstAgentKind) {
       WriteAppRow(AppRowOf(record), record.origin, mono);
     } else if (const auto row = RowOf(record); Check(row.has_value())) {
-      session_.Write(*row, mono);
+      writer_.Write(*row, mono);
     }
   }
 
@@ -126,23 +126,23 @@ class RecordRows {
       ++unknown_apps_;
       row.tid = IfKnown(origin.tid);
     }
-    session_.Write(row, mono);
+    writer_.Write(row, mono);
   }
 
   void Write(const events::LibcCall& call, Nanos mono) {
     const auto app = window_.apps.find(call.origin.client);
     unknown_apps_ += app == window_.apps.end();
     if (app == window_.apps.end() || !Check(call.origin.name < app->second.operations.size())) return;
-    session_.Write(ReplayRow{.operation = app->second.operations[call.origin.name],
-                             .client = call.origin.client,
-                             .pid = IfKnown(app->second.pid),
-                             .tid = IfKnown(threads_.KernelTid(call.origin.client, call.origin.tid)),
-                             .size = call.size != 0 ? Count(call.size) : std::nullopt,
-                             .result = call.result,
-                             .error = IfKnown(call.error),
-                             .start_mono_ns = mono - call.duration,
-                             .duration_ns = call.duration != 0 ? Time(call.duration) : std::nullopt},
-                   mono);
+    writer_.Write(ReplayRow{.operation = app->second.operations[call.origin.name],
+                            .client = call.origin.client,
+                            .pid = IfKnown(app->second.pid),
+                            .tid = IfKnown(threads_.KernelTid(call.origin.client, call.origin.tid)),
+                            .size = call.size != 0 ? Count(call.size) : std::nullopt,
+                            .result = call.result,
+                            .error = IfKnown(call.error),
+                            .start_mono_ns = mono - call.duration,
+                            .duration_ns = call.duration != 0 ? Time(call.duration) : std::nullopt},
+                  mono);
   }
 
   TaskRow TaskRowOf(events::TaskEvent event, const events::TaskIdentity& task) {
@@ -156,7 +156,7 @@ class RecordRows {
     TaskRow row = TaskRowOf(kEvent, change.task);
     if (kEvent == events::TaskEvent::kFork) row.forked_by_tid = IfKnown(change.detail);
     if (kEvent == events::TaskEvent::kExec) row.path = texts_.Get(change.detail);
-    session_.Write(row, mono);
+    writer_.Write(row, mono);
   }
 
   RowTask TaskAt(uint32_t tid, Nanos mono) {
@@ -164,45 +164,38 @@ class RecordRows {
     return {task.tid, task.pid, task.ppid, texts_.Get(task.name)};
   }
 
-  // The thread as it was when it submitted the request: by now it may be gone, and its id another's.
-  RowTask SubmitterOf(const events::Request& request, Nanos mono) {
-    for (const Nanos latency : {request.latency, request.queue_latency}) {
-      if (latency != events::kUnknownLatency) mono -= latency;
-    }
-    return TaskAt(request.submitter_tid, mono);
-  }
-
   void Write(const events::RequestDone& request, Nanos mono) {
     if (!Check(!NameOf(request.operation).empty())) return;
-    DsRow row = RowOf(request, SubmitterOf(request, mono));
+    DsRow row = RowOf(request, TaskAt(request.submitter_tid, SubmittedAt(request, mono)));
     row.request_id = ++requests_;
-    session_.Write(row, mono);
-    if (request.error != 0) session_.Write(DsErrorRow{row.request_id, request.error}, mono);
+    writer_.Write(row, mono);
+    if (request.error != 0) writer_.Write(DsErrorRow{row.request_id, request.error}, mono);
   }
 
   void Write(const events::RequestPending& request, Nanos mono) {
     if (!Check(!NameOf(request.operation).empty())) return;
-    session_.Write(DsPendingRow{RowOf(request, SubmitterOf(request, mono))}, mono);
+    writer_.Write(DsPendingRow{RowOf(request, TaskAt(request.submitter_tid, SubmittedAt(request, mono)))},
+                  mono);
   }
 
   void Write(const events::FileAccess& access, Nanos mono) {
-    const Nanos began = access.duration == events::kUnknownLatency ? mono : mono - access.duration;
-    session_.Write(RowOf(access, TaskAt(access.tid, began), texts_.Get(access.path)), mono);
+    const Nanos began = StartOf(mono, access.duration);
+    writer_.Write(RowOf(access, TaskAt(access.tid, began), texts_.Get(access.path)), mono);
   }
 
   void Write(const events::KernelLoss& loss, Nanos mono) {
     if (!Check(loss.since >= 0 && loss.since <= mono) || loss.since > window_.end) return;
-    session_.Write(KernelLossRow{.cpu = loss.cpu, .events = loss.events, .since_mono_ns = loss.since}, mono);
+    writer_.Write(KernelLossRow{.cpu = loss.cpu, .events = loss.events, .since_mono_ns = loss.since}, mono);
     kernel_events_lost_ = std::min<uint64_t>(kernel_events_lost_ + loss.events, kNever);
     kernel_gaps_.push_back({loss.since, mono});
   }
 
   void Write(const events::ProcessSample& sample, Nanos mono) {
     if (!Check(sample.pid != 0)) return;
-    session_.Write(
+    writer_.Write(
         RowOf(sample, texts_.Get(sample.name), texts_.Get(sample.command_line), window_.mono_to_boot_offset),
         mono);
-    session_.Write(
+    writer_.Write(
         FaultRow{.pid = sample.pid, .major_faults = sample.major_faults, .minor_faults = sample.minor_faults},
         mono);
   }
@@ -221,26 +214,26 @@ class RecordRows {
       row.owner_tid = IfKnown(sample.owner_tid);
       row.owner_gone = sample.owner_gone;
     }
-    session_.Write(row, mono);
+    writer_.Write(row, mono);
   }
 
   void Write(const events::PagesDirtied& pages, Nanos mono) {
     if (!Check(pages.pid != 0 && IfPlausible(pages.first) && IfPlausible(pages.last))) return;
-    session_.Write(DirtyRow{.pid = pages.pid,
-                            .name = texts_.Get(pages.name),
-                            .device = {pages.device},
-                            .dirtied_bytes = pages.dirtied_bytes,
-                            .written_bytes = pages.written_bytes,
-                            .first_mono_ns = pages.first,
-                            .last_mono_ns = pages.last},
-                   mono);
+    writer_.Write(DirtyRow{.pid = pages.pid,
+                           .name = texts_.Get(pages.name),
+                           .device = {pages.device},
+                           .dirtied_bytes = pages.dirtied_bytes,
+                           .written_bytes = pages.written_bytes,
+                           .first_mono_ns = pages.first,
+                           .last_mono_ns = pages.last},
+                  mono);
   }
 
   void Write(const events::CpuClock& clock, Nanos mono) {
     std::optional<CpuClockRow> row = RowOf(clock);
     if (!Check(row.has_value())) return;
     if (clock.event == events::ClockEvent::kCooling) row->cooler = texts_.Get(clock.cooler);
-    session_.Write(*row, mono);
+    writer_.Write(*row, mono);
   }
 
   // Returns `valid`, and counts the record as lost if it is false.
@@ -256,7 +249,7 @@ class RecordRows {
   const ThreadJoin threads_;
   WindowTexts texts_;
 
-  SessionWriter& session_;
+  BundleWriter& writer_;
 
   uint64_t requests_ = 0;
   uint64_t invalid_records_ = 0;
@@ -266,32 +259,32 @@ class RecordRows {
   std::vector<events::Interval> kernel_gaps_;
 };
 
-void WriteSummaries(std::vector<events::SecondSummary> seconds, SessionWriter& session) {
+void WriteSummaries(std::vector<events::SecondSummary> seconds, BundleWriter& writer) {
   std::sort(seconds.begin(), seconds.end(), [](const auto& a, const auto& b) { return a.start < b.start; });
   const auto longest = [](uint32_t count, Nanos worst) {
     return count > 0 || worst > 0 ? Time(worst) : std::nullopt;
   };
   for (const events::SecondSummary& second : seconds) {
-    session.Write(SummaryRow{.frames = second.frames,
-                             .late_frames = second.late_frames,
-                             .worst_frame_ms = longest(second.frames, second.worst_frame),
-                             .requests = second.requests,
-                             .worst_request_ms = longest(second.requests, second.worst_request),
-                             .suppressed = second.suppressed},
-                  second.start);
+    writer.Write(SummaryRow{.frames = second.frames,
+                            .late_frames = second.late_frames,
+                            .worst_frame_ms = longest(second.frames, second.worst_frame),
+                            .requests = second.requests,
+                            .worst_request_ms = longest(second.requests, second.worst_request),
+                            .suppressed = second.suppressed},
+                 second.start);
   }
 }
 
 }  // namespace
 
 RowLosses WriteWindowRows(const events::Window& window, std::string_view blocks, Anonymizer& anonymizer,
-                          SessionWriter& session, std::vector<Trigger>& triggers) {
+                          BundleWriter& writer, std::vector<Trigger>& triggers) {
   const events::WindowRecords read =
       events::ReadWindowBlocks(blocks, events::ClockMap(window.clock_pairs), window.end + kLongestCopyDelay);
-  RecordRows rows(window, read.records, anonymizer, session);
+  RecordRows rows(window, read.records, anonymizer, writer);
   rows.JoinToKernel(triggers);
   RowLosses losses = std::move(rows).WriteAll();
-  WriteSummaries(window.summaries, session);
+  WriteSummaries(window.summaries, writer);
   losses.damaged = read.damaged_blocks > 0;
   losses.counts["damaged_blocks"] = read.damaged_blocks;
   std::erase_if(losses.counts, [](const auto& count) { return count.second == 0; });

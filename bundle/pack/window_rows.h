@@ -5,7 +5,7 @@
 
 #include "bundle/manifest/manifest.h"
 #include "bundle/privacy/anonymizer.h"
-#include "bundle/write/session_writer.h"
+#include "bundle/write/bundle_writer.h"
 #include "events/window.h"
 
 namespace jankbox::bundle {
@@ -21,6 +21,6 @@ struct RowLosses {
 // bits: a record that makes no sense is dropped, and text that cannot be found is left empty.
 // `triggers` get the same thread ids as the rows: see thread_join.h.
 RowLosses WriteWindowRows(const events::Window& window, std::string_view blocks, Anonymizer& anonymizer,
-                          SessionWriter& session, std::vector<Trigger>& triggers);
+                          BundleWriter& writer, std::vector<Trigger>& triggers);
 
 }  // namespace jankbox::bundle

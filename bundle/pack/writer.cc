@@ -5,12 +5,11 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "bundle/manifest/spec_files.h"
+#include "bundle/manifest/manifest.h"
 #include "bundle/pack/window_rows.h"
 #include "bundle/privacy/anonymizer.h"
-#include "bundle/privacy/marker_privacy.h"
-#include "bundle/privacy/spec_privacy.h"
-#include "bundle/write/session_writer.h"
+#include "bundle/privacy/window_privacy.h"
+#include "bundle/write/bundle_writer.h"
 
 namespace jankbox::bundle {
 namespace {
@@ -149,13 +148,13 @@ Status WriteBundle(const events::Window& window, std::string_view blocks, const 
   const events::Window anonymized = AnonymizeMarkers(window, anonymizer);
   Manifest manifest = DescribeWindow(anonymized, spec, settings.trigger, anonymizer);
 
-  SessionWriter session(window.mono_to_real_offset);
-  for (auto& [name, content] : EncodeSpecFiles(spec)) session.AddFile(name, std::move(content));
+  BundleWriter writer(window.mono_to_real_offset);
+  for (auto& [name, content] : EncodeSpecFiles(spec)) writer.AddFile(name, std::move(content));
   manifest.replay = DescribeReplay(window, replay);
-  if (!replay.log.empty()) session.AddFile(std::string(kReplayLogName), JB_TRY(CompressLog(replay.log)));
-  DescribeLosses(window, WriteWindowRows(anonymized, blocks, anonymizer, session, manifest.triggers),
+  if (!replay.log.empty()) writer.AddFile(std::string(kReplayLogName), JB_TRY(CompressLog(replay.log)));
+  DescribeLosses(window, WriteWindowRows(anonymized, blocks, anonymizer, writer, manifest.triggers),
                  manifest);
-  return session.WriteTar(manifest, out_fd);
+  return writer.WriteTar(manifest, out_fd);
 }
 
 }  // namespace jankbox::bundle

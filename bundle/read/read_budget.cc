@@ -4,7 +4,7 @@
 
 namespace jankbox::bundle {
 
-Status ReadBudget::Spend(uint64_t decompressed_bytes, uint64_t rows_so_far) {
+Status ReadBudget::AddDecompressed(uint64_t decompressed_bytes, uint64_t rows_so_far) {
   decompressed_ += decompressed_bytes;
   if (decompressed_ > limits_.decompressed_bytes) {
     return Fail("the bundle decompresses to over the limit of {}; record a shorter window",

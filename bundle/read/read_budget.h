@@ -27,9 +27,9 @@ class ReadBudget {
  public:
   explicit ReadBudget(const ReadLimits& limits) : limits_(limits) {}
 
-  void Earn(uint64_t compressed_bytes) { compressed_ += compressed_bytes; }
+  void AddCompressed(uint64_t compressed_bytes) { compressed_ += compressed_bytes; }
   // `rows_so_far` is of all streams.
-  Status Spend(uint64_t decompressed_bytes, uint64_t rows_so_far);
+  Status AddDecompressed(uint64_t decompressed_bytes, uint64_t rows_so_far);
 
  private:
   const ReadLimits limits_;

@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
+#include "bundle/read/byte_source.h"
 #include "bundle/read/damage.h"
 #include "bundle/read/tar_reader.h"
-#include "bundle/read/zstd_source.h"
 
 namespace jankbox::bundle {
 
@@ -15,9 +15,9 @@ Result<bool> Table::Next() {
   if (ended_) return false;
   const std::optional<Nanos> mono = ParseInteger<Nanos>(csv_.cells().back());
   if (!mono || *mono < -kNever || *mono > kNever) return csv_.RowError("has no valid mono_ns");
-  if (*mono < tally_.last_mono) return csv_.RowError("is not in the order of mono_ns");
-  tally_.last_mono = *mono;
-  ++tally_.rows;
+  if (*mono < totals_.last_mono) return csv_.RowError("is not in the order of mono_ns");
+  totals_.last_mono = *mono;
+  ++totals_.rows;
   return true;
 }
 
@@ -54,10 +54,10 @@ class Reader::State {
       ended_ = !name;
       if (ended_) break;
       if (name->find(".csv") != std::string::npos) return OpenTable(*name);
-      if (*name == kReplayLogName) JB_TRY(PassReplayLog());
+      if (*name == kReplayLogName) JB_TRY(ConsumeReplayLog());
       if (awaited_specs_.erase(*name) > 0) JB_TRY(CheckJsonObject(*name, JB_TRY(ReadJsonFile(*name))));
     }
-    JB_TRY(CheckAllWasThere());
+    JB_TRY(CheckComplete());
     return nullptr;
   }
 
@@ -74,7 +74,7 @@ class Reader::State {
   }
 
   // A log may compress very well, so the manifest's size bounds it and not the budget for rows.
-  Status PassReplayLog() {
+  Status ConsumeReplayLog() {
     const ByteSource log = ZstdSource([this] { return tar_.NextPiece(); }, std::string(kReplayLogName));
     if (manifest_.replay.log_bytes == 0) return Damaged("the manifest does not declare {}", kReplayLogName);
     while (log_bytes_ <= manifest_.replay.log_bytes) {
@@ -90,12 +90,12 @@ class Reader::State {
   ByteSource Decompressed(const std::string& name) {
     const auto compressed = [this]() -> Result<std::string_view> {
       const std::string_view piece = JB_TRY(tar_.NextPiece());
-      budget_.Earn(piece.size());
+      budget_.AddCompressed(piece.size());
       return piece;
     };
     return [this, source = ZstdSource(compressed, name)]() -> Result<std::string_view> {
       const std::string_view piece = JB_TRY(source());
-      if (!piece.empty()) JB_TRY(budget_.Spend(piece.size(), JB_TRY(RowsSoFar())));
+      if (!piece.empty()) JB_TRY(budget_.AddDecompressed(piece.size(), JB_TRY(RowsSoFar())));
       return piece;
     };
   }
@@ -103,7 +103,7 @@ class Reader::State {
   // A manifest that promises little is found out here, without reading all that it hides.
   Result<uint64_t> RowsSoFar() const {
     uint64_t rows = 0;
-    for (const auto& [name, found] : tallies_) {
+    for (const auto& [name, found] : stream_totals_) {
       const uint64_t claimed = manifest_.streams.at(name).rows;
       if (found.rows > claimed)
         return Damaged("the manifest counts {} rows of {}, and there are more", claimed, name);
@@ -123,14 +123,14 @@ class Reader::State {
     if (!JB_TRY(csv.Next()) || !std::equal(columns.begin(), columns.end(), csv.cells().begin())) {
       return Damaged("the header of {} is not what the manifest says", name);
     }
-    Table::Tally& tally = tallies_[stream->first];
-    ++tally.files;
-    return &table_.emplace(stream->first, columns, std::move(csv), tally);
+    Table::Totals& totals = stream_totals_[stream->first];
+    ++totals.files;
+    return &table_.emplace(stream->first, columns, std::move(csv), totals);
   }
 
-  Status CheckAllWasThere() {
+  Status CheckComplete() {
     for (const auto& [name, claimed] : manifest_.streams) {
-      const Table::Tally& found = tallies_[name];
+      const Table::Totals& found = stream_totals_[name];
       if (found.files != claimed.files) {
         return Damaged("the manifest counts {} files of {}, and there are {}", claimed.files, name,
                        found.files);
@@ -148,7 +148,7 @@ class Reader::State {
   ReadBudget budget_;
   Manifest manifest_;
   std::set<std::string> awaited_specs_;
-  std::map<std::string, Table::Tally> tallies_;
+  std::map<std::string, Table::Totals> stream_totals_;
   std::optional<Table> table_;
   uint64_t log_bytes_ = 0;
   std::string* kept_log_ = nullptr;

@@ -31,14 +31,14 @@ namespace jankbox::bundle {
 class Table {
  public:
   // What the files of a stream have held so far.
-  struct Tally {
+  struct Totals {
     uint64_t files = 0;
     uint64_t rows = 0;
     Nanos last_mono = -kNever;
   };
 
-  Table(std::string_view stream, std::span<const std::string> columns, CsvReader csv, Tally& tally)
-      : stream_(stream), columns_(columns), csv_(std::move(csv)), tally_(tally) {}
+  Table(std::string_view stream, std::span<const std::string> columns, CsvReader csv, Totals& totals)
+      : stream_(stream), columns_(columns), csv_(std::move(csv)), totals_(totals) {}
 
   std::string_view stream() const { return stream_; }
   std::span<const std::string> columns() const { return columns_; }
@@ -47,7 +47,7 @@ class Table {
   Result<bool> Next();
 
   // Never less than the stream's previous row had, and within kNever of zero.
-  Nanos mono() const { return tally_.last_mono; }
+  Nanos mono() const { return totals_.last_mono; }
   // The cells may hold any bytes, and are valid until the next call of Next.
   std::span<const std::string_view> cells() const { return csv_.cells(); }
 
@@ -55,7 +55,7 @@ class Table {
   std::string_view stream_;
   std::span<const std::string> columns_;
   CsvReader csv_;
-  Tally& tally_;
+  Totals& totals_;
   bool ended_ = false;
 };
 

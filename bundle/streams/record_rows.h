@@ -57,6 +57,15 @@ inline std::optional<ReclaimRow> RowOf(const events::ReclaimEdge& edge) {
 // The caller fills in `cooler`.
 std::optional<CpuClockRow> RowOf(const events::CpuClock& clock);
 
+// Returns when an operation that ended at `end` began, or `end` if its duration is not known.
+inline Nanos StartOf(Nanos end, Nanos duration) {
+  return duration == events::kUnknownLatency ? end : end - duration;
+}
+// Look a request's thread up as of this moment, since its id may be another thread's by the request's end.
+inline Nanos SubmittedAt(const events::Request& request, Nanos end) {
+  return StartOf(StartOf(end, request.latency), request.queue_latency);
+}
+
 // The caller fills in `request_id`. A DsPendingRow is made from the result.
 DsRow RowOf(const events::Request& request, const RowTask& submitter);
 FsRow RowOf(const events::FileAccess& access, const RowTask& caller, Text path);

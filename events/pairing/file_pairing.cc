@@ -47,11 +47,11 @@ bool FilePairer::End(const FileAccess& end, Nanos time) {
   return true;
 }
 
-void FilePairer::Expire(Nanos now) { GiveUp(now - kMinute, now); }
+void FilePairer::Expire(Nanos now) { EmitUnfinished(now - kMinute, now); }
 
-void FilePairer::Abandon(Nanos now) { GiveUp(std::numeric_limits<Nanos>::max(), now); }
+void FilePairer::Abandon(Nanos now) { EmitUnfinished(std::numeric_limits<Nanos>::max(), now); }
 
-void FilePairer::GiveUp(Nanos begun_before, Nanos now) {
+void FilePairer::EmitUnfinished(Nanos begun_before, Nanos now) {
   std::erase_if(begun_, [&](const auto& entry) {
     if (entry.second.time >= begun_before) return false;
     output_(entry.second.access, now);

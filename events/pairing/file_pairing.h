@@ -40,7 +40,7 @@ class FilePairer {
   };
 
   static Key KeyOf(const FileAccess& access);
-  void GiveUp(Nanos begun_before, Nanos now);
+  void EmitUnfinished(Nanos begun_before, Nanos now);
 
   Output output_;
   std::multimap<Key, Begun> begun_;

@@ -110,9 +110,9 @@ std::optional<RequestPairer::Submission> RequestPairer::TakeSubmission(const Blo
   return earliest;
 }
 
-RequestPairer::Flights::Slot* RequestPairer::FindFlight(const BlockEvent& event, bool allow_longer) {
-  Flights::Slot* found = nullptr;
-  in_flight_.ForEachWith(KeyOf(event), [&](Flights::Slot& slot) {
+RequestPairer::IssuedRequests::Slot* RequestPairer::FindIssued(const BlockEvent& event, bool allow_longer) {
+  IssuedRequests::Slot* found = nullptr;
+  in_flight_.ForEachWith(KeyOf(event), [&](IssuedRequests::Slot& slot) {
     const uint32_t remaining = slot->value.remaining;
     if (remaining == event.sectors || (allow_longer && found == nullptr && remaining > event.sectors))
       found = &slot;
@@ -122,9 +122,9 @@ RequestPairer::Flights::Slot* RequestPairer::FindFlight(const BlockEvent& event,
 }
 
 bool RequestPairer::ReplaceEarlierIssue(const BlockEvent& event) {
-  Flights::Slot* found = FindFlight(event, false);
+  IssuedRequests::Slot* found = FindIssued(event, false);
   if (found == nullptr) return false;
-  Flight& earlier = (*found)->value;
+  IssuedRequest& earlier = (*found)->value;
   if (earlier.may_have_completed) {
     in_flight_.Erase(*found);
     return false;
@@ -132,7 +132,7 @@ bool RequestPairer::ReplaceEarlierIssue(const BlockEvent& event) {
   const Key key = KeyOf(event);
   // Where submissions are seen, a twin would have had its own. Flushes share theirs, or have none.
   const bool certain = earlier.submission.time && event.operation != Operation::kFlush;
-  if (!certain && queues_with_twins_.contains(key.queue)) return false;
+  if (!certain && queues_with_duplicates_.contains(key.queue)) return false;
   if (replaced_.size() < kMaxUnpaired) {
     Replaced& replaced = replaced_[{key, event.sectors}];
     replaced = {earlier, replaced.count + 1};
@@ -142,7 +142,7 @@ bool RequestPairer::ReplaceEarlierIssue(const BlockEvent& event) {
 }
 
 bool RequestPairer::FollowsUnpairedCompletion(const BlockEvent& issue) {
-  const auto completed = overtaken_.extract({KeyOf(issue), issue.sectors});
+  const auto completed = early_completions_.extract({KeyOf(issue), issue.sectors});
   return completed && issue.time - completed.mapped() <= kMostSkew;
 }
 
@@ -170,16 +170,16 @@ void RequestPairer::Issue(const BlockEvent& given, Submitter issuer) {
     ++anomalies_["requests_untracked"];
     return;
   }
-  in_flight_.Insert(KeyOf(event),
-                    Flight{event, event.sectors, 0, submission.value_or(Submission{.submitter = issuer}),
-                           flush && FollowsUnpairedCompletion(event)});
+  in_flight_.Insert(KeyOf(event), IssuedRequest{event, event.sectors, 0,
+                                                submission.value_or(Submission{.submitter = issuer}),
+                                                flush && FollowsUnpairedCompletion(event)});
 }
 
 void RequestPairer::Requeue(const BlockEvent& given) {
   const BlockEvent event = WithFlushNamed(given);
   // Of identical requests, the one that bounced is the last that was issued.
-  Flights::Slot* last = nullptr;
-  in_flight_.ForEachWith(KeyOf(event), [&](Flights::Slot& slot) {
+  IssuedRequests::Slot* last = nullptr;
+  in_flight_.ForEachWith(KeyOf(event), [&](IssuedRequests::Slot& slot) {
     if (slot->value.remaining == event.sectors) last = &slot;
     return true;
   });
@@ -190,33 +190,34 @@ void RequestPairer::Requeue(const BlockEvent& given) {
   in_flight_.Erase(*last);
 }
 
-PairedRequest RequestPairer::Describe(const Flight& flight, Nanos now) {
-  const BlockEvent& issue = flight.issue;
+PairedRequest RequestPairer::Describe(const IssuedRequest& issued, Nanos now) {
+  const BlockEvent& issue = issued.issue;
   return {{.operation = issue.operation,
            .sector = KeyOf(issue).sector,
            .device = issue.device,
            .sectors = issue.sectors,
            .latency = Elapsed(issue.time, now),
-           .error = flight.error,
+           .error = issued.error,
            .queue_latency =
-               flight.submission.time ? Elapsed(*flight.submission.time, issue.time) : kUnknownLatency,
-           .submitter_tid = flight.submission.submitter.tid,
+               issued.submission.time ? Elapsed(*issued.submission.time, issue.time) : kUnknownLatency,
+           .submitter_tid = issued.submission.submitter.tid,
            .flags = issue.flags},
-          flight.submission.submitter.exempt};
+          issued.submission.submitter.exempt};
 }
 
 PairedRequest RequestPairer::CompleteUnmatched(const BlockEvent& event, uint16_t error) {
   if (const auto replaced = replaced_.find({KeyOf(event), event.sectors}); replaced != replaced_.end()) {
-    Flight twin = replaced->second.latest;
-    twin.error = error;
-    queues_with_twins_.insert(KeyOf(event).queue);
+    IssuedRequest duplicate = replaced->second.latest;
+    duplicate.error = error;
+    queues_with_duplicates_.insert(KeyOf(event).queue);
     if (--replaced->second.count == 0) replaced_.erase(replaced);
-    return Describe(twin, event.time);
+    return Describe(duplicate, event.time);
   }
   ++anomalies_["request_issue_unseen"];
   // If it was seen to be submitted, its issue is yet to come. A flush need not have a submission.
-  if ((TakeSubmission(event) || event.operation == Operation::kFlush) && overtaken_.size() < kMaxUnpaired)
-    overtaken_[{KeyOf(event), event.sectors}] = event.time;
+  if ((TakeSubmission(event) || event.operation == Operation::kFlush) &&
+      early_completions_.size() < kMaxUnpaired)
+    early_completions_[{KeyOf(event), event.sectors}] = event.time;
   PairedRequest unpaired = Describe({.issue = event, .error = error}, event.time);
   unpaired.request.latency = kUnknownLatency;
   return unpaired;
@@ -225,48 +226,48 @@ PairedRequest RequestPairer::CompleteUnmatched(const BlockEvent& event, uint16_t
 std::optional<PairedRequest> RequestPairer::Complete(const BlockEvent& given, uint16_t error) {
   const BlockEvent event = WithFlushNamed(given);
   if (IsEmpty(event)) return std::nullopt;
-  Flights::Slot* found = FindFlight(event, false);
+  IssuedRequests::Slot* found = FindIssued(event, false);
   // A twin that was taken for a repeat is likelier than the first part of a longer request.
-  if (found == nullptr && !replaced_.contains({KeyOf(event), event.sectors})) found = FindFlight(event, true);
+  if (found == nullptr && !replaced_.contains({KeyOf(event), event.sectors})) found = FindIssued(event, true);
   if (found == nullptr) return CompleteUnmatched(event, error);
-  Flight& flight = (*found)->value;
-  if (error != 0) flight.error = error;
-  if (flight.remaining > event.sectors) {
-    Flights::Entry rest = **found;
+  IssuedRequest& issued = (*found)->value;
+  if (error != 0) issued.error = error;
+  if (issued.remaining > event.sectors) {
+    IssuedRequests::Entry rest = **found;
     in_flight_.Erase(*found);
     rest.key.sector += event.sectors;
     rest.value.remaining -= event.sectors;
     in_flight_.Insert(rest.key, rest.value);
     return std::nullopt;
   }
-  if (event.time < flight.issue.time) ++anomalies_["request_times_reversed"];
-  const PairedRequest paired = Describe(flight, event.time);
+  if (event.time < issued.issue.time) ++anomalies_["request_times_reversed"];
+  const PairedRequest paired = Describe(issued, event.time);
   in_flight_.Erase(*found);
   return paired;
 }
 
-void RequestPairer::Distrust(Nanos until) {
+void RequestPairer::OnEventsLost(Nanos until) {
   if (in_flight_.size() > 0) anomalies_["request_completion_unseen"] += in_flight_.size();
   in_flight_ = {};
   submitted_.clear();
   last_flusher_.clear();
   replaced_.clear();
-  overtaken_.clear();
+  early_completions_.clear();
   trusted_from_ = std::max(trusted_from_, until);
 }
 
 void RequestPairer::Expire(Nanos now) {
   std::erase_if(submitted_, [&](const auto& entry) { return now - entry.second.time.value_or(0) > kExpiry; });
   std::erase_if(replaced_, [&](const auto& entry) { return now - entry.second.latest.issue.time > kExpiry; });
-  std::erase_if(overtaken_, [&](const auto& entry) { return now - entry.second > kMostSkew; });
+  std::erase_if(early_completions_, [&](const auto& entry) { return now - entry.second > kMostSkew; });
   const size_t expired =
-      in_flight_.EraseIf([&](const Flight& flight) { return now - flight.issue.time > kExpiry; });
+      in_flight_.EraseIf([&](const IssuedRequest& issued) { return now - issued.issue.time > kExpiry; });
   if (expired > 0) anomalies_["request_completion_unseen"] += expired;
 }
 
 void RequestPairer::ForEachInFlight(Nanos now, const std::function<void(const PairedRequest&)>& visit) const {
-  in_flight_.ForEach([&](const Flight& flight) {
-    if (flight.issue.time <= now && !flight.may_have_completed) visit(Describe(flight, now));
+  in_flight_.ForEach([&](const IssuedRequest& issued) {
+    if (issued.issue.time <= now && !issued.may_have_completed) visit(Describe(issued, now));
   });
 }
 

@@ -8,7 +8,9 @@
 // issue to be a request of its own, it replaces the first, until the device completes such a pair twice.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <map>
 #include <memory_resource>
@@ -20,10 +22,27 @@
 #include "base/clock.h"
 #include "events/glitch.h"
 #include "events/pairing/fifo_table.h"
-#include "events/pairing/node_recycler.h"
 #include "events/records.h"
 
 namespace jankbox::events {
+
+class NodeRecycler final : public std::pmr::memory_resource {
+ private:
+  void* do_allocate(size_t bytes, size_t alignment) override {
+    if (free_ == nullptr) return fresh_.allocate(bytes, alignment);
+    void* node = free_;
+    memcpy(&free_, node, sizeof free_);
+    return node;
+  }
+  void do_deallocate(void* node, size_t /*bytes*/, size_t /*alignment*/) override {
+    memcpy(node, &free_, sizeof free_);
+    free_ = node;
+  }
+  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+
+  std::pmr::monotonic_buffer_resource fresh_;
+  void* free_ = nullptr;  // Each free node starts with the address of the next.
+};
 
 struct BlockEvent {
   Nanos time = 0;
@@ -60,7 +79,7 @@ class RequestPairer {
   std::optional<PairedRequest> Complete(const BlockEvent& given, uint16_t error);
 
   // Events up to `until` are missing, so nothing that started before then can be paired safely.
-  void Distrust(Nanos until);
+  void OnEventsLost(Nanos until);
   void Expire(Nanos now);
 
   // Each request that is issued and not complete, with its latency so far.
@@ -84,7 +103,7 @@ class RequestPairer {
     uint32_t sectors = 0;
     Submitter submitter;
   };
-  struct Flight {
+  struct IssuedRequest {
     BlockEvent issue;
     uint32_t remaining = 0;  // Its key's sector moves on as parts complete.
     uint16_t error = 0;
@@ -95,28 +114,28 @@ class RequestPairer {
   };
   // Issues that repeats have replaced, in case they were twins after all.
   struct Replaced {
-    Flight latest;
+    IssuedRequest latest;
     uint32_t count = 0;
   };
-  using Flights = FifoTable<Key, Flight>;
+  using IssuedRequests = FifoTable<Key, IssuedRequest>;
 
   static Key KeyOf(const BlockEvent& event);
-  static PairedRequest Describe(const Flight& flight, Nanos now);
+  static PairedRequest Describe(const IssuedRequest& issued, Nanos now);
   std::optional<Submission> TakeSubmission(const BlockEvent& issue);
-  Flights::Slot* FindFlight(const BlockEvent& event, bool allow_longer);
+  IssuedRequests::Slot* FindIssued(const BlockEvent& event, bool allow_longer);
   bool ReplaceEarlierIssue(const BlockEvent& event);
   bool FollowsUnpairedCompletion(const BlockEvent& issue);
   PairedRequest CompleteUnmatched(const BlockEvent& event, uint16_t error);
 
   NodeRecycler submission_nodes_;
   std::pmr::multimap<Key, Submission> submitted_{&submission_nodes_};
-  Flights in_flight_;
+  IssuedRequests in_flight_;
   // By device: who last submitted a write that needs flushes around it. Those have no submission.
   std::map<uint32_t, Submitter> last_flusher_;
   std::map<std::pair<Key, uint32_t>, Replaced> replaced_;  // By key and length.
   // When requests completed whose issue, on a CPU whose clock is ahead, has not come yet.
-  std::map<std::pair<Key, uint32_t>, Nanos> overtaken_;
-  std::set<uint64_t> queues_with_twins_;
+  std::map<std::pair<Key, uint32_t>, Nanos> early_completions_;
+  std::set<uint64_t> queues_with_duplicates_;
   Nanos trusted_from_ = 0;
   Counts anomalies_;
 };

@@ -27,8 +27,8 @@ std::optional<uint32_t> FieldBelow(std::string_view fields, std::string_view key
 ReadOutcome EventReader::ReadSwitch(const TraceLine& line) {
   const std::optional<SwitchFields> change = ParseSwitchFields(line.fields);
   if (!change) return Outcome::kUnreadable;
-  census_.Named(*line.time, change->prev);
-  census_.Named(*line.time, change->next);
+  thread_table_.OnNamed(*line.time, change->prev);
+  thread_table_.OnNamed(*line.time, change->next);
   queue_.Add(*line.time, events::SchedSwitch{change->prev_state, change->prev.tid, change->next.tid, line.cpu,
                                              change->next_priority});
   return Outcome::kUsed;
@@ -38,9 +38,9 @@ template <bool kIsLate>
 ReadOutcome EventReader::ReadWakeup(const TraceLine& line) {
   const std::optional<NamedThread> woken = ParseThreadFields(line.fields);
   if (!woken) return Outcome::kUnreadable;
-  census_.Named(*line.time, *woken);
-  survey_.has_waking |= !kIsLate;
-  survey_.has_wakeups_without_flags |= line.flags.empty();
+  thread_table_.OnNamed(*line.time, *woken);
+  features_.has_waking |= !kIsLate;
+  features_.has_wakeups_without_flags |= line.flags.empty();
   queue_.Add(*line.time, Wakeup{{line.context(), line.tid, woken->tid, line.cpu}, kIsLate});
   return Outcome::kUsed;
 }
@@ -50,7 +50,7 @@ ReadOutcome EventReader::ReadMarker(const TraceLine& line) {
     constexpr int64_t kLatestMilliseconds = (std::numeric_limits<Nanos>::max() - kNever) / kMillisecond;
     const std::optional<int64_t> wall = NumberField(cursor.Rest(), "realtime_ts");
     if (wall && *wall >= 0 && *wall < kLatestMilliseconds && !may_be_cut_) {
-      survey_.mono_to_real_offset = *wall * kMillisecond - *line.time;
+      features_.mono_to_real_offset = *wall * kMillisecond - *line.time;
     }
     return Outcome::kUsed;
   }
@@ -62,10 +62,10 @@ ReadOutcome EventReader::ReadMarker(const TraceLine& line) {
     return Outcome::kUnused;
   }
   // A counter may be written on behalf of another process.
-  if (marker.kind == events::MarkerKind::kBegin) census_.Listed({.tid = line.tid}, marker.pid);
+  if (marker.kind == events::MarkerKind::kBegin) thread_table_.OnListed({.tid = line.tid}, marker.pid);
   const bool is_frame = marker.kind == events::MarkerKind::kBegin && events::IsFrameMarker(marker.name);
   queue_.Add(*line.time, Marker{marker.value, line.tid, marker.kind, is_frame},
-             is_frame ? std::string_view() : shown_.MarkerName(marker.name));
+             is_frame ? std::string_view() : texts_.MarkerName(marker.name));
   return Outcome::kUsed;
 }
 
@@ -88,9 +88,9 @@ ReadOutcome EventReader::ReadBlock(const TraceLine& line) {
     const int error = ParseNumber<int16_t>(block->detail.value_or("")).value_or(0);
     step.error = static_cast<uint16_t>(std::abs(error));
   } else if (kStage != BlockStage::kRequeue && block->detail) {
-    census_.Named(*line.time, {*block->detail, line.tid});
+    thread_table_.OnNamed(*line.time, {*block->detail, line.tid});
   }
-  survey_.earliest_block_stage = std::min(survey_.earliest_block_stage, kStage);
+  features_.earliest_block_stage = std::min(features_.earliest_block_stage, kStage);
   queue_.Add(*line.time, step);
   return Outcome::kUsed;
 }
@@ -105,7 +105,7 @@ ReadOutcome EventReader::ReadFile(const TraceLine& line) {
   const auto inode = NumberField(line.fields, "ino"), offset = field_if(kWrites, "pos");
   const auto size = field_if(kWrites, "len"), result = field_if(kEnds, kWrites ? "copied" : "ret");
   if (!device || !inode || !offset || !size || !result) return Outcome::kUnreadable;
-  (kWrites ? survey_.has_write_ends : survey_.has_sync_ends) |= kEnds;
+  (kWrites ? features_.has_write_ends : features_.has_sync_ends) |= kEnds;
   const bool data_only = field_if(!kWrites, "datasync").value_or(0) != 0;
   const events::FileAccess access{
       .operation = data_only ? events::FileOperation::kFdatasync : kOperation,
@@ -125,9 +125,9 @@ ReadOutcome EventReader::ReadNewTask(const TraceLine& line) {
   const auto name = TextField(line.fields, "comm=", "clone_flags=");
   const auto flags = NumberField(line.fields, "clone_flags", 16);
   if (!tid || !name || !flags) return Outcome::kUnreadable;
-  using Fork = ThreadCensus::Fork;
-  census_.Forked(*line.time, {*name, *tid}, line.tid,
-                 (*flags & CLONE_THREAD) != 0 ? Fork::kThread : Fork::kProcess);
+  using Fork = ThreadTable::Fork;
+  thread_table_.OnFork(*line.time, {*name, *tid}, line.tid,
+                       (*flags & CLONE_THREAD) != 0 ? Fork::kThread : Fork::kProcess);
   return Outcome::kUsed;
 }
 
@@ -135,7 +135,7 @@ ReadOutcome EventReader::ReadFork(const TraceLine& line) {
   const auto tid = FieldBelow(line.fields, "child_pid", events::kTidBits);
   const auto name = TextField(line.fields, "child_comm=", "child_pid=");
   if (!tid || !name) return Outcome::kUnreadable;
-  census_.Forked(*line.time, {*name, *tid}, line.tid, ThreadCensus::Fork::kEither);
+  thread_table_.OnFork(*line.time, {*name, *tid}, line.tid, ThreadTable::Fork::kEither);
   return Outcome::kUsed;
 }
 
@@ -144,16 +144,16 @@ ReadOutcome EventReader::ReadRename(const TraceLine& line) {
   const auto old_name = TextField(line.fields, "oldcomm=", "newcomm=");
   const auto new_name = TextField(line.fields, "newcomm=", "oom_score_adj=");
   if (!old_name || !new_name) return Outcome::kUnreadable;
-  census_.Named(*line.time, {*old_name, tid});
-  census_.Named(*line.time, {*new_name, tid});
+  thread_table_.OnNamed(*line.time, {*old_name, tid});
+  thread_table_.OnNamed(*line.time, {*new_name, tid});
   return Outcome::kUsed;
 }
 
 ReadOutcome EventReader::ReadExit(const TraceLine& line) {
   const std::optional<NamedThread> thread = ParseThreadFields(line.fields);
   if (!thread) return Outcome::kUnreadable;
-  census_.Named(*line.time, *thread);
-  census_.Exited(*line.time, thread->tid);
+  thread_table_.OnNamed(*line.time, *thread);
+  thread_table_.OnExit(*line.time, thread->tid);
   return Outcome::kUsed;
 }
 
@@ -234,7 +234,7 @@ const EventReader::Type* EventReader::FindType(std::string_view name) {
 ReadOutcome EventReader::Read(const TraceLine& line, uint64_t line_number, bool may_be_cut) {
   line_number_ = line_number;
   may_be_cut_ = may_be_cut;
-  census_.Ran(*line.time, {line.thread_name, line.tid}, line.pid);
+  thread_table_.OnRunning(*line.time, {line.thread_name, line.tid}, line.pid);
   const Type* type = FindType(line.event);
   if (type == nullptr) return Outcome::kUnused;
   seen_[static_cast<size_t>(type - Types().data())] = true;

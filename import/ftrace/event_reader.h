@@ -8,15 +8,15 @@
 #include <string_view>
 #include <vector>
 
-#include "import/ftrace/thread_census.h"
+#include "import/ftrace/thread_table.h"
 #include "import/ftrace/trace_events.h"
 #include "import/ftrace/trace_line.h"
-#include "import/output/shown_text.h"
+#include "import/output/text_anonymizer.h"
 
 namespace jankbox::importer {
 
 // What the second pass needs to know of the whole trace.
-struct TraceSurvey {
+struct TraceFeatures {
   BlockStage earliest_block_stage = BlockStage::kIssue;
   bool has_waking = false;
   bool has_write_ends = false;
@@ -29,13 +29,13 @@ class EventReader {
  public:
   enum class Outcome { kUsed, kUnused, kUnreadable };
 
-  EventReader(ShownText& shown, ThreadCensus& census, EventQueue& queue)
-      : shown_(shown), census_(census), queue_(queue), seen_(Types().size()) {}
+  EventReader(TextAnonymizer& texts, ThreadTable& threads, EventQueue& queue)
+      : texts_(texts), thread_table_(threads), queue_(queue), seen_(Types().size()) {}
 
   // The line has a time. `may_be_cut` is for a last line with no line end.
   Outcome Read(const TraceLine& line, uint64_t line_number, bool may_be_cut);
 
-  const TraceSurvey& survey() const { return survey_; }
+  const TraceFeatures& features() const { return features_; }
   // Those of ours that it has met, such as "sched/sched_switch".
   std::vector<std::string> EventNames() const;
 
@@ -66,10 +66,10 @@ class EventReader {
   Outcome ReadReclaim(const TraceLine& line);
   Outcome ReadFrequency(const TraceLine& line);
 
-  ShownText& shown_;
-  ThreadCensus& census_;
+  TextAnonymizer& texts_;
+  ThreadTable& thread_table_;
   EventQueue& queue_;
-  TraceSurvey survey_;
+  TraceFeatures features_;
   std::vector<bool> seen_;  // By type.
   uint64_t line_number_ = 0;
   bool may_be_cut_ = false;

@@ -21,7 +21,7 @@ void MarkerRows::WriteRecord(const Record& record, std::string_view name, Nanos 
   row.pid = bundle::IfKnown(pid);
   row.tid = bundle::IfKnown(record.origin.tid);
   row.name = name;
-  draft_.session().Write(row, time);
+  draft_.writer().Write(row, time);
 }
 
 template <class FrameRecord>
@@ -59,7 +59,7 @@ void MarkerRows::Write(const Marker& marker, std::string_view name, Nanos time) 
   if (marker.kind == events::MarkerKind::kCounter)
     return WriteRecord(events::Counter{origin, marker.value}, name, time);
   if (marker.kind == events::MarkerKind::kInstant) return WriteRecord(events::Instant{origin}, name, time);
-  if (stacks_.size() >= ThreadCensus::kMaxThreads) CloseAll(time);
+  if (stacks_.size() >= ThreadTable::kMaxThreads) CloseAll(time);
   events::MarkerStack& stack = stacks_[marker.tid];
   if (marker.kind == events::MarkerKind::kEnd) return stack.End(origin, Emitter({}, time));
   if (marker.is_frame) return stack.BeginFrame({origin, ++frames_begun_, time, budget_}, Emitter({}, time));
@@ -71,7 +71,7 @@ void MarkerRows::CloseAll(Nanos time) {
   stacks_.clear();
 }
 
-void MarkerRows::CutFrame(const events::MarkerStack& stack, Nanos time) {
+void MarkerRows::EndOpenFrame(const events::MarkerStack& stack, Nanos time) {
   const std::optional<events::FrameBegin>& frame = stack.frame();
   if (!frame) return;
   if (time - frame->intended_start > budget_) return CountFrame(*frame, time, /*ongoing=*/true);
@@ -79,11 +79,11 @@ void MarkerRows::CutFrame(const events::MarkerStack& stack, Nanos time) {
 }
 
 void MarkerRows::EndThread(uint32_t tid, Nanos time) {
-  if (const auto ended = stacks_.extract(tid)) CutFrame(ended.mapped(), time);
+  if (const auto ended = stacks_.extract(tid)) EndOpenFrame(ended.mapped(), time);
 }
 
 void MarkerRows::Finish(Nanos end) {
-  for (const auto& [tid, stack] : stacks_) CutFrame(stack, end);
+  for (const auto& [tid, stack] : stacks_) EndOpenFrame(stack, end);
 }
 
 }  // namespace jankbox::importer

@@ -33,7 +33,7 @@ class MarkerRows {
   void CountFrame(const FrameRecord& frame, Nanos end, bool ongoing);
   // Returns the function that takes the records of a MarkerStack.
   auto Emitter(std::string_view slice_name, Nanos time);
-  void CutFrame(const events::MarkerStack& stack, Nanos time);
+  void EndOpenFrame(const events::MarkerStack& stack, Nanos time);
 
   BundleDraft& draft_;
   const TaskRows& tasks_;

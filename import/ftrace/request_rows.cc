@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bundle/manifest/spec_files.h"
+#include "bundle/manifest/manifest.h"
 #include "bundle/streams/record_rows.h"
 
 namespace jankbox::importer {
@@ -54,8 +54,8 @@ void RequestRows::Complete(const BlockStep& step) {
   const bundle::RowTask submitter = tasks_.Find(request.submitter_tid);
   bundle::DsRow row = bundle::RowOf(request, submitter);
   row.request_id = ++completed_;
-  draft_.session().Write(row, time);
-  if (request.error != 0) draft_.session().Write(bundle::DsErrorRow{row.request_id, request.error}, time);
+  draft_.writer().Write(row, time);
+  if (request.error != 0) draft_.writer().Write(bundle::DsErrorRow{row.request_id, request.error}, time);
   if (request.latency == events::kUnknownLatency) {
     KeepRecent(unmatched_, step);
   } else if (draft_.glitches().IsSlow(request.latency)) {
@@ -79,7 +79,7 @@ void RequestRows::Finish(Nanos end) {
   pairer_.Expire(end);
   pairer_.ForEachInFlight(end, [&](const events::PairedRequest& paired) {
     const bundle::RowTask submitter = tasks_.Find(paired.request.submitter_tid);
-    draft_.session().Write(bundle::DsPendingRow{bundle::RowOf(paired.request, submitter)}, end);
+    draft_.writer().Write(bundle::DsPendingRow{bundle::RowOf(paired.request, submitter)}, end);
   });
   for (const auto& [reason, count] : pairer_.TakeAnomalies()) draft_.manifest().lost[reason] += count;
 }

@@ -18,7 +18,7 @@ class RequestRows {
 
   void Write(const BlockStep& step);
   void Expire(Nanos now) { pairer_.Expire(now); }
-  void Distrust(Nanos until) { pairer_.Distrust(until); }
+  void OnEventsLost(Nanos until) { pairer_.OnEventsLost(until); }
   void Finish(Nanos end);
 
  private:

@@ -9,8 +9,8 @@ bundle::RowTask RowTaskOf(const Thread& thread) { return {thread.tid, thread.pid
 
 }  // namespace
 
-TaskRows::TaskRows(std::vector<Thread> threads, bundle::SessionWriter& session, Nanos begin)
-    : threads_(std::move(threads)), session_(session) {
+TaskRows::TaskRows(std::vector<Thread> threads, bundle::BundleWriter& writer, Nanos begin)
+    : threads_(std::move(threads)), writer_(writer) {
   for (const Thread& thread : threads_) {
     current_.emplace(thread.tid, &thread);
     if (!thread.was_forked) WriteRow(events::TaskEvent::kAlive, thread, begin);
@@ -32,7 +32,7 @@ void TaskRows::WriteRow(events::TaskEvent event, const Thread& thread, Nanos tim
   bundle::TaskRow row =
       RowOf(event, RowTaskOf(thread), thread.name.empty() ? std::nullopt : std::optional(thread.is_kernel));
   if (event == events::TaskEvent::kFork) row.forked_by_tid = bundle::IfKnown(thread.forked_by);
-  session_.Write(row, time);
+  writer_.Write(row, time);
 }
 
 bundle::RowTask TaskRows::Find(uint32_t tid) const {

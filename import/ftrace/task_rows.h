@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "bundle/streams/record_rows.h"
-#include "bundle/write/session_writer.h"
-#include "import/ftrace/thread_census.h"
+#include "bundle/write/bundle_writer.h"
+#include "import/ftrace/thread_table.h"
 
 namespace jankbox::importer {
 
 class TaskRows {
  public:
-  TaskRows(std::vector<Thread> threads, bundle::SessionWriter& session, Nanos begin);
+  TaskRows(std::vector<Thread> threads, bundle::BundleWriter& writer, Nanos begin);
 
   void Write(const ThreadChange& change, std::string_view name, Nanos time);
   uint32_t TidOf(const ThreadChange& change) const { return threads_[change.thread].tid; }
@@ -26,7 +26,7 @@ class TaskRows {
 
   std::vector<Thread> threads_;
   std::unordered_map<uint32_t, const Thread*> current_;
-  bundle::SessionWriter& session_;
+  bundle::BundleWriter& writer_;
 };
 
 }  // namespace jankbox::importer

@@ -11,7 +11,7 @@ namespace {
 
 using events::TaskState;
 
-constexpr size_t kNowhere = std::string_view::npos;
+constexpr size_t kNotFound = std::string_view::npos;
 constexpr size_t kLongestName = 64;  // With its padding. It bounds the places tried in one line.
 
 // Without the kernel's format file, by what all kernels agree on.
@@ -118,7 +118,7 @@ std::optional<TaskState> ParseTaskState(std::string_view text) {
     case 'S':
       return TaskState::kSleeping;
     case 'D':
-      return text.find('N') != kNowhere ? TaskState::kIdle : TaskState::kBlocked;
+      return text.find('N') != kNotFound ? TaskState::kIdle : TaskState::kBlocked;
     case 'T':
       return TaskState::kStopped;
     case 't':
@@ -175,13 +175,13 @@ std::optional<BlockFields> ParseBlockFields(std::string_view fields) {
   if (!has_sector || !cursor.Take("+") || !cursor.Number(event.sectors)) return std::nullopt;
   const std::string_view rest = cursor.Rest();
   const size_t open = rest.find('['), close = rest.rfind(']');
-  if (open != kNowhere && close != kNowhere && open < close)
+  if (open != kNotFound && close != kNotFound && open < close)
     block.detail = rest.substr(open + 1, close - open - 1);
   return block;
 }
 
 std::optional<int64_t> NumberField(std::string_view fields, std::string_view key, int base) {
-  for (size_t at = fields.rfind(key); at != kNowhere; at = at == 0 ? kNowhere : fields.rfind(key, at - 1)) {
+  for (size_t at = fields.rfind(key); at != kNotFound; at = at == 0 ? kNotFound : fields.rfind(key, at - 1)) {
     if (at > 0 && !IsBlank(fields[at - 1])) continue;
     Cursor cursor(fields.substr(at + key.size()));
     cursor.Take("=");
@@ -194,7 +194,7 @@ std::optional<int64_t> NumberField(std::string_view fields, std::string_view key
 std::optional<std::string_view> TextField(std::string_view fields, std::string_view key,
                                           std::string_view next_key) {
   const size_t begin = fields.find(key), end = fields.rfind(next_key);
-  if (begin == kNowhere || end == kNowhere || end < begin + key.size()) return std::nullopt;
+  if (begin == kNotFound || end == kNotFound || end < begin + key.size()) return std::nullopt;
   return WithoutBlanks(fields.substr(begin + key.size(), end - begin - key.size()));
 }
 

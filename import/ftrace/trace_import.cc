@@ -23,20 +23,20 @@ bool SpansLines(const TraceLine& line) {
 TraceImport::TraceImport(const Options& options, std::string name)
     : options_(options),
       name_(std::move(name)),
-      shown_(bundle::Anonymizer(options.privacy)),
+      texts_(bundle::Anonymizer(options.privacy)),
       queue_(options.scratch_folder),
-      census_(shown_, queue_),
-      events_(shown_, census_, queue_),
+      thread_table_(texts_, queue_),
+      events_(texts_, thread_table_, queue_),
       last_on_cpu_(size_t{1} << events::kCpuBits) {}
 
 // Takes off what came from a JavaScript string, a spreadsheet, a terminal or a web page.
-std::string_view TraceImport::Tidied(std::string_view text) {
+std::string_view TraceImport::StripMarkup(std::string_view text) {
   text = WithoutBlanks(text);
   if (text.ends_with("\\n\\")) text.remove_suffix(3);
   if (text.size() > 1 && text.front() == '"' && text.back() == '"') text = text.substr(1, text.size() - 2);
   if (text.find('\x1b') == std::string_view::npos && text.find(kNoBreakSpace) == std::string_view::npos)
     return text;
-  tidied_.clear();
+  stripped_.clear();
   while (!text.empty()) {
     const size_t code_end =
         text.starts_with("\x1b[") ? text.find_first_not_of("0123456789;", 2) : std::string_view::npos;
@@ -45,10 +45,10 @@ std::string_view TraceImport::Tidied(std::string_view text) {
       continue;
     }
     const bool is_space = text.starts_with(kNoBreakSpace);
-    tidied_ += is_space ? ' ' : text[0];
+    stripped_ += is_space ? ' ' : text[0];
     text.remove_prefix(is_space ? kNoBreakSpace.size() : 1);
   }
-  return tidied_;
+  return stripped_;
 }
 
 void TraceImport::QueueLosses(Nanos until) {
@@ -59,7 +59,7 @@ void TraceImport::QueueLosses(Nanos until) {
 
 void TraceImport::ReadEvent(const TraceLine& line, const LineReader& lines) {
   if (!line.time) {
-    return findings_.Lose(kUnreadableLines, name_, lines.number(),
+    return stats_.AddLoss(kUnreadableLines, name_, lines.number(),
                           "its time is a count of ticks, not seconds; record with trace_clock set to mono");
   }
   begin_ = std::min(begin_, *line.time);
@@ -69,19 +69,19 @@ void TraceImport::ReadEvent(const TraceLine& line, const LineReader& lines) {
   const EventReader::Outcome outcome = events_.Read(line, lines.number(), !lines.has_line_end());
   may_continue_ = outcome == EventReader::Outcome::kUnused && SpansLines(line);
   if (outcome == EventReader::Outcome::kUnreadable) {
-    return findings_.Lose(kUnreadableLines, name_, lines.number(),
+    return stats_.AddLoss(kUnreadableLines, name_, lines.number(),
                           "the event's fields are cut short, or in no known form");
   }
-  ++findings_.events;
-  findings_.unused_events += outcome == EventReader::Outcome::kUnused;
+  ++stats_.events;
+  stats_.unused_events += outcome == EventReader::Outcome::kUnused;
 }
 
-void TraceImport::ReadRemark(std::string_view text) {
+void TraceImport::ReadComment(std::string_view text) {
   Cursor cursor(text);
   uint64_t kept = 0, written = 0;
   if (cursor.Take("#") && cursor.Take("entries-in-buffer/entries-written:") && cursor.Number(kept) &&
       cursor.Take("/") && cursor.Number(written) && written > kept) {
-    findings_.lost["overwritten_events"] = written - kept;
+    stats_.lost["overwritten_events"] = written - kept;
   }
 }
 
@@ -90,22 +90,22 @@ void TraceImport::ReadListedThread(std::string_view text) {
   uint32_t pid = 0, tid = 0;
   cursor.Word();
   if (cursor.Number(pid) && cursor.Number(tid) && (pid | tid) >> events::kTidBits == 0) {
-    census_.Listed({cursor.Rest(), tid}, pid);
+    thread_table_.OnListed({cursor.Rest(), tid}, pid);
   }
 }
 
 void TraceImport::ReadLine(std::string_view text, const LineReader& lines) {
-  text = Tidied(text);
+  text = StripMarkup(text);
   // A thread's name may begin with '#', but is not followed by a space as a comment's is.
   const std::optional<TraceLine> line = text.starts_with("# ") ? std::nullopt : ParseTraceLine(text);
   if (line) return ReadEvent(*line, lines);
   if (const std::optional<LossLine> loss = ParseLossLine(text)) {
     if (losses_.size() >= last_on_cpu_.size()) QueueLosses(end_);
     losses_.push_back(*loss);
-  } else if (IsTracerRemark(text)) {
-    ReadRemark(text);
+  } else if (IsTracerComment(text)) {
+    ReadComment(text);
   } else if (!may_continue_) {
-    findings_.Lose(kUnreadableLines, name_, lines.number(),
+    stats_.AddLoss(kUnreadableLines, name_, lines.number(),
                    "it is not of the form NAME-TID [CPU] SECONDS: EVENT: FIELDS");
   }
 }
@@ -121,28 +121,28 @@ Status TraceImport::Read(PeekedSource text, bool is_html) {
   }
   QueueLosses(end_);
   JB_TRY(queue_.status());
-  return findings_.CheckEnd(lines, name_);
+  return stats_.CheckEnd(lines, name_);
 }
 
 Result<bundle::Manifest> TraceImport::Write(int fd) {
-  const TraceSurvey& survey = events_.survey();
-  BundleDraft draft(options_, std::min(begin_, end_), end_, survey.mono_to_real_offset.value_or(0));
+  const TraceFeatures& features = events_.features();
+  BundleDraft draft(options_, std::min(begin_, end_), end_, features.mono_to_real_offset.value_or(0));
   bundle::Manifest& manifest = draft.manifest();
   manifest.events_enabled = events_.EventNames();
   manifest.thresholds["jank"] = 0;
 
-  ThreadCensus::Outcome census = std::move(census_).Finish();
+  ThreadTable::Outcome threads = std::move(thread_table_).Finish();
   const auto note = [&](bool holds, std::string sentence) {
     if (holds) manifest.missing.push_back(std::move(sentence));
   };
-  note(!survey.mono_to_real_offset, "the trace has no wall-clock time, so dates count from 1970");
-  note(census.guessed_processes,
+  note(!features.mono_to_real_offset, "the trace has no wall-clock time, so dates count from 1970");
+  note(threads.guessed_processes,
        "the trace names no process for some threads, so each stands as a process of its own");
-  note(census.overflowed, Format("only the first {} threads have names", ThreadCensus::kMaxThreads));
-  note(survey.has_wakeups_without_flags,
+  note(threads.overflowed, Format("only the first {} threads have names", ThreadTable::kMaxThreads));
+  note(features.has_wakeups_without_flags,
        "the trace has no flags column, so a wake-up from an interrupt may be put down to a bystander");
-  JB_TRY(WriteTraceRows(queue_, survey, std::move(census.threads), options_.frame_budget, draft));
-  return std::move(draft).Write(findings_.lost, fd);
+  JB_TRY(WriteTraceRows(queue_, features, std::move(threads.threads), options_.frame_budget, draft));
+  return std::move(draft).Write(stats_.lost, fd);
 }
 
 }  // namespace jankbox::importer

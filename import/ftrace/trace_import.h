@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "bundle/manifest/manifest.h"
-#include "import/findings.h"
 #include "import/ftrace/event_reader.h"
 #include "import/input/line_reader.h"
 #include "import/options.h"
+#include "import/read_stats.h"
 
 namespace jankbox::importer {
 
@@ -25,22 +25,22 @@ class TraceImport {
   Result<bundle::Manifest> Write(int fd);
 
   const std::string& name() const { return name_; }
-  Findings& findings() { return findings_; }
+  ReadStats& stats() { return stats_; }
 
  private:
   void ReadLine(std::string_view text, const LineReader& lines);
   void ReadEvent(const TraceLine& line, const LineReader& lines);
-  void ReadRemark(std::string_view text);
+  void ReadComment(std::string_view text);
   void ReadListedThread(std::string_view text);
   void QueueLosses(Nanos until);
-  std::string_view Tidied(std::string_view text);
+  std::string_view StripMarkup(std::string_view text);
 
   const Options& options_;
   const std::string name_;
-  Findings findings_;
-  ShownText shown_;
+  ReadStats stats_;
+  TextAnonymizer texts_;
   EventQueue queue_;
-  ThreadCensus census_;
+  ThreadTable thread_table_;
   EventReader events_;
 
   Nanos begin_ = kNever;
@@ -48,7 +48,7 @@ class TraceImport {
   std::vector<Nanos> last_on_cpu_;
   std::vector<LossLine> losses_;  // They last until the next event.
   bool may_continue_ = false;     // The last event's text may span lines.
-  std::string tidied_;
+  std::string stripped_;
 };
 
 }  // namespace jankbox::importer

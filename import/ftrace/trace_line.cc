@@ -131,7 +131,7 @@ std::optional<LossLine> ParseLossLine(std::string_view line) {
   return loss;
 }
 
-bool IsTracerRemark(std::string_view line) {
+bool IsTracerComment(std::string_view line) {
   line = WithoutBlanks(line);
   for (const std::string_view start : {"#", "cpus=", "version = ", "TRACE:", "capturing trace", "```"}) {
     if (line.starts_with(start)) return true;

@@ -36,6 +36,6 @@ struct LossLine {
 std::optional<LossLine> ParseLossLine(std::string_view line);
 
 // What the tracers print around their events, such as "cpus=6".
-bool IsTracerRemark(std::string_view line);
+bool IsTracerComment(std::string_view line);
 
 }  // namespace jankbox::importer

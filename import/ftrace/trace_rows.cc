@@ -14,12 +14,13 @@ namespace {
 
 class TraceRows {
  public:
-  TraceRows(const TraceSurvey& survey, std::vector<Thread> threads, Nanos frame_budget, BundleDraft& draft)
-      : survey_(survey),
+  TraceRows(const TraceFeatures& features, std::vector<Thread> threads, Nanos frame_budget,
+            BundleDraft& draft)
+      : features_(features),
         draft_(draft),
-        tasks_(std::move(threads), draft.session(), draft.manifest().begin),
+        tasks_(std::move(threads), draft.writer(), draft.manifest().begin),
         markers_(draft, tasks_, frame_budget),
-        requests_(draft, tasks_, survey.earliest_block_stage),
+        requests_(draft, tasks_, features.earliest_block_stage),
         files_([this](const events::FileAccess& access, Nanos time) { WriteFileRow(access, time); }) {}
 
   template <class Event>
@@ -37,7 +38,7 @@ class TraceRows {
     } else {
       Write(event, time);
     }
-    return draft_.Relieve();
+    return draft_.SpillIfDue();
   }
 
   void Finish() {
@@ -50,24 +51,24 @@ class TraceRows {
  private:
   // This serves every record whose row needs nothing looked up.
   void Write(const auto& record, Nanos time) {
-    if (const auto row = bundle::RowOf(record)) draft_.session().Write(*row, time);
+    if (const auto row = bundle::RowOf(record)) draft_.writer().Write(*row, time);
   }
 
   void Write(const Wakeup& wakeup, Nanos time) {
-    if (!wakeup.is_late || !survey_.has_waking) Write(wakeup.waking, time);
+    if (!wakeup.is_late || !features_.has_waking) Write(wakeup.waking, time);
   }
 
   void Write(const BlockStep& step, Nanos /*time*/) { requests_.Write(step); }
 
   void WriteFileRow(const events::FileAccess& access, Nanos time) {
-    draft_.session().Write(bundle::RowOf(access, tasks_.Find(access.tid), ""), time);
+    draft_.writer().Write(bundle::RowOf(access, tasks_.Find(access.tid), ""), time);
   }
 
   void Write(const FileStep& step, Nanos time) {
     const bool writes = step.access.operation == events::FileOperation::kWrite;
     if (step.ends) {
       files_.End(step.access, time);
-    } else if (writes ? survey_.has_write_ends : survey_.has_sync_ends) {
+    } else if (writes ? features_.has_write_ends : features_.has_sync_ends) {
       files_.Begin(step.access, time);
     } else {
       WriteFileRow(step.access, time);
@@ -77,16 +78,16 @@ class TraceRows {
   void Write(const events::KernelLoss& loss, Nanos time) {
     const Nanos since = std::clamp(loss.since, draft_.manifest().begin, time);
     const bundle::Count count = loss.events != 0 ? bundle::Count(loss.events) : std::nullopt;
-    draft_.session().Write(bundle::KernelLossRow{loss.cpu, count, since}, time);
+    draft_.writer().Write(bundle::KernelLossRow{loss.cpu, count, since}, time);
     uint64_t& lost = draft_.manifest().lost["kernel_events"];
     lost = std::min<uint64_t>(lost + loss.events, kNever);
     draft_.AddGap(since, time);
     markers_.CloseAll(time);
-    requests_.Distrust(time);
+    requests_.OnEventsLost(time);
     files_.Abandon(time);
   }
 
-  const TraceSurvey& survey_;
+  const TraceFeatures& features_;
   BundleDraft& draft_;
   TaskRows tasks_;
   MarkerRows markers_;
@@ -97,9 +98,9 @@ class TraceRows {
 
 }  // namespace
 
-Status WriteTraceRows(EventQueue& queue, const TraceSurvey& survey, std::vector<Thread> threads,
+Status WriteTraceRows(EventQueue& queue, const TraceFeatures& features, std::vector<Thread> threads,
                       Nanos frame_budget, BundleDraft& draft) {
-  TraceRows rows(survey, std::move(threads), frame_budget, draft);
+  TraceRows rows(features, std::move(threads), frame_budget, draft);
   JB_TRY(queue.Drain(
       [&](Nanos time, const auto& event, std::string_view text) { return rows.Take(time, event, text); }));
   rows.Finish();

@@ -8,7 +8,7 @@
 namespace jankbox::importer {
 
 // The second pass over a text trace: empties the queue into the draft's streams.
-Status WriteTraceRows(EventQueue& queue, const TraceSurvey& survey, std::vector<Thread> threads,
+Status WriteTraceRows(EventQueue& queue, const TraceFeatures& features, std::vector<Thread> threads,
                       Nanos frame_budget, BundleDraft& draft);
 
 }  // namespace jankbox::importer

@@ -14,7 +14,7 @@ char LineEndOf(std::string_view head) {
 LineReader::LineReader(PeekedSource text)
     : line_end_(LineEndOf(text.head())), source_(std::move(text).From()) {}
 
-bool LineReader::Give(std::string_view line, bool has_line_end) {
+bool LineReader::SetLine(std::string_view line, bool has_line_end) {
   line = line.substr(0, kMaxLineBytes);
   while (line.ends_with('\r')) line.remove_suffix(1);
   line_ = line;
@@ -30,16 +30,16 @@ bool LineReader::Next() {
     const std::string_view part = piece_.substr(0, end);
     const bool whole = end != std::string_view::npos;
     if (whole) piece_.remove_prefix(end + 1);
-    if (whole && joined_.empty()) return Give(part, true);
+    if (whole && joined_.empty()) return SetLine(part, true);
     joined_ += part.substr(0, kMaxLineBytes - joined_.size());
-    if (whole) return Give(joined_, true);
+    if (whole) return SetLine(joined_, true);
 
     const Result<std::string_view> piece = source_();
     if (!piece) status_ = piece.error();
     piece_ = piece ? *piece : std::string_view();
     ended_ = piece_.empty();
   }
-  return status_ && !joined_.empty() && Give(joined_, false);
+  return status_ && !joined_.empty() && SetLine(joined_, false);
 }
 
 }  // namespace jankbox::importer

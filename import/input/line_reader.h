@@ -29,7 +29,7 @@ class LineReader {
   const Status& status() const { return status_; }
 
  private:
-  bool Give(std::string_view line, bool has_line_end);
+  bool SetLine(std::string_view line, bool has_line_end);
 
   char line_end_;
   bundle::ByteSource source_;

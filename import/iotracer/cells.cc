@@ -14,7 +14,7 @@ namespace jankbox::importer {
 namespace {
 
 // The value is `digits` times ten to the power of `exponent`.
-struct Spelling {
+struct Decimal {
   std::string digits;
   int exponent = 0;
 };
@@ -49,12 +49,12 @@ std::optional<size_t> FindDecimalMark(std::string_view text, bool is_whole, char
   return groups_here || !text.ends_with("000") ? std::optional(text.size()) : std::nullopt;
 }
 
-std::optional<Spelling> ReadSpelling(std::string_view text, bool is_whole, char group_mark) {
+std::optional<Decimal> ReadDecimal(std::string_view text, bool is_whole, char group_mark) {
   constexpr size_t kLongestNumber = 64;
   text = WithoutBlanks(text);
   if (text.starts_with('+')) text.remove_prefix(1);
   if (text.size() > kLongestNumber) return std::nullopt;
-  Spelling number;
+  Decimal number;
   std::optional<size_t> mark;
   if (const size_t e = text.find_first_of("eE"); e != std::string_view::npos) {
     const auto exponent = ParseNumber<int8_t>(text.substr(e + 1 + text.substr(e + 1).starts_with('+')));
@@ -74,7 +74,7 @@ std::optional<Spelling> ReadSpelling(std::string_view text, bool is_whole, char 
 }
 
 // Takes off the digits behind the point, and gives them.
-std::string SplitOffFraction(Spelling& number) {
+std::string SplitOffFraction(Decimal& number) {
   if (number.exponent >= 0) {
     number.digits.append(static_cast<size_t>(number.exponent), '0');
     return "";
@@ -133,14 +133,14 @@ bool IsAbsent(std::string_view cell) {
 
 std::optional<uint64_t> ReadWhole(std::string_view cell, char group_mark) {
   if (const auto plain = ParseNumber<uint64_t>(cell)) return plain;
-  std::optional<Spelling> number = ReadSpelling(cell, /*is_whole=*/true, group_mark);
+  std::optional<Decimal> number = ReadDecimal(cell, /*is_whole=*/true, group_mark);
   if (!number || number->exponent > 0) return std::nullopt;
   if (SplitOffFraction(*number).find_first_not_of('0') != std::string::npos) return std::nullopt;
   return ParseNumber<uint64_t>(number->digits);
 }
 
 std::optional<uint64_t> ReadScaled(std::string_view cell, int decimals, char group_mark) {
-  std::optional<Spelling> number = ReadSpelling(cell, /*is_whole=*/false, group_mark);
+  std::optional<Decimal> number = ReadDecimal(cell, /*is_whole=*/false, group_mark);
   if (!number) return std::nullopt;
   number->exponent += decimals;
   const std::string fraction = SplitOffFraction(*number);

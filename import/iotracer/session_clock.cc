@@ -24,7 +24,7 @@ std::optional<Nanos> ZoneNear(Nanos local_offset, Nanos utc_offset) {
 
 }  // namespace
 
-Result<Nanos> SessionClock::Place(const Cells& cells, bool may_be_cut, std::optional<Nanos> stated_offset) {
+Result<Nanos> SessionClock::SortKey(const Cells& cells, bool may_be_cut, std::optional<Nanos> stated_offset) {
   // A row of totals has a sum in mono_ns.
   if (!IsAbsent(cells.timestamp) && std::none_of(cells.timestamp.begin(), cells.timestamp.end(), IsDigit)) {
     return Fail("timestamp is a word, so the row is not data");
@@ -60,30 +60,30 @@ Result<Nanos> SessionClock::Place(const Cells& cells, bool may_be_cut, std::opti
   return key;
 }
 
-void SessionClock::Cover(Nanos key, Nanos duration) {
+void SessionClock::ExtendTo(Nanos key, Nanos duration) {
   const Nanos begin = key - std::min(duration, kDay);
   last_ = first_ ? std::max(last_, key) : key;
   first_ = std::min(first_.value_or(begin), begin);
 }
 
-SessionClock::Settled SessionClock::Settle(std::optional<Nanos> stated_offset) const {
+SessionClock::Timeline SessionClock::Finish(std::optional<Nanos> stated_offset) const {
   constexpr std::string_view kNoZone = "the session gives no time zone, so its local times stand as UTC";
   if (!first_) return {.mono_to_real_offset = stated_offset.value_or(0)};
   if (!*by_mono_) {
     const Nanos origin = *first_ / kSecond * kSecond - kSecond;
     return {origin, *first_ - origin, last_ - origin, origin, 0, has_zone_ ? "" : kNoZone};
   }
-  Settled settled{.begin = std::max<Nanos>(*first_, 0), .end = last_};
+  Timeline timeline{.begin = std::max<Nanos>(*first_, 0), .end = last_};
   if (stated_offset) {
-    settled.mono_to_real_offset = *stated_offset;
-    if (local_offset_) settled.zone = ZoneNear(*local_offset_, *stated_offset).value_or(0);
+    timeline.mono_to_real_offset = *stated_offset;
+    if (local_offset_) timeline.zone = ZoneNear(*local_offset_, *stated_offset).value_or(0);
   } else if (local_offset_) {
-    settled.mono_to_real_offset = std::max(*local_offset_, -kNever);
-    settled.doubt = has_zone_ ? "" : kNoZone;
+    timeline.mono_to_real_offset = std::max(*local_offset_, -kNever);
+    timeline.caveat = has_zone_ ? "" : kNoZone;
   } else {
-    settled.doubt = "no timestamp of the session could be read, so dates count from 1970";
+    timeline.caveat = "no timestamp of the session could be read, so dates count from 1970";
   }
-  return settled;
+  return timeline;
 }
 
 }  // namespace jankbox::importer

@@ -23,21 +23,21 @@ class SessionClock {
 
   // A key to sort by. `may_be_cut` is for a last row with no line end, whose mono_ns may have lost digits.
   // `stated_offset` is the manifest's, if that has been read.
-  Result<Nanos> Place(const Cells& cells, bool may_be_cut, std::optional<Nanos> stated_offset);
+  Result<Nanos> SortKey(const Cells& cells, bool may_be_cut, std::optional<Nanos> stated_offset);
   // A row that was placed at `key` tells of something that began `duration` earlier.
-  void Cover(Nanos key, Nanos duration);
+  void ExtendTo(Nanos key, Nanos duration);
 
   bool knows_dates() const { return by_mono_ == false || local_offset_.has_value(); }
 
-  struct Settled {
+  struct Timeline {
     Nanos origin = 0;  // A key less this is a mono_ns, from zero to kNever.
     Nanos begin = 0;
     Nanos end = 0;
     Nanos mono_to_real_offset = 0;
-    Nanos zone = 0;          // What the session's local time is ahead of UTC.
-    std::string_view doubt;  // A sentence for the manifest, if any.
+    Nanos zone = 0;           // What the session's local time is ahead of UTC.
+    std::string_view caveat;  // A sentence for the manifest, if any.
   };
-  Settled Settle(std::optional<Nanos> stated_offset) const;
+  Timeline Finish(std::optional<Nanos> stated_offset) const;
 
  private:
   std::optional<bool> by_mono_;

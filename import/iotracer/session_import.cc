@@ -6,8 +6,8 @@
 #include "base/crypto/digest.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "bundle/manifest/spec_files.h"
-#include "bundle/privacy/spec_privacy.h"
+#include "bundle/manifest/manifest.h"
+#include "bundle/privacy/window_privacy.h"
 #include "import/input/cursor.h"
 #include "import/iotracer/cells.h"
 #include "import/iotracer/session_rows.h"
@@ -40,8 +40,8 @@ std::string MachineIdFor(const std::string& stated, const bundle::Anonymizer::Po
 
 SessionImport::SessionImport(const Options& options)
     : options_(options),
-      shown_(bundle::Anonymizer(options.privacy)),
-      encoder_(shown_),
+      texts_(bundle::Anonymizer(options.privacy)),
+      encoder_(texts_),
       sorter_(options.scratch_folder) {}
 
 // Each session has its own boot, and so its own clock.
@@ -89,8 +89,8 @@ void SessionImport::ReadRow(LineReader& lines, const std::string& name) {
   const TableLayout& layout = layout_;
   const uint64_t first_line = lines.number();
   const auto lose_lines = [&](std::string_view cause) {
-    findings_.Lose(kUnreadableLines, name, first_line, cause);
-    findings_.lost[kUnreadableLines] += lines.number() - first_line;
+    stats_.AddLoss(kUnreadableLines, name, first_line, cause);
+    stats_.lost[kUnreadableLines] += lines.number() - first_line;
   };
   // Files that were joined each have a header, and their columns may differ.
   const auto lose_row = [&](std::string_view cause) {
@@ -112,11 +112,11 @@ void SessionImport::ReadRow(LineReader& lines, const std::string& name) {
   SessionClock::Cells times{.timestamp = cell_at(layout.time_cell()), .group_mark = group_mark_};
   if (layout.mono_cell() != TableLayout::kAbsent) times.mono = cells[layout.mono_cell()];
   const bool may_be_cut = !lines.has_line_end() && layout.mono_cell() + 1 == layout.cells;
-  const Result<Nanos> key = clock_.Place(times, may_be_cut, facts_.mono_to_real_offset);
+  const Result<Nanos> key = clock_.SortKey(times, may_be_cut, metadata_.mono_to_real_offset);
   if (!key) return lose_row(key.error().message);
 
-  if (!facts_.mono_to_real_offset && !clock_.knows_dates() && !IsAbsent(times.timestamp)) {
-    findings_.Lose(kUnreadableCells, name, first_line, SessionClock::kUnreadableTimestamp);
+  if (!metadata_.mono_to_real_offset && !clock_.knows_dates() && !IsAbsent(times.timestamp)) {
+    stats_.AddLoss(kUnreadableCells, name, first_line, SessionClock::kUnreadableTimestamp);
   }
 
   encoder_.Begin(*layout.stream);
@@ -126,15 +126,15 @@ void SessionImport::ReadRow(LineReader& lines, const std::string& name) {
     const std::string_view cell = cell_at(column.cell);
     const std::string_view wanted = encoder_.Add(column, cell, group_mark_);
     if (!wanted.empty()) {
-      findings_.Lose(kUnreadableCells, name, first_line,
+      stats_.AddLoss(kUnreadableCells, name, first_line,
                      Format("{} is not {}", layout.stream->columns[index].name, wanted));
     } else if (column.type == bundle::CellType::kMilliseconds && longest == 0) {
       longest = static_cast<Nanos>(ReadScaled(cell, 3, group_mark_).value_or(0)) * kMicrosecond;
     }
   }
-  clock_.Cover(*key, longest);
+  clock_.ExtendTo(*key, longest);
   sorter_.Add(*key, encoder_.record());
-  ++findings_.events;
+  ++stats_.events;
 }
 
 Status SessionImport::ReadTable(PeekedSource text, const std::string& name) {
@@ -152,10 +152,10 @@ Status SessionImport::ReadTable(PeekedSource text, const std::string& name) {
   JB_TRY(sorter_.status());
   const bool is_spare =
       !lines.status() && lines.status().error().system_code == 0 && lines.number() <= known_lines;
-  return is_spare ? Status() : findings_.CheckEnd(lines, name);
+  return is_spare ? Status() : stats_.CheckEnd(lines, name);
 }
 
-Status SessionImport::ReadFacts(PeekedSource text, const std::string& name) {
+Status SessionImport::ReadMetadata(PeekedSource text, const std::string& name) {
   const bundle::ByteSource source = std::move(text).From();
   std::string content;
   while (content.size() <= bundle::kMaxJsonBytes) {
@@ -164,35 +164,35 @@ Status SessionImport::ReadFacts(PeekedSource text, const std::string& name) {
     if (!piece || piece->empty()) break;
     content += *piece;
   }
-  if (content.size() > bundle::kMaxJsonBytes || !facts_.Read(name.substr(name.rfind('/') + 1), content)) {
-    findings_.Lose(kUnreadableFiles, name, 0, "it is not a whole JSON object");
+  if (content.size() > bundle::kMaxJsonBytes || !metadata_.Read(name.substr(name.rfind('/') + 1), content)) {
+    stats_.AddLoss(kUnreadableFiles, name, 0, "it is not a whole JSON object");
   }
   // Once any row has our pseudonyms, all must.
-  if (!facts_.key_id.empty() && !keeps_pseudonyms_ && !has_tables()) {
+  if (!metadata_.key_id.empty() && !keeps_pseudonyms_ && !has_tables()) {
     // The manifest vouches only for the tables of its own folder.
     JB_TRY(CheckFolder(name));
     keeps_pseudonyms_ = true;
-    shown_ = ShownText(bundle::Anonymizer({.enabled = false}));
+    texts_ = TextAnonymizer(bundle::Anonymizer({.enabled = false}));
   }
   return {};
 }
 
 void SessionImport::Describe(bundle::Manifest& manifest, const events::SystemSpec& spec) {
-  if (!facts_.machine_id.empty())
-    manifest.machine_id = MachineIdFor(facts_.machine_id, options_.privacy, keeps_pseudonyms_);
-  manifest.platform = facts_.platform;
-  manifest.build = facts_.build.empty() ? spec.os_build : facts_.build;
-  manifest.model = facts_.model.empty() ? spec.model : facts_.model;
-  manifest.lost = facts_.lost;
+  if (!metadata_.machine_id.empty())
+    manifest.machine_id = MachineIdFor(metadata_.machine_id, options_.privacy, keeps_pseudonyms_);
+  manifest.platform = metadata_.platform;
+  manifest.build = metadata_.build.empty() ? spec.os_build : metadata_.build;
+  manifest.model = metadata_.model.empty() ? spec.model : metadata_.model;
+  manifest.lost = metadata_.lost;
   manifest.lost["unknown_flags"] = encoder_.unknown_flags();
   for (const events::BlockDevice& disk : spec.block_devices) {
     if (disk.number != 0) manifest.device_names[bundle::DeviceText(disk.number)] = disk.name;
   }
   if (keeps_pseudonyms_) {
     manifest.anonymized = true;
-    manifest.key_id = facts_.key_id;
-    manifest.fleet_key = facts_.fleet_key;
-  } else if (!facts_.key_id.empty() && options_.privacy.enabled) {
+    manifest.key_id = metadata_.key_id;
+    manifest.fleet_key = metadata_.fleet_key;
+  } else if (!metadata_.key_id.empty() && options_.privacy.enabled) {
     manifest.missing.emplace_back(
         "the session's pseudonyms were made again, since its manifest came after its tables; to keep them, "
         "unpack the archive and import the folder");
@@ -200,21 +200,21 @@ void SessionImport::Describe(bundle::Manifest& manifest, const events::SystemSpe
 }
 
 Result<bundle::Manifest> SessionImport::Write(int fd) {
-  const SessionClock::Settled clock = clock_.Settle(facts_.mono_to_real_offset);
+  const SessionClock::Timeline clock = clock_.Finish(metadata_.mono_to_real_offset);
   BundleDraft draft(options_, clock.begin, clock.end, clock.mono_to_real_offset);
-  const events::SystemSpec spec = bundle::AnonymizeSpec(facts_.spec, shown_.anonymizer());
+  const events::SystemSpec spec = bundle::AnonymizeSpec(metadata_.spec, texts_.anonymizer());
   for (auto& [name, content] : bundle::EncodeSpecFiles(spec)) {
-    if (facts_.spec_files.contains(name)) draft.session().AddFile(name, std::move(content));
+    if (metadata_.spec_files.contains(name)) draft.writer().AddFile(name, std::move(content));
   }
   Describe(draft.manifest(), spec);
-  if (!clock.doubt.empty()) draft.manifest().missing.emplace_back(clock.doubt);
+  if (!clock.caveat.empty()) draft.manifest().missing.emplace_back(clock.caveat);
   if (!absent_columns_.empty()) {
     const std::vector<std::string> names(absent_columns_.begin(), absent_columns_.end());
     draft.manifest().missing.push_back(
         Format("a table of requests lacks these columns, or names them otherwise: {}", Join(names, ", ")));
   }
   JB_TRY(WriteSessionRows(sorter_, clock, draft));
-  return std::move(draft).Write(findings_.lost, fd);
+  return std::move(draft).Write(stats_.lost, fd);
 }
 
 }  // namespace jankbox::importer

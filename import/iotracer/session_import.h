@@ -8,13 +8,13 @@
 #include <string>
 
 #include "bundle/manifest/manifest.h"
-#include "import/findings.h"
 #include "import/iotracer/loose_csv.h"
+#include "import/iotracer/row_encoder.h"
 #include "import/iotracer/session_clock.h"
-#include "import/iotracer/session_facts.h"
-#include "import/iotracer/session_row.h"
+#include "import/iotracer/session_metadata.h"
 #include "import/options.h"
 #include "import/output/time_sorter.h"
+#include "import/read_stats.h"
 
 namespace jankbox::importer {
 
@@ -24,14 +24,14 @@ class SessionImport {
   SessionImport(const SessionImport&) = delete;
 
   // `name` is the file's path, and tells copies and sessions apart. ReadTable's text has a header that
-  // LayoutOfHeader knows, and ReadFacts's file is one that SessionFacts wants.
+  // LayoutOfHeader knows, and ReadMetadata's file is one that SessionMetadata wants.
   Status ReadTable(PeekedSource text, const std::string& name);
-  Status ReadFacts(PeekedSource text, const std::string& name);
+  Status ReadMetadata(PeekedSource text, const std::string& name);
   Result<bundle::Manifest> Write(int fd);
 
   bool has_tables() const { return !lines_read_.empty(); }
-  bool has_manifest() const { return facts_.has_manifest; }
-  Findings& findings() { return findings_; }
+  bool has_manifest() const { return metadata_.has_manifest; }
+  ReadStats& stats() { return stats_; }
 
  private:
   Status CheckFolder(const std::string& name);
@@ -42,8 +42,8 @@ class SessionImport {
   void Describe(bundle::Manifest& manifest, const events::SystemSpec& spec);
 
   const Options& options_;
-  Findings findings_;
-  ShownText shown_;
+  ReadStats stats_;
+  TextAnonymizer texts_;
   bool keeps_pseudonyms_ = false;  // The session's text is already anonymized.
   RowEncoder encoder_;
   LooseCsvRow row_;
@@ -52,7 +52,7 @@ class SessionImport {
   char group_mark_ = 0;  // What the table that is being read puts between thousands, once that shows.
   TimeSorter sorter_;
   SessionClock clock_;
-  SessionFacts facts_;
+  SessionMetadata metadata_;
   std::optional<std::string> folder_;
   std::map<std::string, uint64_t> lines_read_;  // By a table's name, less any extension for compression.
 };

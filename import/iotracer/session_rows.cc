@@ -8,8 +8,8 @@
 #include "base/text.h"
 #include "bundle/read/row_reader.h"
 #include "bundle/streams/record_rows.h"
-#include "import/ftrace/thread_census.h"
-#include "import/iotracer/session_row.h"
+#include "import/ftrace/thread_table.h"
+#include "import/iotracer/row_encoder.h"
 
 namespace jankbox::importer {
 namespace {
@@ -31,14 +31,14 @@ class RequestIds {
 
 class SessionRows {
  public:
-  SessionRows(const SessionClock::Settled& clock, BundleDraft& draft) : clock_(clock), draft_(draft) {}
+  SessionRows(const SessionClock::Timeline& clock, BundleDraft& draft) : clock_(clock), draft_(draft) {}
 
   Status Write(Nanos key, std::string_view record) {
     const Nanos mono = key - clock_.origin;
     const bundle::StreamSchema& stream = DecodeRow(record, cells_);
     if (&stream == &bundle::kSchemaOf<bundle::DsRow>) {
       WriteRequest(bundle::RowReader<bundle::DsRow>().Read(cells_), mono);
-      return draft_.Relieve();
+      return draft_.SpillIfDue();
     }
     if (&stream == &bundle::kSchemaOf<bundle::KernelLossRow>)
       draft_.AddGap(bundle::RowReader<bundle::KernelLossRow>().Read(cells_).since_mono_ns.value_or(0), mono);
@@ -49,8 +49,8 @@ class SessionRows {
       const Nanos wall = ParseNumber<Nanos>(cell.substr(cell.starts_with('Z'))).value_or(0);
       cell = dates_[column].Text(cell.starts_with('Z') ? wall : wall - clock_.zone);
     }
-    draft_.session().Stream(stream).WriteCells(cells_, mono);
-    return draft_.Relieve();
+    draft_.writer().Stream(stream).WriteCells(cells_, mono);
+    return draft_.SpillIfDue();
   }
 
  private:
@@ -59,7 +59,7 @@ class SessionRows {
       request.request_id.reset();
       ++draft_.manifest().lost["repeated_request_ids"];
     }
-    draft_.session().Write(request, mono);
+    draft_.writer().Write(request, mono);
     const uint32_t pid = request.pid.value_or(0), ppid = request.ppid.value_or(0);
     const uint32_t tid = request.tid.value_or(0) != 0 ? *request.tid : pid;
     NoteTask({tid, pid, ppid, request.command}, mono);
@@ -73,15 +73,15 @@ class SessionRows {
   // A session has no `task` stream, and verdicts need one.
   void NoteTask(const bundle::RowTask& task, Nanos mono) {
     if (task.tid == 0 || task.name.empty()) return;
-    if (names_.size() >= ThreadCensus::kMaxThreads) names_.clear();
+    if (names_.size() >= ThreadTable::kMaxThreads) names_.clear();
     const size_t name = std::hash<std::string_view>()(task.name);
     const auto [known, is_new] = names_.try_emplace(task.tid, name);
     if (!is_new && std::exchange(known->second, name) == name) return;
     const events::TaskEvent event = is_new ? events::TaskEvent::kAlive : events::TaskEvent::kRename;
-    draft_.session().Write(RowOf(event, task, LooksLikeKernelThread(task.name)), mono);
+    draft_.writer().Write(RowOf(event, task, LooksLikeKernelThread(task.name)), mono);
   }
 
-  const SessionClock::Settled& clock_;
+  const SessionClock::Timeline& clock_;
   BundleDraft& draft_;
   std::vector<std::string_view> cells_;
   std::vector<bundle::WallTimeFormatter> dates_;  // One for each column.
@@ -91,7 +91,7 @@ class SessionRows {
 
 }  // namespace
 
-Status WriteSessionRows(TimeSorter& rows, const SessionClock::Settled& clock, BundleDraft& draft) {
+Status WriteSessionRows(TimeSorter& rows, const SessionClock::Timeline& clock, BundleDraft& draft) {
   SessionRows writer(clock, draft);
   return rows.Drain([&](Nanos key, std::string_view record) { return writer.Write(key, record); });
 }

@@ -7,6 +7,6 @@
 namespace jankbox::importer {
 
 // Empties the sorter of RowEncoder's records, into the draft's streams.
-Status WriteSessionRows(TimeSorter& rows, const SessionClock::Settled& clock, BundleDraft& draft);
+Status WriteSessionRows(TimeSorter& rows, const SessionClock::Timeline& clock, BundleDraft& draft);
 
 }  // namespace jankbox::importer

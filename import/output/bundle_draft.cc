@@ -31,7 +31,7 @@ void NoteGlitchesInGaps(bundle::Manifest& manifest) {
 
 BundleDraft::BundleDraft(const Options& options, Nanos begin, Nanos end, Nanos mono_to_real_offset)
     : options_(options),
-      session_(mono_to_real_offset),
+      writer_(mono_to_real_offset),
       manifest_{.id = RandomHex(32),
                 .machine_id = RandomHex(16),
                 .platform = "linux",
@@ -46,7 +46,7 @@ BundleDraft::BundleDraft(const Options& options, Nanos begin, Nanos end, Nanos m
                 .key_id = bundle::Anonymizer(options.privacy).KeyId()},
       glitches_(options.slow_io) {
   // A query that is written for bundles finds every table.
-  for (const bundle::StreamSchema* schema : bundle::kAllStreams) session_.Stream(*schema);
+  for (const bundle::StreamSchema* schema : bundle::kAllStreams) writer_.Stream(*schema);
 }
 
 void BundleDraft::AddGap(Nanos begin, Nanos end) {
@@ -65,12 +65,12 @@ void BundleDraft::AddGap(Nanos begin, Nanos end) {
   manifest_.complete_since = end;
 }
 
-Status BundleDraft::Relieve() {
+Status BundleDraft::SpillIfDue() {
   constexpr uint32_t kCallsPerSpill = 1 << 14;
   if (++calls_since_spill_ < kCallsPerSpill) return {};
   calls_since_spill_ = 0;
   if (!scratch_) scratch_ = JB_TRY(MakeUnnamedFile(options_.scratch_folder));
-  const Status spilled = session_.Spill(scratch_.get());
+  const Status spilled = writer_.Spill(scratch_.get());
   return spilled ? spilled : spilled.error().In(options_.scratch_folder);
 }
 
@@ -82,7 +82,7 @@ Result<bundle::Manifest> BundleDraft::Write(const events::Counts& lost, int fd) 
   if (!options_.model.empty()) manifest_.model = ValidUtf8(options_.model);
   glitches_.MoveInto(manifest_);
   NoteGlitchesInGaps(manifest_);
-  JB_TRY(session_.WriteTar(manifest_, fd));
+  JB_TRY(writer_.WriteTar(manifest_, fd));
   return std::move(manifest_);
 }
 

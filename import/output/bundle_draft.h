@@ -6,7 +6,7 @@
 
 #include "base/fd.h"
 #include "base/result.h"
-#include "bundle/write/session_writer.h"
+#include "bundle/write/bundle_writer.h"
 #include "import/options.h"
 #include "import/output/glitch_list.h"
 
@@ -17,20 +17,20 @@ class BundleDraft {
   // The window's times are from zero to kNever.
   BundleDraft(const Options& options, Nanos begin, Nanos end, Nanos mono_to_real_offset);
 
-  bundle::SessionWriter& session() { return session_; }
+  bundle::BundleWriter& writer() { return writer_; }
   bundle::Manifest& manifest() { return manifest_; }
   GlitchList& glitches() { return glitches_; }
   // Where the kernel lost events. Give them in the order of their ends.
   void AddGap(Nanos begin, Nanos end);
 
   // Call it after each few rows. It keeps them out of memory.
-  Status Relieve();
+  Status SpillIfDue();
   // Writes the tar, and gives its manifest. Counts of zero are left out of `lost`.
   Result<bundle::Manifest> Write(const events::Counts& lost, int fd) &&;
 
  private:
   const Options& options_;
-  bundle::SessionWriter session_;
+  bundle::BundleWriter writer_;
   bundle::Manifest manifest_;
   GlitchList glitches_;
   Fd scratch_;

@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "bundle/read/zstd_source.h"
+#include "bundle/read/byte_source.h"
 
 namespace jankbox::ship {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "import/iotracer/cells.h"
-#include "import/iotracer/session_facts.h"
+#include "import/iotracer/session_metadata.h"
 #include "import/iotracer/table_layout.h"
 #include "tests/import/imported_bundle.h"
 
@@ -31,8 +31,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   ReadDateTime("2026-01-01 00:00:00" + bytes);
   ReadDeviceCell(bytes);
   LayoutOfHeader(bytes);
-  SessionFacts().Read("manifest.json", "{\"jankbox\":{\"lost\":" + bytes + "}}");
-  SessionFacts().Read("disk_info.json", "{\"block_devices\":" + bytes + "}");
+  SessionMetadata().Read("manifest.json", "{\"jankbox\":{\"lost\":" + bytes + "}}");
+  SessionMetadata().Read("disk_info.json", "{\"block_devices\":" + bytes + "}");
   (void)ImportBytes(std::string(kWrappingStarts[size % std::size(kWrappingStarts)]) + bytes);
   // Writing a bundle takes far longer than the rest, so only some inputs get that far.
   if (size % 8 == 0) {

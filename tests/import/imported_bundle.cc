@@ -42,7 +42,7 @@ Result<ImportedBundle> ImportBytes(std::string_view bytes, const Options& option
   Importer importer(options);
   JB_TRY(importer.ReadBytes(bundle::MemorySource(bytes), "input"));
   const Fd file = Must(MakeMemoryFile("imported"));
-  ImportedBundle imported{.findings = JB_TRY(importer.Write(file.get())).findings};
+  ImportedBundle imported{.stats = JB_TRY(importer.Write(file.get())).stats};
 
   const Mapping tar = Must(Mapping::ReadWholeFile(file.get()));
   bundle::Reader reader = Must(bundle::Reader::Open(bundle::MemorySource(tar.bytes())));

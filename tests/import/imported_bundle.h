@@ -13,7 +13,7 @@ namespace jankbox::importer {
 struct ImportedBundle {
   using Row = std::map<std::string, std::string>;
 
-  Findings findings;
+  ReadStats stats;
   bundle::Manifest manifest;
   std::map<std::string, std::vector<Row>> rows;
 

@@ -124,7 +124,7 @@ void KernelDecoder::OnEvent(uint16_t cpu, Nanos time, RawEvent event) {
 
 void KernelDecoder::OnLoss(uint16_t cpu, Nanos since, Nanos until, uint64_t events) {
   lost_count_ += events;
-  requests_.Distrust(until);
+  requests_.OnEventsLost(until);
   if (files_) files_->Distrust(since, until);
   sink_.Write(events::KernelLoss{cpu, events, since}, until);
 }

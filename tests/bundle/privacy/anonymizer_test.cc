@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "base/format.h"
-#include "bundle/privacy/spec_privacy.h"
+#include "bundle/privacy/window_privacy.h"
 #include "tests/support/temp_dir.h"
 
 namespace jankbox::bundle {

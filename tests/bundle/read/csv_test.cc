@@ -2,8 +2,8 @@
 #include <rapidcheck/gtest.h>
 
 #include "base/text.h"
+#include "bundle/read/byte_source.h"
 #include "bundle/read/csv_reader.h"
-#include "bundle/read/zstd_source.h"
 #include "bundle/write/stream_writer.h"
 #include "tests/bundle/bundle_parts.h"
 #include "tests/support/results.h"

@@ -161,7 +161,7 @@ TEST_F(RequestPairing, AStaleIssueExpiresAndMatchesNothing) {
 
 TEST_F(RequestPairing, NothingPairsAcrossLostEvents) {
   pairer_.Issue(At(10, "WS", 100, 8));
-  pairer_.Distrust(20 * kMillisecond);
+  pairer_.OnEventsLost(20 * kMillisecond);
   pairer_.Issue(At(15, "WS", 200, 8));
   EXPECT_EQ(InFlight(), 0);
   EXPECT_EQ(Complete(At(5000, "WS", 100, 8)).latency, kUnknownLatency);
@@ -277,7 +277,7 @@ TEST_F(RequestPairing, SteadilyOverlappingFlushesMakeNoLongOne) {
 TEST_F(RequestPairing, ALossIsCountedOnBothSidesAndPairingResumesAfterIt) {
   pairer_.Issue(At(10'000, "WS", 100, 8));
   pairer_.Issue(At(10'001, "WS", 100, 8));
-  pairer_.Distrust(11 * kSecond);
+  pairer_.OnEventsLost(11 * kSecond);
   EXPECT_EQ(Complete(At(30'000, "WS", 100, 8)).latency, kUnknownLatency);
   EXPECT_EQ(pairer_.TakeAnomalies(), (Counts{{"request_completion_unseen", 1}, {"request_issue_unseen", 1}}));
   pairer_.Issue(At(31'000, "WS", 100, 8));

@@ -215,7 +215,7 @@ TEST(ImportedTrace, HoldsOtherEvidence) {
   EXPECT_THAT(bundle.Cells("fs", "operation inode offset size duration_ns errno fs_type"),
               ElementsAre("fdatasync 12   100000000 5 ext4", "write 121 45 19   f2fs"));
   EXPECT_EQ(bundle.manifest.mono_to_real_offset, 1'500'000'000 * kSecond);
-  EXPECT_EQ(bundle.findings.unused_events, 1);
+  EXPECT_EQ(bundle.stats.unused_events, 1);
 }
 
 TEST(ImportedTrace, UnreadableLinesAreCountedAndNoTextLeaks) {
@@ -227,7 +227,7 @@ TEST(ImportedTrace, UnreadableLinesAreCountedAndNoTextLeaks) {
           Line("1.4", "canary_event: x", 0, "canary-7") + Line("1.5", "sched_switch: canary", 0, "canary-7"),
       AnonymizingOptions()));
   EXPECT_EQ(bundle.manifest.lost, (Counts{{"unreadable_lines", 2}}));
-  EXPECT_THAT(bundle.findings.problems, ElementsAre(HasSubstr("input:2:"), HasSubstr("input:7:")));
+  EXPECT_THAT(bundle.stats.problems, ElementsAre(HasSubstr("input:2:"), HasSubstr("input:7:")));
   EXPECT_FALSE(bundle.Holds("canary"));
   EXPECT_THAT(bundle.manifest.triggers, SizeIs(1));
   EXPECT_TRUE(bundle.Holds("kworker/u8:3"));

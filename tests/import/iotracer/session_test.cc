@@ -42,7 +42,7 @@ TEST(ImportedSession, ReadsAlikeHoweverItWasSaved) {
         ElementsAre("2026-02-08 23:23:45.000000 read a b 8 4096 0.159 8:0 1 5000000000",
                     "2026-02-08 23:23:46.000000 write c 16 8192 1234.500 8:0 2 6000000000"))
         << text;
-    EXPECT_THAT(bundle.findings.problems, IsEmpty());
+    EXPECT_THAT(bundle.stats.problems, IsEmpty());
   }
 }
 
@@ -59,7 +59,7 @@ TEST(ImportedSession, AnUnreadableCellIsNamedAndItsRowKept) {
       Must(ImportBytes(kHeader + kFirstRow + "2026-02-08 23:23:46,write,c,16,4.000,\"1,234\",8:0,1,6E+09\n"));
   EXPECT_THAT(bundle.Cells("ds", "size latency_ms request_id mono_ns"),
               ElementsAre("4096 0.159 1 5000000000", "   6000000000"));
-  EXPECT_THAT(bundle.findings.problems,
+  EXPECT_THAT(bundle.stats.problems,
               ElementsAre(HasSubstr("input:3: size is not"), HasSubstr("input:3: latency_ms is not")));
   EXPECT_EQ(bundle.manifest.lost, (Counts{{"repeated_request_ids", 1}, {"unreadable_cells", 2}}));
 }
@@ -73,7 +73,7 @@ TEST(ImportedSession, TimesThatASpreadsheetSpoiltAreRefused) {
 
 TEST(ImportedSession, ADateThatCannotBeReadIsReportedEvenWithAClock) {
   const ImportedBundle bundle = Must(ImportBytes(kHeader + "01/02/2026 10:00:00,read,a,8,512,1,8:0,1,5\n"));
-  EXPECT_THAT(bundle.findings.problems, ElementsAre(HasSubstr("input:2: timestamp")));
+  EXPECT_THAT(bundle.stats.problems, ElementsAre(HasSubstr("input:2: timestamp")));
 }
 
 TEST(ImportedSession, ARowOfTotalsIsNoRequest) {
@@ -96,7 +96,7 @@ TEST(ImportedSession, ARowThatBeginsWithAHashIsNotTakenForAComment) {
       ImportBytes(kHeader + kFirstRow + "#a note, with a comma\n#" + kSecondRow +
                   "#N/A,write,c,24,512,1,8:0,3,7000000000\n#VALUE!,write,c,32,512,1,8:0,4,8000000000\n"));
   EXPECT_THAT(bundle.Cells("ds", "sector"), ElementsAre("8", "24"));
-  EXPECT_THAT(bundle.findings.problems, ElementsAre(HasSubstr("input:6: timestamp")));
+  EXPECT_THAT(bundle.stats.problems, ElementsAre(HasSubstr("input:6: timestamp")));
 }
 
 TEST(ImportedSession, AColumnThatWasRenamedIsMissed) {

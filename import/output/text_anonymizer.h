@@ -14,9 +14,9 @@ namespace jankbox::importer {
 bool LooksLikeKernelThread(std::string_view name);
 
 // Each result is valid until the next call. Names repeat, and a repeat costs no allocation.
-class ShownText {
+class TextAnonymizer {
  public:
-  explicit ShownText(bundle::Anonymizer anonymizer) : anonymizer_(std::move(anonymizer)) {}
+  explicit TextAnonymizer(bundle::Anonymizer anonymizer) : anonymizer_(std::move(anonymizer)) {}
 
   std::string_view ThreadName(std::string_view name);
   std::string_view MarkerName(std::string_view name);
@@ -28,18 +28,18 @@ class ShownText {
   bundle::Anonymizer& anonymizer() { return anonymizer_; }
 
  private:
-  struct Memo {
+  struct CacheEntry {
     std::string raw;
-    std::string shown;
+    std::string anonymized;
   };
-  using Memos = std::vector<Memo>;
-  static constexpr size_t kMemos = 4096;
+  using Cache = std::vector<CacheEntry>;
+  static constexpr size_t kCacheEntries = 4096;
 
   template <class Maker>
-  std::string_view Remembered(Memos& memos, std::string_view raw, Maker make);
+  std::string_view Cached(Cache& cache, std::string_view raw, Maker make);
 
   bundle::Anonymizer anonymizer_;
-  Memos thread_names_, marker_names_, paths_, command_lines_, codes_;
+  Cache thread_names_, marker_names_, paths_, command_lines_, codes_;
   std::string long_text_;
 };
 

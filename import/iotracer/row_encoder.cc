@@ -1,4 +1,4 @@
-#include "import/iotracer/session_row.h"
+#include "import/iotracer/row_encoder.h"
 
 #include <algorithm>
 #include <charconv>
@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "bundle/manifest/manifest.h"
 #include "bundle/write/stream_writer.h"
 #include "import/input/cursor.h"
 #include "import/iotracer/cells.h"
@@ -130,9 +131,7 @@ std::string_view RowEncoder::PutValue(const TableLayout::Column& column, std::st
       return unless(PutNumber(ReadScaled(cell, 2, group_mark), 2), kPlainNumber);
     case kDevice: {
       const std::optional<uint32_t> device = ReadDeviceCell(cell);
-      text_ = std::to_string(events::DeviceMajor(device.value_or(0)));
-      text_.append(":").append(std::to_string(events::DeviceMinor(device.value_or(0))));
-      Put(device || of_requests_ ? std::string_view(text_) : std::string_view());
+      Put(device || of_requests_ ? bundle::DeviceText(device.value_or(0)) : "");
       return unless(device || IsAbsent(cell), "MAJOR:MINOR or a disk's number");
     }
     default:
@@ -147,21 +146,21 @@ std::string_view RowEncoder::Add(const TableLayout::Column& column, std::string_
       PutRequestFlags(cell);
       break;
     case kThreadName:
-      Put(shown_.ThreadName(cell));
+      Put(texts_.ThreadName(cell));
       break;
     case kPath:
-      Put(shown_.Path(cell));
+      Put(texts_.Path(cell));
       break;
     case kCommandLine:
-      Put(shown_.CommandLine(cell));
+      Put(texts_.CommandLine(cell));
       break;
     case kWord:
       if (of_requests_) return PutOperation(cell);
       AssignLowerCase(text_, cell);
-      Put(shown_.Codes(text_));
+      Put(texts_.Codes(text_));
       break;
     case kTracerCodes:
-      Put(shown_.Codes(cell));
+      Put(texts_.Codes(cell));
       break;
     default:
       cell = WithoutBlanks(cell);

@@ -1,4 +1,4 @@
-#include "import/output/shown_text.h"
+#include "import/output/text_anonymizer.h"
 
 #include <algorithm>
 #include <functional>
@@ -69,52 +69,51 @@ bool IsTracerCode(std::string_view code) {
 bool LooksLikeKernelThread(std::string_view name) { return KernelPrefixOf(name) != nullptr; }
 
 template <class Maker>
-std::string_view ShownText::Remembered(Memos& memos, std::string_view raw, Maker make) {
-  constexpr size_t kLongestRemembered = 256;
+std::string_view TextAnonymizer::Cached(Cache& cache, std::string_view raw, Maker make) {
+  constexpr size_t kLongestCached = 256;
   raw = Truncated(raw, bundle::StreamWriter::kMaxTextBytes);
   if (!anonymizer_.enabled() || raw.empty()) return raw;
-  if (raw.size() > kLongestRemembered) return long_text_ = make(std::string(raw));
-  memos.resize(kMemos);
-  Memo& memo = memos[std::hash<std::string_view>()(raw) % kMemos];
-  if (memo.raw != raw) {
-    memo.raw = raw;
-    memo.shown = make(memo.raw);
+  if (raw.size() > kLongestCached) return long_text_ = make(std::string(raw));
+  cache.resize(kCacheEntries);
+  CacheEntry& entry = cache[std::hash<std::string_view>()(raw) % kCacheEntries];
+  if (entry.raw != raw) {
+    entry.raw = raw;
+    entry.anonymized = make(entry.raw);
   }
-  return memo.shown;
+  return entry.anonymized;
 }
 
-std::string_view ShownText::ThreadName(std::string_view name) {
-  return Remembered(thread_names_, name, [this](const std::string& raw) {
+std::string_view TextAnonymizer::ThreadName(std::string_view name) {
+  return Cached(thread_names_, name, [this](const std::string& raw) {
     return IsWhollyKernelName(raw) ? raw : anonymizer_.TaskName(raw, "");
   });
 }
 
-std::string_view ShownText::MarkerName(std::string_view name) {
-  return Remembered(marker_names_, name,
-                    [this](const std::string& raw) { return anonymizer_.MarkerName(raw); });
+std::string_view TextAnonymizer::MarkerName(std::string_view name) {
+  return Cached(marker_names_, name, [this](const std::string& raw) { return anonymizer_.MarkerName(raw); });
 }
 
-std::string_view ShownText::Path(std::string_view path) {
-  return Remembered(paths_, path, [this](std::string raw) {
+std::string_view TextAnonymizer::Path(std::string_view path) {
+  return Cached(paths_, path, [this](std::string raw) {
     if (raw[0] == '\\' || raw.compare(1, 2, ":\\") == 0) std::replace(raw.begin(), raw.end(), '\\', '/');
     return anonymizer_.Path(raw);
   });
 }
 
-std::string_view ShownText::CommandLine(std::string_view line) {
-  return Remembered(command_lines_, line, [this](std::string raw) {
+std::string_view TextAnonymizer::CommandLine(std::string_view line) {
+  return Cached(command_lines_, line, [this](std::string raw) {
     std::replace(raw.begin(), raw.end(), ' ', '\0');
     return anonymizer_.CommandLine(raw);
   });
 }
 
-std::string_view ShownText::Codes(std::string_view codes) {
-  return Remembered(codes_, codes, [this](const std::string& raw) {
-    std::vector<std::string> shown;
+std::string_view TextAnonymizer::Codes(std::string_view codes) {
+  return Cached(codes_, codes, [this](const std::string& raw) {
+    std::vector<std::string> anonymized;
     for (const std::string_view code : Split(raw, '|')) {
-      shown.push_back(IsTracerCode(code) ? std::string(code) : anonymizer_.Pseudonym(code));
+      anonymized.push_back(IsTracerCode(code) ? std::string(code) : anonymizer_.Pseudonym(code));
     }
-    return Join(shown, "|");
+    return Join(anonymized, "|");
   });
 }
 

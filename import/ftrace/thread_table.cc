@@ -1,4 +1,4 @@
-#include "import/ftrace/thread_census.h"
+#include "import/ftrace/thread_table.h"
 
 #include <utility>
 
@@ -6,88 +6,88 @@
 
 namespace jankbox::importer {
 
-uint32_t ThreadCensus::AddThread(uint32_t tid) {
+uint32_t ThreadTable::AddThread(uint32_t tid) {
   if (threads_.size() >= kMaxThreads) {
     overflowed_ = true;
-    return kNobody;
+    return kNoThread;
   }
   threads_.push_back({.tid = tid});
   notes_.emplace_back();
   return current_[tid] = static_cast<uint32_t>(threads_.size() - 1);
 }
 
-uint32_t ThreadCensus::IndexOf(uint32_t tid) {
-  if (tid == 0) return kNobody;
+uint32_t ThreadTable::IndexOf(uint32_t tid) {
+  if (tid == 0) return kNoThread;
   const auto found = current_.find(tid);
   return found != current_.end() ? found->second : AddThread(tid);
 }
 
 // A name that `corrects` the earlier one was the thread's all along.
-void ThreadCensus::SetName(Nanos time, uint32_t index, std::string_view name, bool corrects) {
+void ThreadTable::SetName(Nanos time, uint32_t index, std::string_view name, bool corrects) {
   constexpr size_t kLongestName = 32;
   Notes& notes = notes_[index];
   name = name.substr(0, kLongestName);
   if (name.empty() || name == notes.raw_name) return;
   const bool is_kernel = LooksLikeKernelThread(name);
   if (notes.raw_name.empty() || (corrects && !notes.renamed)) {
-    threads_[index].name = shown_.ThreadName(name);
+    threads_[index].name = texts_.ThreadName(name);
     threads_[index].is_kernel = is_kernel;
   } else {
     notes.renamed = true;
-    queue_.Add(time, ThreadChange{index, events::TaskEvent::kRename, is_kernel}, shown_.ThreadName(name));
+    queue_.Add(time, ThreadChange{index, events::TaskEvent::kRename, is_kernel}, texts_.ThreadName(name));
   }
   notes.raw_name = name;
 }
 
-void ThreadCensus::Listed(NamedThread thread, uint32_t pid) {
+void ThreadTable::OnListed(NamedThread thread, uint32_t pid) {
   const uint32_t index = IndexOf(thread.tid);
-  if (index == kNobody) return;
+  if (index == kNoThread) return;
   if (threads_[index].pid == 0) threads_[index].pid = pid;
   if (notes_[index].raw_name.empty()) SetName(0, index, thread.name, /*corrects=*/true);
 }
 
-void ThreadCensus::Ran(Nanos time, NamedThread thread, uint32_t pid) {
+void ThreadTable::OnRunning(Nanos time, NamedThread thread, uint32_t pid) {
   const uint32_t index = IndexOf(thread.tid);
-  if (index == kNobody) return;
+  if (index == kNoThread) return;
   notes_[index].has_run = true;
   if (threads_[index].pid == 0) threads_[index].pid = pid;
   if (!notes_[index].named_by_event) SetName(time, index, thread.name, /*corrects=*/false);
 }
 
-void ThreadCensus::Named(Nanos time, NamedThread thread) {
+void ThreadTable::OnNamed(Nanos time, NamedThread thread) {
   const uint32_t index = IndexOf(thread.tid);
-  if (index == kNobody) return;
+  if (index == kNoThread) return;
   SetName(time, index, thread.name, /*corrects=*/!std::exchange(notes_[index].named_by_event, true));
 }
 
-void ThreadCensus::Forked(Nanos time, NamedThread child, uint32_t parent_tid, Fork fork) {
+void ThreadTable::OnFork(Nanos time, NamedThread child, uint32_t parent_tid, Fork fork) {
   if (child.tid == 0) return;
   const uint32_t parent = IndexOf(parent_tid);
   // task_newtask and sched_process_fork both tell of one fork.
   const auto known = current_.find(child.tid);
   if (known != current_.end() && threads_[known->second].was_forked && !notes_[known->second].has_run) return;
   const uint32_t index = AddThread(child.tid);
-  if (index == kNobody) return;
+  if (index == kNoThread) return;
   threads_[index].was_forked = true;
   threads_[index].forked_by = parent_tid;
   notes_[index].fork = fork;
   notes_[index].parent = parent;
-  Named(time, child);
+  OnNamed(time, child);
   queue_.Add(time, ThreadChange{index, events::TaskEvent::kFork});
 }
 
-void ThreadCensus::Exited(Nanos time, uint32_t tid) {
+void ThreadTable::OnExit(Nanos time, uint32_t tid) {
   const uint32_t index = IndexOf(tid);
-  if (index != kNobody) queue_.Add(time, ThreadChange{index, events::TaskEvent::kExit});
+  if (index != kNoThread) queue_.Add(time, ThreadChange{index, events::TaskEvent::kExit});
 }
 
-ThreadCensus::Outcome ThreadCensus::Finish() && {
+ThreadTable::Outcome ThreadTable::Finish() && {
   bool guessed = false;
   // A parent comes before its child, and so is settled first.
   for (size_t index = 0; index < threads_.size(); ++index) {
     Thread& thread = threads_[index];
     const Notes& notes = notes_[index];
-    const Thread* parent = notes.parent != kNobody ? &threads_[notes.parent] : nullptr;
+    const Thread* parent = notes.parent != kNoThread ? &threads_[notes.parent] : nullptr;
     if (thread.pid == 0 && parent != nullptr && notes.fork == Fork::kThread) thread.pid = parent->pid;
     if (thread.pid == 0) {
       guessed |= !thread.is_kernel && notes.fork != Fork::kProcess;

@@ -1,4 +1,4 @@
-#include "import/findings.h"
+#include "import/read_stats.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace jankbox::importer {
 
-void Findings::Lose(const char* reason, std::string_view file, uint64_t line, std::string_view cause) {
+void ReadStats::AddLoss(const char* reason, std::string_view file, uint64_t line, std::string_view cause) {
   ++lost[reason];
   // A whole file matters more than any line, so lines leave room for some.
   if (problems.size() >= (line == 0 ? kMaxProblems : kMaxProblems / 2)) return;
@@ -14,17 +14,17 @@ void Findings::Lose(const char* reason, std::string_view file, uint64_t line, st
   problems.push_back(Format("{}: {}", place, cause));
 }
 
-void Findings::Add(const Findings& other) {
+void ReadStats::Add(const ReadStats& other) {
   for (const auto& [reason, count] : other.lost) lost[reason] += count;
   problems.insert(problems.end(), other.problems.begin(), other.problems.end());
   problems.resize(std::min(problems.size(), kMaxProblems));
 }
 
-Status Findings::CheckEnd(const LineReader& lines, std::string_view file) {
+Status ReadStats::CheckEnd(const LineReader& lines, std::string_view file) {
   if (lines.status()) return {};
   const Error& error = lines.status().error();
   if (error.system_code != 0) return error.In(Printable(file));
-  Lose(kDamagedFiles, file, 0, Format("{} after {} lines", error.message, lines.number()));
+  AddLoss(kDamagedFiles, file, 0, Format("{} after {} lines", error.message, lines.number()));
   return {};
 }
 

@@ -1,4 +1,4 @@
-#include "bundle/write/session_writer.h"
+#include "bundle/write/bundle_writer.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -48,7 +48,7 @@ Status AppendToTar(archive* tar, const std::string& name, FilePieces pieces, Nan
 
 }  // namespace
 
-Status SessionWriter::Spill(int scratch_fd) {
+Status BundleWriter::Spill(int scratch_fd) {
   for (auto& [schema, stream] : streams_) {
     for (const std::string& piece : stream.TakeOutput()) {
       JB_TRY(WriteAll(scratch_fd, piece));
@@ -60,7 +60,7 @@ Status SessionWriter::Spill(int scratch_fd) {
   return {};
 }
 
-Status SessionWriter::WriteTar(Manifest& manifest, int fd) {
+Status BundleWriter::WriteTar(Manifest& manifest, int fd) {
   manifest.mono_to_real_offset = mono_to_real_offset_;
   std::vector<const StreamSchema*> schemas;
   std::map<std::string, SpilledParts> spilled_by_name;

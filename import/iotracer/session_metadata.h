@@ -13,7 +13,7 @@
 
 namespace jankbox::importer {
 
-struct SessionFacts {
+struct SessionMetadata {
   bool has_manifest = false;
   std::optional<Nanos> mono_to_real_offset;  // Within the range that a manifest allows.
   std::string machine_id;                    // Raw, as all text here is.

@@ -22,9 +22,9 @@ struct SpilledParts {
   std::vector<Part> parts;
 };
 
-class SessionWriter {
+class BundleWriter {
  public:
-  explicit SessionWriter(Nanos mono_to_real_offset) : mono_to_real_offset_(mono_to_real_offset) {}
+  explicit BundleWriter(Nanos mono_to_real_offset) : mono_to_real_offset_(mono_to_real_offset) {}
 
   // Adds the stream if it is new, and it then gets a file even with no rows. The result lives as long as this
   // object.

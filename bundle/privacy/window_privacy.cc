@@ -1,4 +1,4 @@
-#include "bundle/privacy/spec_privacy.h"
+#include "bundle/privacy/window_privacy.h"
 
 #include <algorithm>
 
@@ -83,6 +83,19 @@ events::SystemSpec AnonymizeSpec(events::SystemSpec spec, Anonymizer& anonymizer
   spec.kernel_release = AnonymizeKernelBuild(spec.kernel_release, anonymizer);
   spec.kernel_version = AnonymizeKernelBuild(spec.kernel_version, anonymizer);
   return spec;
+}
+
+events::Window AnonymizeMarkers(events::Window window, Anonymizer& anonymizer) {
+  for (auto& [id, name] : window.marker_names) name = anonymizer.MarkerName(name);
+  for (auto& [client, app] : window.apps) {
+    if (app.from_markers) app.name = anonymizer.TaskName(app.name, app.executable);
+  }
+  // The agent has no key, and leaves such an app's glitches unnamed.
+  for (events::Glitch& glitch : window.glitches) {
+    const auto app = window.apps.find(glitch.client);
+    if (app != window.apps.end() && app->second.from_markers) glitch.app = app->second.name;
+  }
+  return window;
 }
 
 }  // namespace jankbox::bundle

@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "import/ftrace/trace_events.h"
 #include "import/ftrace/trace_fields.h"
-#include "import/output/shown_text.h"
+#include "import/output/text_anonymizer.h"
 
 namespace jankbox::importer {
 
@@ -27,22 +27,22 @@ struct Thread {
   std::string name;  // Anonymized.
 };
 
-class ThreadCensus {
+class ThreadTable {
  public:
   static constexpr size_t kMaxThreads = 1 << 18;
 
   enum class Fork { kThread, kProcess, kEither };
 
-  ThreadCensus(ShownText& shown, EventQueue& queue) : shown_(shown), queue_(queue) {}
+  ThreadTable(TextAnonymizer& texts, EventQueue& queue) : texts_(texts), queue_(queue) {}
 
   // From a line's first columns. Tracers look those up afterwards, so they may be out of date.
-  void Ran(Nanos time, NamedThread thread, uint32_t pid);
+  void OnRunning(Nanos time, NamedThread thread, uint32_t pid);
   // From a listing of threads. It only fills in what is not known.
-  void Listed(NamedThread thread, uint32_t pid);
+  void OnListed(NamedThread thread, uint32_t pid);
   // From an event's own fields, which are as they were then.
-  void Named(Nanos time, NamedThread thread);
-  void Forked(Nanos time, NamedThread child, uint32_t parent_tid, Fork fork);
-  void Exited(Nanos time, uint32_t tid);
+  void OnNamed(Nanos time, NamedThread thread);
+  void OnFork(Nanos time, NamedThread child, uint32_t parent_tid, Fork fork);
+  void OnExit(Nanos time, uint32_t tid);
 
   struct Outcome {
     std::vector<Thread> threads;
@@ -52,7 +52,7 @@ class ThreadCensus {
   Outcome Finish() &&;
 
  private:
-  static constexpr uint32_t kNobody = std::numeric_limits<uint32_t>::max();
+  static constexpr uint32_t kNoThread = std::numeric_limits<uint32_t>::max();
 
   struct Notes {
     std::string raw_name;  // The latest.
@@ -60,14 +60,14 @@ class ThreadCensus {
     bool renamed = false;
     bool has_run = false;
     Fork fork = Fork::kEither;
-    uint32_t parent = kNobody;
+    uint32_t parent = kNoThread;
   };
 
   uint32_t IndexOf(uint32_t tid);
   uint32_t AddThread(uint32_t tid);
   void SetName(Nanos time, uint32_t index, std::string_view name, bool corrects);
 
-  ShownText& shown_;
+  TextAnonymizer& texts_;
   EventQueue& queue_;
   std::vector<Thread> threads_;
   std::vector<Notes> notes_;                        // One for each thread.

@@ -1,4 +1,4 @@
-#include "import/iotracer/session_facts.h"
+#include "import/iotracer/session_metadata.h"
 
 #include <algorithm>
 #include <limits>
@@ -39,18 +39,18 @@ uint64_t CountMember(const json& object, const char* key) {
                                     : ParseNumber<uint64_t>(TextMember(object, {key})).value_or(0);
 }
 
-void ReadSessionManifest(const json& root, SessionFacts& facts) {
-  facts.has_manifest = true;
-  facts.machine_id = TextMember(root, {"machine_id", "device_id"});
+void ReadSessionManifest(const json& root, SessionMetadata& metadata) {
+  metadata.has_manifest = true;
+  metadata.machine_id = TextMember(root, {"machine_id", "device_id"});
   const std::string platform = Lowercase(TextMember(root, {"platform"}));
   for (const char* known : {"android", "linux", "windows", "macos", "darwin"}) {
-    if (platform.starts_with(known)) facts.platform = known;
+    if (platform.starts_with(known)) metadata.platform = known;
   }
   if (const json& offset = Member(Member(root, "clock"), "mono_to_real_offset_ns");
       offset.is_number_integer()) {
     const auto value = offset.get<Nanos>();
     if (value >= -kNever && value <= std::numeric_limits<Nanos>::max() - kNever)
-      facts.mono_to_real_offset = value;
+      metadata.mono_to_real_offset = value;
   }
 
   const json& own = Member(root, "jankbox");
@@ -58,53 +58,54 @@ void ReadSessionManifest(const json& root, SessionFacts& facts) {
   const std::string key_id = TextMember(privacy, {"key_id"});
   if (Member(privacy, "anonymized") == true &&
       key_id.find_first_not_of("0123456789abcdef") == std::string::npos) {
-    facts.key_id = key_id;
-    facts.fleet_key = Member(privacy, "fleet_key") == true;
+    metadata.key_id = key_id;
+    metadata.fleet_key = Member(privacy, "fleet_key") == true;
   }
-  facts.build = TextMember(own, {"build"});
-  facts.model = TextMember(own, {"model"});
+  metadata.build = TextMember(own, {"build"});
+  metadata.model = TextMember(own, {"model"});
   const json& lost = Member(own, "lost");
-  for (auto entry = lost.begin(); lost.is_object() && entry != lost.end() && facts.lost.size() < kMaxListed;
-       ++entry) {
+  for (auto entry = lost.begin();
+       lost.is_object() && entry != lost.end() && metadata.lost.size() < kMaxListed; ++entry) {
     const bool is_reason = entry.key().size() <= 64 &&
                            entry.key().find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
-    if (is_reason && entry->is_number_unsigned()) facts.lost[entry.key()] = entry->get<uint64_t>();
+    if (is_reason && entry->is_number_unsigned()) metadata.lost[entry.key()] = entry->get<uint64_t>();
   }
 }
 
-void ReadCpuInfo(const json& root, SessionFacts& facts) {
-  facts.spec.cpu_brand = TextMember(root, {"brand"});
-  facts.spec.logical_cores = static_cast<uint32_t>(CountMember(root, "cores_logical"));
-  facts.spec.android.abi = TextMember(root, {"abi"});
-  facts.spec.android.soc_manufacturer = TextMember(root, {"soc_manufacturer"});
-  facts.spec.android.soc_model = TextMember(root, {"soc_model"});
+void ReadCpuInfo(const json& root, SessionMetadata& metadata) {
+  metadata.spec.cpu_brand = TextMember(root, {"brand"});
+  metadata.spec.logical_cores = static_cast<uint32_t>(CountMember(root, "cores_logical"));
+  metadata.spec.android.abi = TextMember(root, {"abi"});
+  metadata.spec.android.soc_manufacturer = TextMember(root, {"soc_manufacturer"});
+  metadata.spec.android.soc_model = TextMember(root, {"soc_model"});
 }
 
-void ReadMemoryInfo(const json& root, SessionFacts& facts) {
-  facts.spec.memory_total_bytes = CountMember(root, "total_bytes");
-  facts.spec.memory_available_bytes = CountMember(root, "available_bytes");
-  facts.spec.swap_total_bytes = CountMember(root, "swap_total_bytes");
-  facts.spec.swap_free_bytes = CountMember(root, "swap_free_bytes");
+void ReadMemoryInfo(const json& root, SessionMetadata& metadata) {
+  metadata.spec.memory_total_bytes = CountMember(root, "total_bytes");
+  metadata.spec.memory_available_bytes = CountMember(root, "available_bytes");
+  metadata.spec.swap_total_bytes = CountMember(root, "swap_total_bytes");
+  metadata.spec.swap_free_bytes = CountMember(root, "swap_free_bytes");
 }
 
-void ReadDiskInfo(const json& root, SessionFacts& facts) {
+void ReadDiskInfo(const json& root, SessionMetadata& metadata) {
   for (const json& partition : Member(root, "partitions")) {
-    if (facts.spec.partitions.size() == kMaxListed) break;
-    facts.spec.partitions.push_back({TextMember(partition, {"device"}), TextMember(partition, {"mountpoint"}),
-                                     TextMember(partition, {"fstype"}), CountMember(partition, "total_bytes"),
-                                     CountMember(partition, "free_bytes")});
+    if (metadata.spec.partitions.size() == kMaxListed) break;
+    metadata.spec.partitions.push_back(
+        {TextMember(partition, {"device"}), TextMember(partition, {"mountpoint"}),
+         TextMember(partition, {"fstype"}), CountMember(partition, "total_bytes"),
+         CountMember(partition, "free_bytes")});
   }
   for (const json& disk : Member(root, "block_devices")) {
-    if (facts.spec.block_devices.size() == kMaxListed) break;
+    if (metadata.spec.block_devices.size() == kMaxListed) break;
     const bool rotational = Member(disk, "rotational") == true || CountMember(disk, "rotational") != 0;
-    facts.spec.block_devices.push_back({TextMember(disk, {"name"}),
-                                        ReadDeviceCell(TextMember(disk, {"device"})).value_or(0),
-                                        CountMember(disk, "size_bytes"), rotational});
+    metadata.spec.block_devices.push_back({TextMember(disk, {"name"}),
+                                           ReadDeviceCell(TextMember(disk, {"device"})).value_or(0),
+                                           CountMember(disk, "size_bytes"), rotational});
   }
 }
 
-void ReadOsInfo(const json& root, SessionFacts& facts) {
-  events::SystemSpec& spec = facts.spec;
+void ReadOsInfo(const json& root, SessionMetadata& metadata) {
+  events::SystemSpec& spec = metadata.spec;
   spec.system = TextMember(root, {"system"});
   spec.kernel_release = TextMember(root, {"kernel_release", "release"});
   spec.kernel_version = TextMember(root, {"kernel_version", "version"});
@@ -117,30 +118,30 @@ void ReadOsInfo(const json& root, SessionFacts& facts) {
   spec.android.device = TextMember(root, {"device"});
 }
 
-struct FactFile {
+struct MetadataFile {
   std::string_view name;
-  void (*read)(const json&, SessionFacts&);
+  void (*read)(const json&, SessionMetadata&);
 };
 
 // The Windows tracer adds a time and an id to these names.
-const FactFile* FindFactFile(std::string_view file_name) {
-  static constexpr FactFile kFiles[] = {{"manifest", ReadSessionManifest},
-                                        {"cpu_info", ReadCpuInfo},
-                                        {"memory_info", ReadMemoryInfo},
-                                        {"disk_info", ReadDiskInfo},
-                                        {"os_info", ReadOsInfo}};
+const MetadataFile* FindMetadataFile(std::string_view file_name) {
+  static constexpr MetadataFile kFiles[] = {{"manifest", ReadSessionManifest},
+                                            {"cpu_info", ReadCpuInfo},
+                                            {"memory_info", ReadMemoryInfo},
+                                            {"disk_info", ReadDiskInfo},
+                                            {"os_info", ReadOsInfo}};
   const std::string name = Lowercase(file_name);
   const auto* found = std::find_if(std::begin(kFiles), std::end(kFiles),
-                                   [&](const FactFile& file) { return name.starts_with(file.name); });
+                                   [&](const MetadataFile& file) { return name.starts_with(file.name); });
   return found != std::end(kFiles) && name.find(".json") != std::string::npos ? found : nullptr;
 }
 
 }  // namespace
 
-bool SessionFacts::Wants(std::string_view file_name) { return FindFactFile(file_name) != nullptr; }
+bool SessionMetadata::Wants(std::string_view file_name) { return FindMetadataFile(file_name) != nullptr; }
 
-bool SessionFacts::Read(std::string_view file_name, std::string_view text) {
-  const FactFile* file = FindFactFile(file_name);
+bool SessionMetadata::Read(std::string_view file_name, std::string_view text) {
+  const MetadataFile* file = FindMetadataFile(file_name);
   if (file == nullptr || !bundle::CheckJsonObject(file_name, text)) return false;
   file->read(json::parse(text, nullptr, /*allow_exceptions=*/false), *this);
   if (file->name != "manifest") spec_files.insert(Format("system_spec/{}.json", file->name));

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "import/iotracer/table_layout.h"
-#include "import/output/shown_text.h"
+#include "import/output/text_anonymizer.h"
 
 namespace jankbox::importer {
 
 class RowEncoder {
  public:
-  explicit RowEncoder(ShownText& shown) : shown_(shown) {}
+  explicit RowEncoder(TextAnonymizer& texts) : texts_(texts) {}
 
   void Begin(const bundle::StreamSchema& stream);
   // If the cell cannot be read it is left empty, and the result says what it should have been.
@@ -32,7 +32,7 @@ class RowEncoder {
   void PutRequestFlags(std::string_view cell);
   std::string_view PutValue(const TableLayout::Column& column, std::string_view cell, char group_mark);
 
-  ShownText& shown_;
+  TextAnonymizer& texts_;
   bool of_requests_ = false;  // The row is a block request, whose operation and device are never empty.
   std::string record_;
   std::string text_;

@@ -18,7 +18,7 @@ inline constexpr const char* kUnreadableCells = "unreadable_cells";
 inline constexpr const char* kUnreadableFiles = "unreadable_files";
 inline constexpr const char* kDamagedFiles = "damaged_files";
 
-struct Findings {
+struct ReadStats {
   static constexpr size_t kMaxProblems = 10;
 
   uint64_t events = 0;         // A trace's events, or a session's rows.
@@ -27,9 +27,9 @@ struct Findings {
   std::vector<std::string> problems;  // The first few, as "FILE:LINE: cause".
 
   // `line` is zero for a whole file.
-  void Lose(const char* reason, std::string_view file, uint64_t line, std::string_view cause);
+  void AddLoss(const char* reason, std::string_view file, uint64_t line, std::string_view cause);
   // Takes in what another reader lost.
-  void Add(const Findings& other);
+  void Add(const ReadStats& other);
   // For a reader that has ended. Damage is a loss; a failure of this machine's is an error.
   Status CheckEnd(const LineReader& lines, std::string_view file);
 };

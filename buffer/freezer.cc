@@ -6,8 +6,9 @@
 namespace jankbox::buffer {
 namespace {
 
-// This races with a writer that reuses the block, by design: the caller then sees the block's new number
-// and throws the copy away. ThreadSanitizer cannot know that, so it is kept out, and so is its memcpy.
+// This read races with a writer that reuses the block, by design: the caller then sees the block's new
+// sequence number and discards the copy. ThreadSanitizer cannot know that, so the function is exempt from it,
+// and avoids memcpy, which ThreadSanitizer intercepts.
 [[gnu::no_sanitize_thread]] void ReadSpeculatively(uint64_t* copy, const uint64_t* block, size_t words) {
 #if defined(__SANITIZE_THREAD__)
   for (size_t i = 0; i < words; ++i) copy[i] = static_cast<const volatile uint64_t*>(block)[i];
@@ -17,7 +18,7 @@ namespace {
 #endif
 }
 
-// The newest number of a block that holds only records from before the window.
+// Returns the newest sequence number of a block that holds only records from before the window.
 uint64_t LastTooOld(const Survey& survey, const Freezer::Request& request) {
   uint64_t newest_opened_before = 0;
   for (auto block = survey.blocks.rbegin(); block != survey.blocks.rend(); ++block) {
@@ -32,7 +33,8 @@ uint64_t LastTooOld(const Survey& survey, const Freezer::Request& request) {
 }  // namespace
 
 std::optional<Freezer::Round> Freezer::Copy(const Request& request) {
-  // Read before the spare blocks go in. Writers may fill those at once, and only a later round copies them.
+  // The head is read before the spare blocks are inserted, because writers may fill those at once, and only a
+  // later round copies them.
   const uint64_t head = pool_.view().Head().sequence();
   std::optional<Round> round;
   pool_.WithSpareBlocks([&](std::span<const uint32_t> blocks) {
@@ -94,8 +96,8 @@ bool Freezer::CopyBlock(const SurveyedBlock& block, const Request& request) {
   return true;
 }
 
-// Whether a block that could still grow after the last round has been given up since. That is one that
-// was open then, or one that a preempted writer was still on its way into.
+// Returns whether a block that could still grow after the last round has been overwritten since. A block
+// could grow if it was open then, or if a preempted writer was about to write to it.
 bool Freezer::MissedSomething(uint64_t lost) const {
   if (lost + pool_.view().geometry.open_blocks >= head_) return true;
   return std::any_of(unsettled_.begin(), unsettled_.end(), [&](const SurveyedBlock& block) {

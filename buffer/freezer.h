@@ -16,10 +16,11 @@ namespace jankbox::buffer {
 class Freezer {
  public:
   struct Request {
-    // Whether a moment on the pool's clock is before the window. Blocks that must be older stay behind.
+    // Returns whether a time on the pool's clock is before the window. Blocks that hold only such records are
+    // not copied.
     std::function<bool(uint64_t ticks)> is_too_old = [](uint64_t) { return false; };
     uint64_t room_bytes = ~uint64_t{0};
-    // Gets each block's whole records. A block that has grown since the last round comes again.
+    // Receives each block's whole records. A block that has grown since the last round is passed again.
     std::function<void(uint64_t sequence, uint64_t opened, std::span<const uint64_t> words)> keep;
   };
 
@@ -35,7 +36,7 @@ class Freezer {
   // Copies nothing, and returns nothing, if the new blocks need more room than there is.
   std::optional<Round> Copy(const Request& request);
 
-  // The share of the pool that writers have filled since the last round.
+  // Returns the share of the pool that writers have filled since the last round.
   double Turnover() const;
 
  private:
@@ -45,11 +46,11 @@ class Freezer {
   bool MissedSomething(uint64_t lost) const;
 
   Pool& pool_;
-  std::vector<BlockState> copied_;  // By block.
+  std::vector<BlockState> copied_;  // The state in which each block was last copied, by its index.
   // As of the last round:
   uint64_t head_ = 0;
   uint64_t complete_since_ = 0;
-  uint64_t given_up_ = 0;  // The newest number of a block that no round has.
+  uint64_t given_up_ = 0;  // The newest sequence number of a block that no round copied.
   std::vector<SurveyedBlock> unsettled_;
 };
 

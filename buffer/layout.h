@@ -21,12 +21,13 @@ namespace jankbox::buffer {
 inline constexpr size_t kBlockBytes = 4096;
 inline constexpr uint32_t kBlockWords = kBlockBytes / sizeof(uint64_t);
 
-// Every block that is handed out gets the next sequence number. It tops both kinds of word below.
+// Every block that is handed out gets the next sequence number, which fills the top bits of both Position and
+// BlockState.
 inline constexpr int kSequenceShift = 28;
 inline constexpr uint64_t kMaxSequence = ~uint64_t{0} >> kSequenceShift;
 
-// A block and its sequence number. The head holds the last number given and the next block to give;
-// a lane holds the block that it writes to.
+// A block's index and its sequence number. The head holds the last number handed out and the next block to
+// hand out; a lane holds the block that it writes to.
 struct Position {
   uint64_t word = 0;
 
@@ -38,13 +39,13 @@ struct Position {
 };
 
 enum class BlockKind : uint8_t {
-  kRetired,  // Off the ring. It is zero, so that blank memory takes no writes.
-  kRseq,     // `owner` is its lane.
-  kAtomic,   // Between writes. An unused block is one of these, empty.
+  kRetired,  // Not on the ring. The value is zero, so that blank memory accepts no writes.
+  kRseq,  // Written by the rseq path; `owner` is the lane.
+  kAtomic,  // Written by the atomic path, and idle. An unused block is an empty kAtomic block.
   kBusy,     // An atomic block in the middle of a write; `owner` is the writer.
 };
 
-// One word, so that a single store commits a record. Adding to it adds to `used`.
+// The state is one word, so that a single store commits a record. Adding N to `word` adds N to `used`.
 struct BlockState {
   uint64_t word = 0;
 
@@ -66,23 +67,23 @@ struct BlockHeader {
   SharedWord opened;  // The pool's clock, read after the block's number was drawn.
 };
 
-// Two cache lines, since processors fetch them in pairs.
+// A lane takes two cache lines, since processors fetch them in pairs.
 struct alignas(128) Lane {
   SharedWord position;
 };
 
 struct Control {
   alignas(128) SharedWord head;
-  // The newest sequence number of a block with records that has been, or is about to be, given up.
+  // The newest sequence number of a block whose records have been, or are about to be, discarded.
   alignas(128) SharedWord lost;
   SharedWord writer_ids;
 };
 
 struct Geometry {
   uint32_t capacity = 0;       // Blocks of address space. Only those on the ring take memory.
-  uint32_t lanes = 0;          // Of each kind; one for each possible CPU.
+  uint32_t lanes = 0;  // The number of lanes for each write path: one for each possible CPU.
   uint32_t open_blocks = 0;    // A block takes no more records once the head is this far past it.
-  bool cycle_counter = false;  // The pool's clock; otherwise CLOCK_MONOTONIC.
+  bool cycle_counter = false;  // Whether the pool's clock is the cycle counter or CLOCK_MONOTONIC.
 
   size_t headers_offset() const { return sizeof(Control) + 2 * size_t{lanes} * sizeof(Lane); }
   size_t links_offset() const { return headers_offset() + size_t{capacity} * sizeof(BlockHeader); }
@@ -112,8 +113,9 @@ struct PoolView {
 
   bool IsOpen(uint64_t sequence) const { return Head().sequence() - sequence <= geometry.open_blocks; }
 
-  // Whether no write can be under way in a block. An rseq writer on another CPU leaves no mark, but a
-  // lane only moves on in a critical section of its own CPU, and none can overlap that.
+  // Returns whether no write can be under way in a block. An rseq writer on another CPU does not mark its
+  // block. But a lane only advances in a critical section on its own CPU, and no write can overlap that
+  // section.
   bool IsReusable(BlockState state) const {
     if (state.kind() != BlockKind::kRseq) return state.kind() == BlockKind::kAtomic;
     return state.owner() < geometry.lanes &&
@@ -121,14 +123,15 @@ struct PoolView {
                state.sequence();
   }
 
-  // Swaps a block's state for `next`, giving up its records. The loss is published first, so that no
-  // reader can miss both the records and the news.
+  // Swaps a block's state for `next`, which discards its records. `lost` is raised first, so that a reader
+  // which misses the records is sure to see the loss.
   bool Replace(uint32_t index, BlockState state, BlockState next) const {
     if (state.used() > 0) RaiseTo(control->lost, state.sequence());
     return headers[index].state.compare_exchange_strong(state.word, next.word, std::memory_order_acq_rel);
   }
 
-  // Lock-free, though not bounded: it repeats only when someone else has just changed the word.
+  // Raises `word` to at least `value`. The loop is lock-free but not bounded: it repeats only when another
+  // thread has just changed the word.
   static void RaiseTo(SharedWord& word, uint64_t value) {
     uint64_t seen = word.load(std::memory_order_acquire);
     while (seen < value && !word.compare_exchange_weak(seen, value, std::memory_order_acq_rel)) {
@@ -143,7 +146,7 @@ struct PoolView {
     return MonoNow();
   }
 
-  // The same, but not read before the instructions ahead of it are done.
+  // Like Now, but the processor cannot read the clock until the preceding instructions have finished.
   uint64_t NowInOrder() const {
 #if defined(__x86_64__)
     __builtin_ia32_lfence();

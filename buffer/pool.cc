@@ -14,7 +14,8 @@ namespace jankbox::buffer {
 namespace {
 
 constexpr uint32_t kOpenBlocksPerLane = 8;
-// Open blocks are partly empty, and as many of the oldest are incomplete: they must be a small share.
+// Open blocks are partly empty, and an equal number of the oldest blocks are incomplete, so open blocks must
+// be a small share of the pool.
 constexpr uint32_t kLeastBlocksPerOpenBlock = 4;
 // Address space for blocks that have left the ring while a writer still holds them.
 constexpr uint32_t kLeavingBlocks = 1024;
@@ -29,7 +30,7 @@ void ForEachRun(std::span<const uint32_t> ascending, Action act) {
 }
 
 void PunchHole(int fd, size_t offset, size_t bytes) {
-  // A failure only leaves memory in use until the pool goes.
+  // A failure only leaves the memory in use until the pool is destroyed.
   (void)fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
                   static_cast<off_t>(bytes));
 }
@@ -91,8 +92,8 @@ Pool::Pool(Fd file, Mapping mapping, const Geometry& geometry, uint32_t blocks, 
 }
 
 Pool::~Pool() {
-  // This head closes every block and offers no other. It stays, since a blank head would make a blank
-  // lane look open.
+  // This head closes every block and offers no next one. The control words are not erased, since a zero head
+  // would make a blank lane look open.
   view_.control->head.store(Position::Of(kMaxSequence, view_.geometry.capacity).word);
   PunchHole(file_.get(), sizeof(Control), mapping_.size() - sizeof(Control));
 }
@@ -144,7 +145,7 @@ size_t Pool::Reclaim(const std::function<bool(uint16_t writer)>& is_dead) {
   return still_busy;
 }
 
-// So that no app pays, in the middle of a frame, for allocating and clearing a page.
+// Pages are allocated here, so that no app pays for allocating and clearing one in the middle of a frame.
 void Pool::Prefault(std::span<const uint32_t> ascending) const {
   ForEachRun(ascending, [&](uint32_t first, size_t count) {
     if (madvise(view_.Block(first), count * kBlockBytes, MADV_POPULATE_WRITE) == 0) return;

@@ -14,7 +14,7 @@
 
 namespace jankbox::buffer {
 
-// Whether the kernel itself keeps time by the counter, and so vouches that all CPUs agree on it.
+// Returns whether the kernel keeps time by the cycle counter, which shows that all CPUs agree on the counter.
 bool CycleCounterIsTrusted();
 
 class Pool {
@@ -39,19 +39,21 @@ class Pool {
   Status Resize(uint64_t bytes);
   Status CheckSize(uint64_t bytes) const;
 
-  // Runs `read` while writers fill spare blocks, so that they overwrite nothing until they have written
-  // a whole pool more. It gets the blocks that were there before, oldest first. Spare blocks take memory
-  // only as they are used; those stay, and as many of the oldest go.
+  // Runs `read` while writers fill spare blocks, so that they overwrite nothing until they have written a
+  // whole pool more. `read` receives the blocks that were there before, oldest first. Spare blocks take
+  // memory only as they are used. Afterwards the used ones stay, and as many of the oldest blocks are
+  // removed.
   void WithSpareBlocks(const std::function<void(std::span<const uint32_t>)>& read);
 
-  // On the pool's clock. Zero while nothing has been overwritten.
+  // Returns the time, on the pool's clock, from which no record is missing, or zero if nothing has been
+  // overwritten.
   uint64_t CompleteSince() const;
 
   // Frees the blocks that dead writers were in the middle of, and the memory of blocks that a writer
   // still held when they left the ring. Returns how many blocks writers are still in the middle of.
   size_t Reclaim(const std::function<bool(uint16_t writer)>& is_dead);
 
-  // A pool that is not intact cannot be mended under its writers: replace it.
+  // A damaged pool cannot be repaired while writers use it, so the caller must replace it.
   bool IsIntact() { return spliced_cleanly_ && ring_.IsIntact(); }
 
  private:

@@ -10,8 +10,9 @@ constexpr int kMaxCursorAttempts = 10000;
 // Neighbours on the ring are written by different CPUs, so their headers must not share a cache line.
 constexpr size_t kHeadersPerLinePair = alignof(Lane) / sizeof(BlockHeader);
 
-// Points the cursor at the block that `choose` picks, given the block that it is at, and returns the
-// latter. This uses up a sequence number, so every writer that read a link before it must start over.
+// Moves the cursor to the block that `choose` picks, given the current one, and returns the block that the
+// cursor was at. The move uses up a sequence number, so every writer that has already read a link must start
+// over.
 template <class Chooser>
 std::optional<uint32_t> MoveCursor(const PoolView& pool, Chooser choose) {
   for (int attempt = 0; attempt < kMaxCursorAttempts; ++attempt) {
@@ -46,7 +47,7 @@ std::vector<uint32_t> Ring::UnusedBlocks(uint32_t count) const {
 }
 
 std::vector<uint32_t> Ring::LinkChain(std::span<const uint32_t> blocks) {
-  // With today's number on it, a block refuses any writer that drew it in an earlier life.
+  // A block that carries the current sequence number rejects any writer that drew it before it was retired.
   const BlockState empty = BlockState::Of(pool_.Head().sequence(), BlockKind::kAtomic, 0, 0);
   std::vector<uint32_t> chain;
   chain.reserve(blocks.size());
@@ -74,7 +75,8 @@ bool Ring::Insert(std::span<const uint32_t> blocks) {
     return chain.front();
   });
   if (!oldest) return false;
-  // Writers that lap the ring before this store skip the chain once. They publish what that loses.
+  // Writers that lap the ring before this store skip the new chain once. They raise `lost` for whatever they
+  // overwrite instead.
   pool_.links[At(places_[*oldest] + size() - 1)].store(chain.front(), std::memory_order_release);
   order_.insert(order_.begin() + places_[*oldest], chain.begin(), chain.end());
   Renumber();
@@ -96,7 +98,8 @@ bool Ring::Remove(uint32_t count) {
   leaving_.insert(leaving_.end(), order_.begin(), order_.begin() + count);
   order_.erase(order_.begin(), order_.begin() + count);
   Renumber();
-  // Writers that lapped the ring before the link was mended are in the unlinked chain, or about to be.
+  // Writers that lapped the ring before the link was updated may have taken the cursor into the unlinked
+  // chain, or be about to. So the cursor is moved back onto the ring.
   return MoveCursor(pool_,
                     [&](uint32_t cursor) { return std::optional(Holds(cursor) ? cursor : order_.front()); })
       .has_value();

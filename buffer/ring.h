@@ -1,5 +1,6 @@
-// The owner's side of the ring: its order, kept where no client can damage it, and the splices that
-// change it under running writers. One thread uses it.
+// The owner's side of the ring: the order of the blocks, kept where no client can damage it, and the splices
+// that change that order while writers run. The cursor is the block that the head will hand out next. One
+// thread uses a Ring.
 #pragma once
 
 #include <cstdint>
@@ -17,11 +18,11 @@ class Ring {
 
   uint32_t size() const { return static_cast<uint32_t>(order_.size()); }
 
-  // Up to `count` blocks that are neither on the ring nor leaving it, in ascending order.
+  // Returns up to `count` blocks that are neither on the ring nor leaving it, in ascending order.
   std::vector<uint32_t> UnusedBlocks(uint32_t count) const;
 
-  // Puts unused blocks just ahead of the cursor, so that writers fill them before they overwrite
-  // anything. Both splices fail only if the cursor is damaged.
+  // Puts unused blocks just ahead of the cursor, so that writers fill them before they overwrite anything.
+  // Insert and Remove fail only if the cursor is damaged.
   bool Insert(std::span<const uint32_t> blocks);
   // Unlinks the blocks just ahead of the cursor, which are the empty ones and then the oldest.
   bool Remove(uint32_t count);
@@ -29,10 +30,10 @@ class Ring {
   // Nobody will touch their memory again.
   std::vector<uint32_t> RetireLeaving();
 
-  // Every block that may hold records, in the order in which writers will overwrite them.
+  // Returns every block that may hold records, in the order in which writers will overwrite them.
   std::vector<uint32_t> OldestFirst() const;
 
-  // Whether the shared links, headers and cursor are all as honest writers could have left them.
+  // Returns whether correct writers could have left the shared links, headers and cursor as they are.
   bool IsIntact();
 
  private:
@@ -46,7 +47,7 @@ class Ring {
 
   PoolView pool_;
   std::vector<uint32_t> order_;
-  std::vector<uint32_t> places_;  // By block: its place in order_, kLeaving or kUnused.
+  std::vector<uint32_t> places_;  // For each block, its index in order_, or kLeaving or kUnused.
   std::vector<uint32_t> leaving_;
   uint64_t newest_seen_ = 0;
 };

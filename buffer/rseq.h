@@ -19,8 +19,8 @@ inline constexpr uint32_t kNoCpu = ~uint32_t{0};
 
 #if defined(JANKBOX_HAS_RSEQ_AREA)
 
-// Where glibc keeps each thread's rseq area, from the thread pointer. It is there even when the kernel
-// refused it; the CPU then reads as negative.
+// Returns the offset of each thread's rseq area from the thread pointer. glibc keeps the area even when the
+// kernel refused to register it; the CPU then reads as negative.
 inline ptrdiff_t AreaOffset() { return __rseq_offset; }
 
 inline uint32_t CurrentCpu(ptrdiff_t area_offset) {
@@ -74,7 +74,8 @@ template <size_t N>
       ".endr\n"
       "movq %[committed], (%[commit])\n"
       "2:\n"
-      // The kernel wants the signature just ahead of the handler. The bytes before it make it a ud1.
+      // The kernel requires the signature just before the abort handler. The three bytes before the signature
+      // make it a ud1 instruction.
       ".pushsection __rseq_failure, \"ax?\"\n"
       ".byte 0x0f, 0xb9, 0x3d\n"
       ".long %c[signature]\n"

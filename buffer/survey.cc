@@ -17,7 +17,8 @@ Survey Survey::Of(const PoolView& pool, std::span<const uint32_t> indexes) {
     const BlockState first = pool.State(index);
     const bool reusable = pool.IsReusable(first);
     const uint64_t opened = pool.headers[index].opened.load(std::memory_order_acquire);
-    // A block that has just changed hands is new and holds nothing of the past, and `lost` covers the rest.
+    // A block that was claimed during the scan holds no old records, and `lost` accounts for those that it
+    // held.
     const BlockState second = pool.State(index);
     if (second.sequence() != first.sequence() || first.used() > kBlockWords) continue;
     const bool settled = reusable && second.word == first.word;

@@ -1,4 +1,4 @@
-// What the pool holds at one moment, from its headers alone.
+// One pass over the block headers, which tells what the pool holds without reading any record.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ struct SurveyedBlock {
 struct Survey {
   static Survey Of(const PoolView& pool, std::span<const uint32_t> indexes);
 
-  // A moment after which no record went into any block numbered `last_missing` or lower.
+  // Returns a time after which no record went into any block numbered `last_missing` or lower.
   //
   // A writer reads the clock and then checks that its block is open, so such a record was stamped
   // before the head passed `last_missing` + open_blocks. Every block past that was opened later still.
@@ -27,8 +27,9 @@ struct Survey {
   uint64_t CompleteSince(uint64_t last_missing) const;
 
   uint32_t open_blocks = 0;
-  std::vector<SurveyedBlock> blocks;  // Those with records, and those that may be about to get one.
-  uint64_t lost = 0;                  // Read after the headers, as the next is.
+  std::vector<SurveyedBlock> blocks;  // The blocks that have records, or may be about to get one.
+  uint64_t lost = 0;  // Control::lost, read after the headers.
+  // The pool's clock, also read after the headers.
   uint64_t finished = 0;
 };
 

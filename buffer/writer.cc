@@ -34,7 +34,7 @@ std::optional<Position> Writer::ClaimNextBlock(BlockKind kind, uint16_t owner) c
                                                    Position::Of(drawn.sequence(), following).word)) {
     return std::nullopt;
   }
-  // A newer number on the block means that this thread slept while the ring came round.
+  // A newer number on the block means that other writers lapped the ring while this thread was preempted.
   const BlockState state = pool_.State(drawn.index());
   if (state.sequence() >= drawn.sequence() || !pool_.IsReusable(state) ||
       !pool_.Replace(drawn.index(), state, BlockState::Of(drawn.sequence(), kind, owner, 0))) {
@@ -51,8 +51,9 @@ void Writer::MakeRoom(size_t words) const {
     if (CanTake(current, BlockKind::kRseq, words)) return;
     const auto block = ClaimNextBlock(BlockKind::kRseq, &rseq_lanes_[cpu] - pool_.rseq_lanes);
     if (!block || block->sequence() <= current.sequence()) return;
-    // The open time is stored with the install: once the lane has moved on, the block may be another's.
-    // If that fails the block stays empty, and is reusable as soon as the lane passes its number.
+    // The open time is stored in the same sequence that installs the block in the lane, because once the lane
+    // has advanced, another writer may own the block. If the sequence fails the block stays empty, and is
+    // reusable as soon as the lane passes its number.
     rseq::CopyAndCommit(rseq_area_, cpu, {lane, current.word}, std::array{pool_.NowInOrder()},
                         &pool_.headers[block->index()].opened, {lane, current.word}, block->word);
     return;

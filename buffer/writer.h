@@ -21,8 +21,8 @@ enum class WritePath : uint8_t {
 class Writer {
  public:
   Writer() = default;
-  // `id` marks the blocks that this process is in the middle of, so that they can be freed if it dies.
-  // CPU n writes to lane `first_lane` + n; only a simulation of more CPUs needs to set that.
+  // `id` marks the blocks that this process is writing to, so that they can be freed if it dies. CPU n writes
+  // to lane `first_lane` + n; only a simulation of more CPUs needs to set `first_lane`.
   Writer(const PoolView& pool, uint16_t id, WritePath path, uint32_t first_lane = 0);
 
   // A record's stamp must be read before it is written: complete_since depends on that.
@@ -53,7 +53,7 @@ class Writer {
   const PoolView& pool() const { return pool_; }
 
  private:
-  // Each attempt passes one block, so this bounds the run of held blocks that a writer can get past.
+  // Each attempt skips one block, so this limits how many busy blocks in a row a writer can get past.
   static constexpr int kMaxAttempts = 2048;
 
   static bool HasRoom(BlockState state, Position lane, size_t words) {
@@ -81,7 +81,7 @@ class Writer {
     if (state.kind() != BlockKind::kAtomic || !HasRoom(state, at, N)) return false;
     const BlockState busy = BlockState::Of(at.sequence(), BlockKind::kBusy, id_, state.used());
     if (!header.compare_exchange_strong(state.word, busy.word, std::memory_order_acquire)) return false;
-    // Checked while the block is held, so that a closed block that is not busy can never grow.
+    // Openness is checked while the block is held, so that a closed block that is not busy can never grow.
     const bool open = pool_.IsOpen(at.sequence());
     if (__builtin_expect(open, true)) {
       uint64_t* destination = pool_.Block(at.index()) + state.used();
@@ -97,7 +97,7 @@ class Writer {
   }
   uint32_t AskForCpu() const;
 
-  // One try at giving this CPU's lane a block that can take `words`.
+  // Makes one attempt to give this CPU's lane a block with room for `words`.
   void MakeRoom(size_t words) const;
   bool CanTake(Position lane, BlockKind kind, size_t words) const;
   std::optional<Position> ClaimNextBlock(BlockKind kind, uint16_t owner) const;

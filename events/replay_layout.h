@@ -21,33 +21,35 @@ struct ReplayEnding {
     kExit,          // `value` is the status.
     kSignal,        // `value` is the signal that killed the program.
     kGlitch,        // The log was taken while the program ran on.
-    kUnreplayable,  // The file gives the reason.
+    kUnreplayable,  // The reason is stored in the file.
   };
 
   Kind kind = kGlitch;
   uint32_t value = 0;
 };
 
-// The start of a live log, whose records follow it. Offsets count every byte of records ever kept. Those
-// below `ring_start` lie where they say and stay for good; the rest go round the remaining space.
+// The header of a live log. The records follow it. An offset counts every byte of records ever kept. Records
+// below `ring_start` are stored at their offset and never overwritten; later ones wrap around in the
+// remaining space.
 struct LiveReplayLog {
   enum State : uint32_t {
     kWaiting,    // No shim has attached to this program.
     kRecording,  // The records up to `commit` are whole.
     kFull,       // Records are being dropped, until the next checkpoint.
-    kAbandoned,  // For `reason`.
+    kAbandoned,  // Recording has stopped for good, and `reason` says why.
   };
 
   uint64_t magic;
   uint32_t flags;
   std::atomic<uint32_t> state;
   std::atomic<uint64_t> ring_start;  // The first checkpoint; 0 until there is one.
-  std::atomic<uint64_t> begin;       // The oldest checkpoint held. It moves on before its bytes are reused.
+  std::atomic<uint64_t> begin;  // The oldest checkpoint held. It advances before its bytes are reused.
   std::atomic<uint64_t> commit;
   std::atomic<uint64_t> names_size;
   std::atomic<int64_t> begin_mono_ns;  // When the checkpoint at `begin` was made. It moves with `begin`.
-  // With no SDK there is no agent to read this log and no checkpoint, so the shim moves records on to the
-  // recorder's file and uses the same few pages again. The space then starts at the offset `spilled`.
+  // Without the SDK there are no checkpoints and no agent reads this log, so the shim moves records to the
+  // recorder's file and reuses the same few pages. The space after the header then starts at the offset
+  // `spilled`.
   std::atomic<uint64_t> spilled;
   char spill_path[48];  // Empty if there is no such file.
   // The XXH3-64 of the executable's path. After an exec the same log is another program's.
@@ -56,7 +58,7 @@ struct LiveReplayLog {
   ReplayEnding ending;
   std::atomic<uint32_t> has_ended;
   char reason[380];
-  char names[15872];  // Of operations, each ended by NUL. A record gives an index into them.
+  char names[15872];  // Operation names, each ended by NUL. A record holds an index into them.
 };
 static_assert(sizeof(LiveReplayLog) == 16384);
 

@@ -33,7 +33,7 @@ std::string_view BytesOf(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-// The prologue, and the ring's content in two parts.
+// The records before the first checkpoint, and then the ring's content, which wraps and so has two parts.
 struct HeldRecords {
   std::string_view parts[3];
   uint64_t begin = 0;
@@ -68,7 +68,7 @@ Status WriteFinished(const LiveReplayLog& live, const HeldRecords& records, Repl
   XXH3_64bits_reset(&checksum);
   for (std::string_view part : {BytesOf(header), std::string_view(reason), std::string_view(names),
                                 records.parts[0], records.parts[1], records.parts[2]}) {
-    // In pieces that are still in the cache when they are copied.
+    // The pieces are small, so that each is still in the cache when it is copied.
     for (; !part.empty(); part.remove_prefix(std::min<size_t>(part.size(), 256 * kKiB))) {
       const std::string_view piece = part.substr(0, 256 * kKiB);
       XXH3_64bits_update(&checksum, piece.data(), piece.size());

@@ -10,13 +10,14 @@
 
 namespace jankbox::events {
 
-// Why the log would not replay, as a clause such as "the program called fork". Empty when it would.
+// Returns why the log would not replay, as a clause such as "the program called fork", or an empty string if
+// it would.
 std::string WhyNotReplayable(std::string_view live);
 
-// Fails, with that clause as its message, when the log would not replay. With the ending kUnreplayable it
-// instead gives the records so far and the reason, for people to look at.
+// Returns the finished log. Fails, with the clause of WhyNotReplayable as its message, when the log would not
+// replay. With the ending kUnreplayable it instead returns the records so far and the reason, for inspection.
 Result<std::string> SealReplayLog(std::string_view live, ReplayEnding ending);
-// The same, written to an empty file.
+// Like SealReplayLog, but writes to the empty file `fd`.
 Status SealReplayLogTo(std::string_view live, ReplayEnding ending, int fd);
 
 uint64_t ReplayChecksum(std::string_view bytes);

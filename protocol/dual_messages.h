@@ -1,5 +1,5 @@
-// What the two sides of a dual run say to each other; docs/internals/replay.md specifies it. Neither trusts
-// the other.
+// The messages between the device and the server in a dual run; docs/internals/replay.md specifies them.
+// Neither side trusts the other.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,8 @@
 
 namespace jankbox::protocol {
 
-// In the Upgrade header. Both shims must agree on more than these messages, so any such change renames it.
+// The value of the Upgrade header. The two shims must agree on more than these messages, so change the
+// version whenever they would not.
 inline constexpr char kDualProtocol[] = "jankbox-dual/1";
 inline constexpr size_t kMaxLogPiece = 64 << 10;
 
@@ -19,7 +20,7 @@ struct Heartbeat {
   JB_WIRE_FIELDS()
 };
 
-// More of the log. Both texts continue those of the last piece.
+// The next part of the log. `names` and `records` continue those of the previous piece.
 struct LogPiece {
   bool serial = false;
   std::string names;
@@ -34,7 +35,8 @@ struct LogEnd {
   JB_WIRE_FIELDS(by_signal, value)
 };
 
-// An EarlyCall (replay/log/dual_handover.h). The device may ignore it, since the log will have the result.
+// Asks the device to perform an EarlyCall (replay/log/dual_handover.h). The device may ignore the request,
+// since the log will have the result.
 struct EarlyAsk {
   uint64_t event = 0;
   uint32_t kind = 0;
@@ -54,11 +56,11 @@ struct ServerOutput {
   JB_WIRE_FIELDS(is_error_stream, bytes)
 };
 
-// The server's last word.
+// The server's final message.
 struct RunVerdict {
-  bool passed = false;  // It repeated the whole run, and any check found nothing.
-  std::string reason;   // If not, in one line.
-  std::string finding;  // In lines.
+  bool passed = false;  // The server replayed the whole run, and no checker found anything.
+  std::string reason;  // Why the run did not pass, in one line.
+  std::string finding;  // The checker's report, in several lines.
   JB_WIRE_FIELDS(passed, reason, finding)
 };
 

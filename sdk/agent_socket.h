@@ -17,13 +17,14 @@ class AgentSocket {
   void Close();
   // In a forked child, where the parent's senders do not exist.
   void CloseAfterFork();
-  // Wakes whoever polls it.
+  // Wakes any thread that is polling the socket.
   void Shutdown() const;
 
   // Never blocks. Returns 0 or -errno.
   int Send(const protocol::ToAgent& message, int passed = -1);
 
-  // -1 unless it is connected, and still ours: some apps close every descriptor that they did not open.
+  // Returns -1 unless the socket is connected and the descriptor is still ours. Some apps close every
+  // descriptor that they did not open.
   int fd() const;
 
  private:

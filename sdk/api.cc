@@ -66,8 +66,8 @@ template <class Record>
     Append(*attachment, MakeRecord<Record>({.name = name}, value));
 }
 
-// The fast path. Whatever is unusual (a thread's first event, a full block, a fork) starts over in
-// EmitSlowly by a tail call, so this needs next to no frame.
+// The fast path. Anything unusual (a thread's first event, a full block, a fork) starts over in EmitSlowly by
+// a tail call, so this function needs almost no stack frame.
 template <class Record>
 [[gnu::always_inline]] inline void Emit(uint32_t name, int64_t value = 0) {
   const Attachment* attachment = current_attachment.load(std::memory_order_acquire);
@@ -105,7 +105,7 @@ void FinishFrame(uint64_t frame) {
   }
 }
 
-// A thread that ends while armed is not frozen.
+// Disarms the heartbeat when this thread ends, so that the end is not taken for a freeze.
 void DisarmAtThreadExit() {
   static pthread_key_t key;
   static const bool has_key = pthread_key_create(&key, [](void*) { jankbox_heartbeat(0); }) == 0;
@@ -136,7 +136,7 @@ void AttachForShim(const char* const* operations, size_t count, int log_memfd) {
 }
 
 void NoteCall(const FinishedCall& call) {
-  // Not Attached(): in a forked child that would take a lock.
+  // Attached() is avoided here, because in a forked child it would take a lock.
   const Attachment* attachment = current_attachment.load(std::memory_order_acquire);
   if (attachment == nullptr) return;
   const Unrecorded unrecorded;

@@ -12,8 +12,8 @@ char* MappingSlots::Map(int fd, size_t size) {
   // room for a third pool, even for a moment.
   const bool replaces = slot.size >= size;
   const size_t first_size = replaces ? 1 : size;
-  // Mapped without access first: in an app that locks all its memory, the kernel would otherwise fill in
-  // the pool's whole address range.
+  // The file is mapped without access first. In an app that locks all its memory, the kernel would otherwise
+  // allocate the pool's whole address range.
   void* const first = mmap(nullptr, first_size, PROT_NONE, MAP_SHARED | MAP_NORESERVE, fd, 0);
   if (first == MAP_FAILED) return nullptr;
   munlock(first, first_size);

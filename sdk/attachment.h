@@ -17,15 +17,15 @@ struct Attachment {
   protocol::Welcome terms;
 };
 
-// Null while detached. Callers hold no reference on it, since a count would cost more than the write.
-// So nothing that it points to is ever freed or unmapped, only reused two attachments later.
+// Null while detached. Callers hold no reference to the attachment, since a reference count would cost more
+// than the write. So its memory is never freed or unmapped, only reused two attachments later.
 [[gnu::visibility("hidden")]] extern std::atomic<const Attachment*> current_attachment;
 
-// Address space for one shared file after another. A thread that was preempted in the middle of a call
-// may use the last mapping at any later time, so that one stays, and the one before it is replaced in place.
+// Maps a series of shared files, two at a time. A thread that was preempted in the middle of a call may use
+// the previous mapping at any later time, so that mapping stays, and the one before it is replaced in place.
 class MappingSlots {
  public:
-  // Null on failure.
+  // Returns null on failure.
   char* Map(int fd, size_t size);
 
  private:

@@ -107,7 +107,7 @@ int Link::OpenRecorded(protocol::Recorded recorded, int log_memfd) {
     OfferLog();
     if (thread_) return 0;
   }
-  // Not the program's own name: an app's name reaches the server in the clear.
+  // The program's own name is not used, because an app's name reaches the server in the clear.
   return Open("unnamed", "");
 }
 
@@ -201,7 +201,8 @@ void Link::Serve() {
   while (!stopping_) {
     const int socket = socket_.fd();
     if (socket >= 0) {
-      // The timeout only matters if the app closes the descriptor, after which nothing would wake this.
+      // The timeout only matters if the app closes the descriptor, after which nothing else would wake this
+      // thread.
       AwaitReadable(socket, 5000);
     } else {
       const Nanos until = MonoNow() + retry;
@@ -229,7 +230,7 @@ void Link::Serve() {
 bool Link::Connect(const protocol::Hello& hello) {
   const auto connects = [&](const std::string& path) { return socket_.Connect(path); };
   if (std::none_of(socket_paths_.begin(), socket_paths_.end(), connects)) return false;
-  // A new page each time: heartbeats and frames were not kept up while detached.
+  // Each connection gets a new page, because heartbeats and frames were not updated while detached.
   const auto page = MakeFixedMemoryFile("jankbox-watch", sizeof(protocol::WatchPage));
   char* memory = page ? watch_pages_.Map(page->get(), sizeof(protocol::WatchPage)) : nullptr;
   if (memory == nullptr || socket_.Send(hello, page->get()) != 0) {

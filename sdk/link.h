@@ -25,7 +25,7 @@ class Link {
   static Link& Get();
 
   int Open(std::string_view app, std::string_view version);
-  // For the replay shim. Opens unless the app has.
+  // For the replay shim: offers the log to the agent, and opens the link unless the app already has.
   int OpenRecorded(protocol::Recorded recorded, int log_memfd);
   void Close();
   uint32_t Intern(std::string_view text);

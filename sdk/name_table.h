@@ -11,9 +11,11 @@
 
 namespace jankbox::sdk {
 
+// The names that the process has interned. The process assigns the ids, so they stay valid with no agent and
+// across agents. Not thread-safe.
 class NameTable {
  public:
-  // Zero when the table is full.
+  // Returns zero when the table is full.
   uint32_t Intern(std::string_view text);
 
   // Sends the names that this connection has not had, as far as the socket has room.

@@ -7,6 +7,7 @@
 
 namespace jankbox::sdk {
 
+// A descriptor of the SDK's, in a process whose app may close it and reuse its number.
 class OwnDescriptor {
  public:
   void Copy(int fd) {
@@ -18,7 +19,7 @@ class OwnDescriptor {
     fstat(fd_, &identity_);
   }
 
-  // -1 unless it is still the file that was copied.
+  // Returns -1 unless the descriptor is still the file that was copied.
   int get() const {
     struct stat now {};
     const bool same =

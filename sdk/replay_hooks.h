@@ -1,5 +1,5 @@
-// Where the SDK and the replay shim meet. Each library exports one table, and neither needs the other:
-// the SDK binds the shim's table weakly, and the shim finds the SDK's with dlsym. Nothing here needs linking.
+// The interface between the SDK and the replay shim. Each library exports one table of functions and binds
+// the other's weakly, so neither needs the other to be loaded or linked.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 
 namespace jankbox::sdk {
 
-// Both tables start with it. Each side ignores a table of another version.
+// Both tables start with this version. Each side ignores a table of another version.
 inline constexpr uint32_t kHooksVersion = 1;
 
 enum class ShimMode : uint8_t { kOff, kRecording, kReplaying };
@@ -27,8 +27,9 @@ struct ShimHooks {
   uint32_t version;
   ShimMode (*mode)();
 
-  // Between these two, the calling thread's libc calls go straight to libc, and a thread that it creates is
-  // not the app's. They nest, and keep errno. The SDK's own thread enters first of all and never leaves.
+  // Between `enter` and `leave`, the calling thread's libc calls go straight to libc, and a thread that it
+  // creates does not count as the app's. The calls nest, and keep errno. The SDK's own thread calls `enter`
+  // first of all, and never `leave`.
   void (*enter)();
   void (*leave)();
 
@@ -38,8 +39,8 @@ struct ShimHooks {
   // The app is at a safe point. A replay from a checkpoint runs from the program's start to its first safe
   // point, is told kRestore there, and goes on with the calls that followed the checkpoint.
   SafePoint (*safe_point)();
-  // The answers to kSave and kRestore. The app's callback runs between enter and leave, and these after.
-  // `state` is null if the app could not save.
+  // The replies to kSave and kRestore. The app's callback runs between `enter` and `leave`, and these two are
+  // called afterwards. `state` is null if the app could not save.
   void (*saved)(const void* state, size_t size);
   void (*restored)(bool succeeded);
 };
@@ -51,7 +52,8 @@ struct FinishedCall {
   uint64_t size = 0;       // The bytes that it asked to move, if any.
   int64_t result = 0;
   int error = 0;
-  int64_t start_mono_ns = 0;  // It ends now. Zero, for a call that cannot wait, saves reading the clock.
+  // The call ends now. Zero, for a call that cannot wait, saves reading the clock.
+  int64_t start_mono_ns = 0;
 };
 
 // The SDK's table, `jankbox_sdk_hooks`, for a shim that is recording. Each function enters and leaves by
@@ -59,8 +61,9 @@ struct FinishedCall {
 struct SdkHooks {
   uint32_t version;
 
-  // Call it first, once. It connects without waiting for a jankbox_open that may never come. Every
-  // agent that it meets is offered the live log (events/replay_log.h), whose descriptor is duplicated.
+  // Call this first, and once. It connects without waiting for a jankbox_open that may never come. The live
+  // log (events/replay_log.h), whose descriptor is duplicated, is offered to every agent that the SDK
+  // connects to.
   void (*attach)(const char* const* operations, size_t count, int log_memfd);
 
   // Nonzero while note_call may have an agent to tell. Read it with a relaxed atomic load.

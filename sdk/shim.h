@@ -7,7 +7,7 @@
 
 namespace jankbox::sdk {
 
-// Null unless the shim is loaded.
+// Returns null unless the shim is loaded.
 inline const ShimHooks* Shim() {
   const ShimHooks* hooks = &jankbox_shim_hooks;
   return hooks != nullptr && hooks->version == kHooksVersion ? hooks : nullptr;
@@ -15,7 +15,7 @@ inline const ShimHooks* Shim() {
 
 inline bool IsReplaying() { return Shim() != nullptr && Shim()->mode() == ShimMode::kReplaying; }
 
-// What the SDK does depends on the agent, which a replay lacks, so none of its libc calls may reach a log.
+// Keeps the thread's libc calls out of the log. The SDK's calls depend on the agent, which a replay lacks.
 class Unrecorded {
  public:
   Unrecorded() {
@@ -31,7 +31,7 @@ class Unrecorded {
   const ShimHooks* const shim_ = Shim();
 };
 
-// What `work` gives; in a replay, what it gave.
+// Returns the result of `work`, and logs it when recording. A replay returns the logged result instead.
 template <class Work>
 auto Logged(SdkCall call, Work work) {
   using Value = decltype(work());

@@ -9,8 +9,9 @@
 
 namespace jankbox::sdk {
 
-// Initial-exec, since the general model costs a call for each event. Zero until it is known. Under the
-// replay shim it stays zero, which sends every event down the slow path, where the shim is bypassed.
+// These use initial-exec TLS, since the general model costs a call for each event. An id is zero until it is
+// known. Under the replay shim cached_thread_id stays zero, which sends every event down the slow path, where
+// the shim is bypassed.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local uint32_t cached_thread_id = 0;
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local uint32_t thread_id_under_shim = 0;
 

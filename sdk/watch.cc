@@ -12,7 +12,7 @@ static_assert(sizeof(WatchedFrame) == 40 && sizeof(WatchedThread) == 24 &&
               offsetof(WatchPage, open_frames) == 32);
 static_assert(std::atomic<Nanos>::is_always_lock_free);
 
-// The first slot that `accept` takes, searching from the one that `key` prefers.
+// Returns the first slot that `accept` takes, searching from the slot that `key` hashes to.
 template <class Slot, class Predicate>
 Slot* Probe(Slot (&slots)[WatchPage::kSlots], uint64_t key, Predicate accept) {
   for (size_t step = 0; step < WatchPage::kSlots; ++step) {

@@ -17,13 +17,15 @@ struct OpenFrame {
   uint32_t tid = 0;
 };
 
-// With every slot taken, as in an app that leaks frames, it displaces an earlier frame and counts that.
+// If every slot is taken, as in an app that leaks frames, this displaces an earlier frame and counts it as
+// unwatched.
 void WatchFrame(protocol::WatchPage& page, const OpenFrame& frame);
-// Nothing, if the frame is not open. Of two threads that race, one gets it.
+// Returns nullopt if the frame is not open. If two threads race, only one gets the frame.
 std::optional<OpenFrame> UnwatchFrame(protocol::WatchPage& page, uint64_t frame);
 void CountFrame(protocol::WatchPage& page, Nanos duration, Nanos budget);
 
-// Arms the thread for `timeout` more, or disarms it with zero. Returns the silence if this beat is late.
+// Arms the thread's heartbeat for another `timeout`, or disarms it with zero. If this beat is late, returns
+// the span since the previous one.
 std::optional<protocol::Overdue> Beat(protocol::WatchPage& page, uint32_t tid, Nanos now, Nanos timeout);
 
 }  // namespace jankbox::sdk

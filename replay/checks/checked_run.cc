@@ -55,7 +55,7 @@ std::string ReadStartOf(int fd) {
 Result<SandboxOutcome> RunChecked(const SandboxSpec& spec, bool under_memcheck,
                                   std::vector<Finding>& findings, bool stop_at_finding) {
   SandboxSpec checked = spec;
-  // Of a fixed size, since the sandbox could otherwise grow it past its limit on memory.
+  // The file has a fixed size, since the sandbox could otherwise grow it past its memory limit.
   const Fd report = JB_TRY(MakeFixedMemoryFile("jankbox-memcheck", kMaxReportBytes));
   AddSanitizerOptions(checked.environment, stop_at_finding);
   if (under_memcheck) JB_TRY(WrapInMemcheck(checked, report.get(), stop_at_finding));

@@ -1,5 +1,5 @@
-// Puts one run in the sandbox under a checker, and turns what that reports into findings. A sanitizer is
-// built into its executable, so every run is ready for one.
+// Runs a replay in the sandbox under a checker, and turns the checker's reports into findings. A sanitizer is
+// built into the executable, so every run is set up as if it had one.
 #pragma once
 
 #include <vector>
@@ -9,8 +9,8 @@
 
 namespace jankbox::replay {
 
-// As RunInSandbox, with `spec.on_output` set. Sanitizers report on stderr, so the program's own must go
-// elsewhere. What is written there is held back, and passed on at the end unless it held a finding.
+// Like RunInSandbox, but `spec.on_output` must be set. Sanitizers report on stderr, so the program's own
+// error output must go elsewhere. Stderr is held back, and passed on at the end unless it held a finding.
 Result<SandboxOutcome> RunChecked(const SandboxSpec& spec, bool under_memcheck,
                                   std::vector<Finding>& findings, bool stop_at_finding = false);
 

@@ -15,7 +15,8 @@ bool Mentions(std::string_view text, std::initializer_list<std::string_view> par
                      [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
-// Not the checker's, the shim's, the C or C++ library's, or inlined from one of their headers.
+// Returns false for code of the checker, the shim and the C and C++ libraries, including code inlined from
+// their headers.
 bool IsProgramsOwn(const StackFrame& frame) {
   return !Mentions(frame.module, {"/libc.so", "/libm.so", "/ld-linux", "/libstdc++", "/libasan", "/libtsan",
                                   "/libubsan", "/libclang_rt", "/vgpreload_", "/libjankbox"}) &&

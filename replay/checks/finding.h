@@ -11,10 +11,10 @@
 
 namespace jankbox::replay {
 
-// Empty text and line zero are "not known".
+// An empty string, or line zero, means that the value is unknown.
 struct StackFrame {
   std::string module;   // The executable or library.
-  uint64_t offset = 0;  // Within it. Zero from memcheck, which resolves frames by itself.
+  uint64_t offset = 0;  // Within the module. Zero from memcheck, which resolves frames by itself.
   std::string function;
   std::string file;
   uint32_t line = 0;
@@ -31,18 +31,20 @@ struct Finding {
   std::string checker;  // memcheck, asan, ubsan or tsan.
   std::string kind;     // Such as heap-buffer-overflow, invalid-write or data-race.
   std::string message;
-  // The innermost frame of the first stack that is the program's own.
+  // The finding's location: the innermost frame of the first stack that is in the program's own code.
   std::string function;
   std::string file;
   uint32_t line = 0;
-  std::vector<FindingStack> stacks;  // Where it happened, and then such as where the block was allocated.
+  // The first is where it happened; others show, say, where the block was allocated.
+  std::vector<FindingStack> stacks;
   JB_WIRE_FIELDS(checker, kind, message, function, file, line, stacks)
 };
 
-// Fills in each one's place from its resolved stack, and keeps one finding of a kind for each place.
+// Fills in each finding's location from its resolved stack, and drops findings that repeat a kind and a
+// location.
 void LocateFindings(std::vector<Finding>& findings);
 
-// Lines that are safe on a terminal.
+// Returns lines that are safe to print on a terminal.
 std::string FindingText(const Finding& finding);
 JsonValue FindingsJson(const std::vector<Finding>& findings);
 

@@ -1,5 +1,5 @@
-// Valgrind's XML (protocol 4) has each element with text on a line of its own. Reading it by lines also
-// serves for the half of a document that a killed run leaves.
+// Parses memcheck's XML (protocol 4), which has each element with text on a line of its own. Parsing by lines
+// also works on the partial document that a killed run leaves.
 #include "base/text.h"
 #include "replay/checks/reports.h"
 

@@ -1,4 +1,5 @@
-// Reads what checkers print. Both take any bytes, even a report that was cut off, and keep a bounded part.
+// Parses the reports of sanitizers and of memcheck. Both parsers accept any bytes, even a report that was cut
+// off, and keep a bounded part.
 #pragma once
 
 #include <string_view>
@@ -17,7 +18,7 @@ inline constexpr size_t kMaxReportLine = 1024;
 inline constexpr std::string_view kSanitizerFrameMark = "#frame";
 inline constexpr std::string_view kSanitizerFrameFormat = "#frame %o %m";
 
-// Their frames have only a module and an offset.
+// The frames of these findings have only a module and an offset.
 std::vector<Finding> ReadSanitizerReports(std::string_view text);
 std::vector<Finding> ReadMemcheckXml(std::string_view xml);
 

@@ -1,3 +1,4 @@
+// Parses the text that ASan, TSan and UBSan print on stderr.
 #include <algorithm>
 #include <optional>
 

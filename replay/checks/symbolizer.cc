@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kMaxModules = 32;
 
-// By offset: the frames that it stands for, innermost first.
+// For each offset in a module, its frames: one for each level of inlining, innermost first.
 using ResolvedOffsets = std::map<uint64_t, std::vector<StackFrame>>;
 
 // "FILE:LINE", perhaps followed by " (discriminator N)". What is not known is "??" or "?".
@@ -24,7 +24,7 @@ void ReadPlace(std::string_view place, StackFrame& frame) {
   if (frame.line != 0) frame.file = Truncated(place.substr(0, colon), kMaxReportLine);
 }
 
-// Each address is echoed, and followed by a function and a place for each level of inlining.
+// addr2line echoes each address, and then prints a function and a location for each level of inlining.
 void ReadAddr2line(std::string_view output, const std::string& module, ResolvedOffsets& offsets) {
   const std::vector<std::string_view> lines = Split(output, '\n');
   auto current = offsets.end();
@@ -54,7 +54,7 @@ Status ResolveModule(const std::string& module, ResolvedOffsets& offsets, const 
       }};
   for (const SandboxFile& file : spec.files) lseek(file.fd, 0, SEEK_SET);
   for (const auto& entry : offsets) spec.command.push_back(Format("{:#x}", entry.first));
-  // A module that it cannot read keeps its offsets, which say more than an error would.
+  // If addr2line cannot read the module, its frames keep their offsets, which say more than an error would.
   JB_TRY(RunInSandbox(spec));
   ReadAddr2line(output, module, offsets);
   return {};
@@ -77,6 +77,8 @@ void ReplaceFrames(FindingStack& stack, const std::map<std::string, ResolvedOffs
 
 }  // namespace
 
+// Adds functions, files and lines to the frames that have only an offset, and a frame for each inlined call.
+// A report can name any path, so addr2line runs in a sandbox that sees only what the replay saw.
 Status Symbolize(std::vector<Finding>& findings, const SandboxSpec& ran_in) {
   std::map<std::string, ResolvedOffsets> modules;
   for (const Finding& finding : findings) {

@@ -1,4 +1,5 @@
-// Messages over a link, each as its size in four bytes and then its wire form. No call blocks.
+// Sends and receives messages over a ByteLink, each as its size in four bytes and then its wire form. No call
+// blocks.
 #pragma once
 
 #include <poll.h>
@@ -16,24 +17,25 @@ namespace jankbox::replay {
 class MessageLink {
  public:
   static constexpr size_t kMaxMessage = 128 << 10;
-  // Well within a proxy's patience with a silent connection.
+  // Well below the idle timeout of a proxy.
   static constexpr Nanos kHeartbeatInterval = 5 * kSecond;
 
-  // `link` must outlive it. `patience` is for a peer that says nothing.
+  // `link` must outlive the MessageLink.
   MessageLink(ByteLink& link, Nanos patience, Nanos now)
       : link_(link), patience_(patience), last_heard_(now), last_heartbeat_(now) {}
 
-  // Both only queue it.
+  // Both only queue the message; Tick sends it.
   void SendEncoded(std::string_view message);
   template <class Message>
   void Send(const Message& message) {
     SendEncoded(wire::Encode(message));
   }
-  // Whoever has more to send than small messages waits for this.
+  // A sender of anything but small messages waits until this is true.
   bool has_room() const { return queued_.size() < 2 * kMaxMessage; }
   bool is_flushed() const { return queued_.empty() && unsent_.empty(); }
 
-  // Nothing, until a whole one has arrived. The error for one that is not a Message has the code EBADMSG.
+  // Returns nullopt until a whole message has arrived. A malformed message gives an error with the code
+  // EBADMSG.
   template <class Message>
   Result<std::optional<Message>> Receive() {
     const std::optional<std::string_view> bytes = JB_TRY(ReceiveEncoded());
@@ -43,13 +45,13 @@ class MessageLink {
     return message;
   }
 
-  // Sends what the link takes, with a heartbeat when one is due. Fails once the peer has been silent for too
-  // long, which it cannot be while we are not `listening`.
+  // Sends as much as the link accepts, and a heartbeat when one is due. Fails once the peer has been silent
+  // for the idle timeout. Time during which the caller is not `reading` does not count.
   Status Tend(Nanos now, bool listening = true);
   pollfd Watch(bool listening = true) const;
 
  private:
-  // Valid until the next call.
+  // The returned view is valid until the next call.
   Result<std::optional<std::string_view>> ReceiveEncoded();
 
   ByteLink& link_;

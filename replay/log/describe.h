@@ -1,4 +1,4 @@
-// Logs and their events in words that are safe on a terminal.
+// Describes logs and their events, as JSON or as text that is safe to print on a terminal.
 #pragma once
 
 #include <string>
@@ -17,7 +17,7 @@ std::string DescribeEnding(events::ReplayEnding ending);
 
 std::string SummaryText(const Log& log);
 std::string SummaryJson(const Log& log);
-// One line, ended.
+// Each returns one line, with its newline.
 std::string EventText(const Event& event);
 std::string EventJson(const Event& event);
 

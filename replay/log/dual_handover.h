@@ -9,7 +9,7 @@
 
 namespace jankbox::replay {
 
-// All that a server can ask a device to do early.
+// The only calls that a server can ask a device to perform before the device's program reaches them.
 struct EarlyCall {
   enum Kind : uint32_t {
     kClock,   // `parameter` is the clock's id, and the result its nanoseconds, in 8 bytes.
@@ -27,14 +27,16 @@ struct EarlyCall {
 inline constexpr uint32_t kMaxEarlyRandom = 256;
 inline constexpr uint32_t kMaxEarlyInput = 64 << 10;
 
-// On the device: a path that opens an EarlyResults. Its name hides it along with the recorder's others.
+// On the device, this variable holds a path that opens an EarlyResults. Its name starts with kRecordVariable,
+// so the shim hides it from the program.
 inline constexpr char kDualVariable[] = "JANKBOX_RECORD_DUAL";
 
 // Calls that `jankbox dual` has performed for the program, which takes them in order.
 //
-// Whoever moves `frontier` past an event decides its result: the shim by performing the call, or `jankbox
-// dual` by having put it in `results` first. The shim closes the frontier for good once the run has taken any
-// way that a server could not have foreseen. So a result is never used out of turn, and no clock runs back.
+// The side that moves `next_undecided` past an event decides the event's result: the shim by performing the
+// call, or `jankbox dual` by having put it in `results` first. The shim sets kClosed for good once the run
+// does anything that the server could not have predicted. So no result is used out of order, and no clock
+// runs backwards.
 struct EarlyResults {
   static constexpr uint64_t kClosed = UINT64_MAX;
   static constexpr size_t kCapacity = 1024;
@@ -50,7 +52,7 @@ struct EarlyResults {
   Entry results[kCapacity];
 };
 
-// On the server, beside the descriptors of handover.h.
+// The descriptors that the server's shim inherits, in addition to those of shim_interface.h.
 inline constexpr int kGrowingLogFd = 220;  // A live log, as far as it has arrived.
 inline constexpr int kMailboxFd = 221;
 inline constexpr int kAskFd = 222;  // A pipe that takes EarlyCalls, one at a time.
@@ -58,8 +60,8 @@ inline constexpr int kAskFd = 222;  // A pipe that takes EarlyCalls, one at a ti
 // A shared page, which the server only writes.
 struct Mailbox {
   uint32_t may_run_ahead;
-  std::atomic<uint32_t> changes;   // A futex. It moves on after every change here or in the log.
-  std::atomic<uint64_t> answered;  // The event that the rest is the result of.
+  std::atomic<uint32_t> changes;  // A futex, incremented after every change here or in the log.
+  std::atomic<uint64_t> answered;  // The event whose result is in `size` and `bytes`.
   uint32_t size;
   char bytes[kMaxEarlyInput];
 };

@@ -1,9 +1,10 @@
 // For operation shipping: the files whose content a log leaves out. The shim includes this, so it needs no
 // library.
 //
-// Recording follows the regular files that were in the shipped folder, and any file that the program fills
-// from empty. It saves each as it was at its first use, and logs only where reads and writes fell. Replay
-// makes those reads and writes on working copies. Names play no part, so neither side resolves a path.
+// Recording tracks the regular files that were in the shipped folder, and any file that the program fills
+// from empty. It saves each as it was at its first use, and logs only the offsets and sizes of reads and
+// writes. Replay repeats those reads and writes on working copies. Files are identified by number, so neither
+// side resolves a path.
 #pragma once
 
 #include <atomic>
@@ -30,15 +31,15 @@ struct FileId {
 
 struct FollowedFile {
   FileId id;                   // Only in recording.
-  uint64_t start;              // Among the contents.
-  uint64_t first_size;         // How much was saved there.
-  uint64_t capacity;           // Recording finds how much room it needs, and replay keeps within that.
-  std::atomic<uint64_t> size;  // Its copy is all zeros from here on.
+  uint64_t start;  // The offset of this file in the file of contents.
+  uint64_t first_size;  // The file's size at its first use, which is how much was saved.
+  uint64_t capacity;  // The room that the working copy needs. Recording finds it, and replay keeps within it.
+  std::atomic<uint64_t> size;  // The working copy is all zeros from this offset on.
   uint64_t position;           // Where its last read or write ended.
   uint64_t was_read;
 };
 
-// In recording, `base_count` sorted FileIds follow it: the folder's files.
+// In recording, the table is followed by `base_count` sorted FileIds, which are the shipped folder's files.
 struct FileTable {
   char contents_path[48];
   uint64_t base_count;

@@ -1,4 +1,5 @@
-// What the recorder and the runner tell the shim, and what it tells the runner.
+// The variables, descriptors and shared memory through which the recorder and the replay runner talk to the
+// shim.
 #pragma once
 
 #include <atomic>
@@ -11,12 +12,14 @@ namespace jankbox::replay {
 inline constexpr char kRecordVariable[] = "JANKBOX_RECORD";     // A path that opens the live log.
 inline constexpr char kKeepVariable[] = "JANKBOX_RECORD_KEEP";  // Further variables to log, as ",A,B,".
 inline constexpr char kReplayVariable[] =
-    "JANKBOX_REPLAY";  // The executable. In any other, the shim is idle.
+    "JANKBOX_REPLAY";  // The executable to replay. In any other, the shim is idle.
 
-// Descriptors that a replayed program inherits. The program's own 1 and 2 carry only what got past the shim.
+// Descriptors that a replayed program inherits. The program's own 1 and 2 carry only output that bypassed the
+// shim.
 inline constexpr int kLogFd = 200;
 inline constexpr int kProgressFd = 201;
-inline constexpr int kOutputFd = 202;  // What matched the log, in pieces that each start with an OutputPiece.
+// Output that matched the log, in pieces that each start with an OutputPiece.
+inline constexpr int kOutputFd = 202;
 
 struct OutputPiece {
   uint32_t stream;  // 1 or 2.
@@ -25,13 +28,14 @@ struct OutputPiece {
 
 inline constexpr size_t kMaxArguments = 1024;
 
-// A signal that a program brings on itself. Replay must meet it again, where others are taken from the log.
+// Returns whether a program raises `signal` by its own fault. Such a signal must really happen again in
+// replay; other signals are taken from the log.
 constexpr bool IsCrash(uint32_t signal) {
   return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL || signal == SIGABRT ||
          signal == SIGTRAP;
 }
 
-// A shared page. The runner trusts it as little as it does the log.
+// The shared page on which the shim reports to the runner. The runner trusts it as little as it does the log.
 struct Progress {
   enum State : uint32_t { kNotStarted, kRunning, kReachedEnd, kDiverged };
   enum Problem : uint32_t { kOtherCall, kOtherPayload, kCallAfterEnd, kCannotRepeat, kRanAhead };

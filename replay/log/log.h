@@ -14,7 +14,7 @@
 
 namespace jankbox::replay {
 
-// The recorded program, in the log's words: none of it may be trusted.
+// The recorded program, as the log describes it. None of this may be trusted.
 struct Program {
   std::string path;
   std::string build_id;  // In hex; empty when it has none.
@@ -22,7 +22,7 @@ struct Program {
   std::string folder;
   std::vector<std::string> arguments;
   std::vector<std::string> environment;
-  std::vector<std::string> libraries;  // Those that it loaded, some more than once.
+  std::vector<std::string> libraries;  // The libraries that it loaded; some appear more than once.
 };
 
 struct Event {

@@ -11,7 +11,8 @@ namespace jankbox::replay {
 inline constexpr size_t kMaxVarint = 10;
 inline constexpr uint32_t kMainThread = 1;
 
-// What starts each of a call's arguments. A higher byte is the number `byte - kSmallNumbers`.
+// The first byte of each of a call's arguments. A byte of kSmallNumbers or more is the number `byte -
+// kSmallNumbers`.
 enum class Tag : uint8_t { kNull, kNumber, kText, kData, kSmallNumbers };
 
 constexpr uint64_t Zigzag(int64_t value) {
@@ -25,7 +26,8 @@ inline char* PutVarint(char* out, uint64_t value) {
   return out;
 }
 
-// Once a read fails, ok() is false and every later read gives zero or nothing.
+// Reads values from a byte range. Once a read fails, ok() is false and every later read returns zero or
+// nothing.
 class Cursor {
  public:
   constexpr Cursor() = default;
@@ -55,7 +57,7 @@ class Cursor {
     return {at_ - size, static_cast<size_t>(size)};
   }
 
-  // The next item of a payload. False at the payload's end.
+  // Reads the next item of a payload. Returns false at the payload's end.
   bool Item(std::string_view& item) {
     const uint64_t size_and_one = Varint();
     item = size_and_one == 0 ? std::string_view() : Bytes(size_and_one - 1);

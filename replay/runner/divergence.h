@@ -14,15 +14,16 @@ struct ReplayEnd {
   SandboxOutcome sandbox;
   SandboxLimits limits;
   bool debugged = false;
-  Nanos stalled_for = 0;        // If that is why it was stopped.
-  std::string unlogged_output;  // The start of what the program wrote past the shim.
+  Nanos stalled_for = 0;  // Nonzero if the replay was stopped because it stalled.
+  std::string unlogged_output;  // The start of any stdout that bypassed the shim.
   std::string complaint;        // The start of what the loader, libc or a tool wrote to stderr.
 };
 
-// Whether the logged run was ended by something other than the program, which replay need not wait for.
+// Returns whether something other than the program ended the logged run. Replay need not wait for such an
+// ending.
 bool EndsFromOutside(const Log& log);
 
-// Empty if it was the logged run.
+// Returns how the replay differed from the logged run, or an empty string if it did not.
 std::string FindDivergence(const Log& log, const ReplayEnd& end);
 
 }  // namespace jankbox::replay

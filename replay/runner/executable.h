@@ -1,4 +1,4 @@
-// What an ELF file says of itself. The file may be hostile.
+// Reads the machine and build id of an ELF file, which may be hostile.
 #pragma once
 
 #include <string>

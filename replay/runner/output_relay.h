@@ -16,20 +16,21 @@ namespace jankbox::replay {
 
 using OutputSink = std::function<void(int stream, std::string_view bytes)>;
 
+// Reads the output that the shim has checked against the log, in the order in which it was written.
 class OutputRelay {
  public:
-  // `sink` is called on a thread of the relay's. It may be empty.
+  // `sink` is called on the relay's own thread, and may be empty.
   static Result<std::unique_ptr<OutputRelay>> Start(OutputSink sink);
   ~OutputRelay() { Finish(); }
 
   int writing_end() const { return writing_end_.get(); }
   uint64_t bytes() const { return bytes_; }
-  // While it is, the program may be waiting for whoever reads our output.
+  // While this is true, the program may be blocked by a slow reader of our output.
   bool in_sink() const { return in_sink_; }
 
   // Waits until every other holder of the writing end has closed it.
   void Finish();
-  // Of both streams, in hex. Call it once, after Finish.
+  // Returns the hash of both streams together. Call it once, after Finish.
   std::string Sha256Hex();
 
  private:

@@ -8,12 +8,13 @@
 
 namespace jankbox::replay {
 
-// They lie in ../lib from this executable, or in its jankbox folder. Another machine's are in a folder of its
-// name.
+// Both libraries are in ../lib from this executable, or in ../lib/jankbox. Those for another machine are in a
+// subfolder named after it.
 Result<std::string> FindShim(const std::string& machine);
 Result<std::string> FindSdkLibrary(const std::string& machine);
 
-// The words that go before an executable of `machine`, to run it under qemu-user with `preload` loaded.
+// Returns the arguments to put before an executable of `machine`, to run it under qemu-user with `preload`
+// loaded.
 Result<std::vector<std::string>> EmulatorCommand(const std::string& machine, const std::string& preload);
 
 }  // namespace jankbox::replay

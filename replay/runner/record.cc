@@ -33,7 +33,7 @@ struct ProgramLaunch {
   std::string path;
   std::vector<std::string> arguments;
   std::map<std::string, std::string> variables;
-  std::vector<Fd> held;  // Files that it opens through our /proc folder.
+  std::vector<Fd> held;  // Files that the program opens through our /proc folder.
   const WatchedRun* watched = nullptr;
 };
 
@@ -71,7 +71,8 @@ Status AddShim(const RecordOptions& options, const std::string& machine, int log
 Result<ProgramLaunch> PlanLaunch(const RecordOptions& options, int log) {
   ProgramLaunch launch{JB_TRY(FindCommand(options.command.front())), options.command};
   if (access(launch.path.c_str(), X_OK) != 0) return FailErrno("cannot run {}", Quoted(launch.path));
-  // A script's interpreter is taken to be an ordinary program. If it is not, the shim never reports in.
+  // A script's interpreter is assumed to be a dynamically linked program. If it is not, the log says that the
+  // shim was never loaded.
   const Result<Executable> executable = ReadExecutable(launch.path);
   if (!executable) {
     JB_TRY(AddShim(options, ThisMachine(), log, launch));
@@ -86,7 +87,7 @@ Result<ProgramLaunch> PlanLaunch(const RecordOptions& options, int log) {
   std::vector<char*> arguments(launch.arguments.size() + 1);
   std::ranges::transform(launch.arguments, arguments.begin(), [](std::string& word) { return word.data(); });
   for (int fd = 0; launch.watched != nullptr && fd < 3; ++fd) dup2(launch.watched->standard[fd], fd);
-  // Programs hash and sort by address.
+  // Address randomization is turned off, because programs hash and sort by address.
   personality(personality(0xffffffff) | ADDR_NO_RANDOMIZE);
   sigprocmask(SIG_SETMASK, &mask, nullptr);
   execvp(launch.path.c_str(), arguments.data());
@@ -116,7 +117,7 @@ Result<ReplayEnding> RunProgram(ProgramLaunch& launch) {
   int status = 0;
   while (waitpid(pid, &status, WNOHANG) == 0) {
     siginfo_t info{};
-    // What a terminal sends has reached the program already.
+    // A signal from the terminal has already reached the program, so it is not forwarded.
     if (sigwaitinfo(&awaited, &info) > 0 && info.si_signo != SIGCHLD && info.si_code <= 0 &&
         info.si_pid != pid) {
       kill(pid, info.si_signo);
@@ -140,7 +141,7 @@ Result<Recording> RecordProgram(const RecordOptions& options) {
 
   ProgramLaunch launch = JB_TRY(PlanLaunch(options, memory.get()));
   JB_TRY(MakeFolders(ParentFolder(options.log_path)));
-  // Before the run, which may not be one that can be had again.
+  // The file is opened before the run, since the run may be impossible to repeat.
   const Fd file = JB_TRY(OpenFile(options.log_path, O_WRONLY | O_CREAT | O_TRUNC));
 
   struct stat status {};
@@ -157,7 +158,7 @@ Result<Recording> RecordProgram(const RecordOptions& options) {
   if (const Status written = finish(live.bytes(), logged, file.get()); !written) {
     return written.error().In(Printable(options.log_path));
   }
-  // A launcher, or a write that failed, may have left more.
+  // A launcher's earlier log, or a failed write, may have left the file longer than this log.
   if (is_regular && ftruncate(file.get(), lseek(file.get(), 0, SEEK_CUR)) != 0) {
     return FailErrno("cannot write {}", Printable(options.log_path));
   }

@@ -19,7 +19,7 @@ struct RecordOptions {
   std::string log_path;
   uint64_t max_log_bytes = 0;
   bool serial = false;
-  std::vector<std::string> kept_variables;  // Names, beyond those that every log holds.
+  std::vector<std::string> kept_variables;  // Variables to log, in addition to those that every log holds.
   std::string agent_socket;                 // If it exists, the program's calls go to the agent too.
   std::string shim;                         // Empty for the one beside this executable.
   int file_table = -1;                      // For a patch; see replay/log/followed_files.h.
@@ -33,7 +33,7 @@ struct Recording {
 // Signals sent to this process meanwhile are passed on to the program. Call it with no other thread running.
 Result<Recording> RecordProgram(const RecordOptions& options);
 
-// The same run with no shim and no log.
+// Runs the command as RecordProgram would, but with no shim and no log.
 Result<events::ReplayEnding> RunUnrecorded(const std::vector<std::string>& command);
 
 // A run whose log the caller reads as it grows.
@@ -41,16 +41,17 @@ struct WatchedRun {
   int live_log = -1;                     // A memory file that starts with a LiveReplayLog.
   std::array<int, 3> standard{0, 1, 2};  // The program's descriptors 0 to 2; each is that number, or above 2.
   std::map<std::string, std::string> variables;
-  // Threads that it starts are born with the passed signals blocked, as they must be.
+  // Called once the program has started. Threads that it creates inherit a mask that blocks the forwarded
+  // signals, as they must.
   std::function<void(pid_t)> on_start;
 };
 
-// As RecordProgram, but it writes no file, and takes only the command, the variables and the shim.
+// Like RecordProgram, but writes no file, and uses only the command, the variables and the shim of `options`.
 Result<events::ReplayEnding> RecordWatched(const RecordOptions& options, const WatchedRun& run);
 
-// The file that a shell would run for `name`.
+// Returns the file that a shell would run for `name`.
 Result<std::string> FindCommand(const std::string& name);
-// A path by which a child opens one of our descriptors.
+// Returns a path by which a child process can open one of our descriptors.
 std::string PathOfOurs(int fd);
 
 // Ends this process as the program ended.

@@ -14,7 +14,7 @@ namespace jankbox::replay {
 namespace {
 
 constexpr size_t kKeptStrayBytes = 1024;
-// What follows the last event of a run that was cut off may never make a call.
+// If the logged run was cut off, the program may never make another call after the last event.
 constexpr Nanos kGraceAfterLastEvent = 3 * kSecond;
 constexpr uint64_t kLargestLog = 4 * kGiB;
 
@@ -23,7 +23,7 @@ class StallWatch {
   StallWatch(const Log& log, const Progress& progress, Nanos timeout)
       : log_(log), progress_(progress), timeout_(timeout) {}
 
-  // How long the replay has stalled, or 0 if it has not.
+  // Returns the timeout that has passed with no event, or 0 if the replay has not stalled.
   Nanos Check(bool waiting_for_us) {
     const uint64_t events = progress_.events;
     if (events != events_ || waiting_for_us) since_ = MonoNow();
@@ -49,7 +49,7 @@ Result<Log> ReadLogFrom(bundle::ByteSource source) {
   std::string bytes;
   for (std::string_view piece; bytes.size() < sizeof(uint64_t) && !(piece = JB_TRY(source())).empty();)
     bytes += piece;
-  // A tar file starts with a name, and has its own mark further on.
+  // A bundle is a tar file, which starts with a file name and has its magic at this offset.
   constexpr size_t kTarMark = 257;
   if (!Log::LooksLikeOne(bytes) && bytes.size() > kTarMark && bytes.compare(kTarMark, 5, "ustar") == 0) {
     bool first = true;
@@ -92,7 +92,7 @@ Result<ReplayOutcome> Replay(const Log& log, const ReplayOptions& options) {
     };
     spec.on_output = [&](int stream, std::string_view bytes) {
       KeepStart(stream == STDOUT_FILENO ? end.unlogged_output : end.complaint, bytes);
-      // Such as what libc says before it aborts.
+      // Stderr that bypassed the shim is passed on, since it may be what libc prints before it aborts.
       if (stream == STDERR_FILENO && options.on_output && !options.grown_log)
         options.on_output(stream, bytes);
     };

@@ -24,28 +24,30 @@ struct ReplayOptions {
   bool trust_log = false;
   std::string shim;  // Empty for the one beside this executable.
   bool debug = false;
-  bool memcheck = false;          // A sanitizer needs no asking: it is built into the executable.
-  bool stop_at_finding = false;   // Every checker then ends the program at its first, as ASan does.
+  bool memcheck = false;  // Sanitizers need no option, since they are built into the executable.
+  bool stop_at_finding = false;  // Every checker ends the program at its first finding, as ASan does.
   Nanos stall_timeout = kMinute;  // The longest wait for the next event.
 
-  SandboxSpec sandbox;   // To start from: its limits, user, binds, files, hidden folders and keep_going.
+  // The base spec: its limits, user, binds, files, hidden folders and keep_going are used.
+  SandboxSpec sandbox;
   OutputSink on_output;  // Takes the program's output. Without one it is only hashed.
 
-  // For a log that is still arriving (replay/log/dual_handover.h), of which Replay is given only the start.
-  // When the program has ended, this gives the log to judge it by. It is told whether the program ended by
-  // itself, with nothing amiss so far. Only output that the shim has seen then reaches `on_output`.
+  // Set for a log that is still arriving (replay/log/dual_handover.h), of which Replay is given only the
+  // start. It is called when the program has ended, and returns the log to compare the replay with.
+  // `ended_cleanly` says that the program exited by itself, with no finding or divergence so far. When this
+  // is set, only output that the shim has seen reaches `on_output`.
   std::function<Result<Log>(bool seems_sound)> grown_log;
 };
 
 struct ReplayOutcome {
-  // Why this was not the logged run, in one line that names the event. Empty if it was: every event, and then
-  // the same ending.
+  // How the replay differed from the logged run, in one line that names the event. Empty if every event and
+  // the ending were the same.
   std::string divergence;
   uint64_t events_repeated = 0;
   uint64_t output_bytes = 0;
   std::string output_sha256;
   SandboxOutcome sandbox;
-  std::vector<Finding> findings;  // ASan ends the program at its first, which is a divergence too.
+  std::vector<Finding> findings;  // ASan ends the program at its first finding, which is also a divergence.
 
   bool faithful() const { return divergence.empty(); }
 };
@@ -53,10 +55,10 @@ struct ReplayOutcome {
 // Fails when the replay cannot be tried: the log is not replayable, or the executable is missing or wrong.
 Result<ReplayOutcome> Replay(const Log& log, const ReplayOptions& options);
 
-// From a log file, or from a bundle that carries one.
+// Reads a log file, or the log inside a bundle.
 Result<Log> LoadLog(const std::string& path);
 
-std::string OutcomeText(const Log& log, const ReplayOutcome& outcome);  // One line, not ended.
+std::string OutcomeText(const Log& log, const ReplayOutcome& outcome);  // One line, with no newline.
 std::string OutcomeJson(const Log& log, const ReplayOutcome& outcome);
 
 }  // namespace jankbox::replay

@@ -16,6 +16,7 @@ Status WriteAt(int fd, uint64_t offset, std::string_view bytes) {
 
 }  // namespace
 
+// Completes the file `fd`, to which the shim has moved the older records of `live`. The program has ended.
 Status FinishSpilledLog(std::string_view live, events::ReplayEnding ending, int fd) {
   const auto& state = *reinterpret_cast<const events::LiveReplayLog*>(live.data());
   const uint64_t commit = state.commit;
@@ -24,7 +25,8 @@ Status FinishSpilledLog(std::string_view live, events::ReplayEnding ending, int 
   const uint64_t end = events::kSpillOffset + commit;
   if (ftruncate(fd, static_cast<off_t>(end)) != 0) return FailErrno("cannot write");
 
-  // Empty names fill the room that the reason and the real ones leave.
+  // The records start at a fixed offset, so empty names pad the room that the reason and the real names
+  // leave.
   const std::string reason = events::WhyNotReplayable(live);
   events::ReplayFileHeader header{events::kReplayMagic, events::kReplayFormat, state.flags, ending};
   header.reason_size = reason.size();

@@ -17,7 +17,7 @@ namespace {
 constexpr const char* kProgramInside = "/jankbox/program";
 constexpr const char* kShimInside = "/jankbox/lib/libjankbox-replay.so";
 
-// The sandbox either has it already, or has something of its own there.
+// A system path is never mounted: the sandbox either has it already, or has something of its own there.
 bool IsSystemPath(const std::string& path) {
   const auto holds = [&](const char* top) { return (path + "/").starts_with(top); };
   return std::ranges::any_of(std::array{"/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/proc/", "/dev/"},
@@ -35,7 +35,7 @@ Result<std::string> ChooseExecutable(const Program& program, const ReplayOptions
   if (recorded && !options.trust_log) return Fail("no executable was given to replay the log with");
   const std::string& path = recorded ? program.path : options.executable;
   char real[PATH_MAX];
-  // One that is copied in may be a memory file, which has no real path.
+  // An executable that is copied in may be a memory file, which has no real path.
   const char* resolved = options.trust_log ? realpath(path.c_str(), real) : path.c_str();
   if (resolved == nullptr) {
     const Error error = FailErrno("cannot find the executable {}", Printable(path));
@@ -55,7 +55,7 @@ Result<std::string> ChooseExecutable(const Program& program, const ReplayOptions
   return std::string(resolved);
 }
 
-// Only ELF files, so that a log cannot bring a user's other files into view.
+// Only ELF files are mounted, so that a log cannot expose a user's other files.
 void MountLibraries(const Program& program, const std::string& executable, SandboxSpec& spec) {
   std::set<std::string> paths = {executable};
   for (const std::string& library : program.libraries) {
@@ -68,7 +68,7 @@ void MountLibraries(const Program& program, const std::string& executable, Sandb
   if (is_plain && !IsSystemPath(program.folder)) spec.working_folder = program.folder;
 }
 
-// The shim gives the program its logged environment. This is what the loader reads before that.
+// The shim restores the logged environment, but the loader reads its search path before the shim runs.
 Status SetLibrarySearch(const Program& program, const ReplayOptions& options, const std::string& machine,
                         Stage& stage) {
   constexpr std::string_view kSearch = "LD_LIBRARY_PATH=";
@@ -85,7 +85,8 @@ Status SetLibrarySearch(const Program& program, const ReplayOptions& options, co
   return {};
 }
 
-// Where it was in recording, if it can be: the length of its path moves the main thread's own address.
+// The shim keeps the path that it had in recording if possible, because the length of that path changes the
+// address of the main thread's descriptor.
 Result<std::string> PlaceShim(const ReplayOptions& options, const std::string& machine, Stage& stage) {
   const std::string path = AbsolutePath(options.shim.empty() ? JB_TRY(FindShim(machine)) : options.shim);
   const bool stays = options.trust_log && path.find_first_of(" :,") == std::string::npos;

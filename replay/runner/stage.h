@@ -10,7 +10,7 @@ namespace jankbox::replay {
 
 struct Stage {
   SandboxSpec spec;
-  std::vector<Fd> files;  // The spec refers to them.
+  std::vector<Fd> files;  // The spec borrows these descriptors.
 };
 
 Result<Stage> SetStage(const Log& log, const ReplayOptions& options);

@@ -19,7 +19,7 @@ namespace {
 constexpr const char* kSystemPaths[] = {
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc/alternatives", "/etc/ld.so.cache"};
 
-// Which of our descriptors the child gets, by its number there.
+// Maps each descriptor number in the child to one of our descriptors.
 class DescriptorPlan {
  public:
   void Place(int outside, int inside) { outside_of_[inside] = outside; }
@@ -30,7 +30,7 @@ class DescriptorPlan {
     return std::to_string(inside);
   }
 
-  // Copies each above every number in use, so that placing one cannot overwrite another.
+  // Duplicates each descriptor above every number in use, so that placing one cannot overwrite another.
   Result<std::map<int, Fd>> Stage() const {
     std::map<int, Fd> staged;
     for (const auto& [inside, outside] : outside_of_) {
@@ -44,7 +44,7 @@ class DescriptorPlan {
   std::map<int, int> outside_of_;
 };
 
-// Bubblewrap reads these from a file, which keeps a log's environment out of the process list.
+// Bubblewrap reads its options from a file, which keeps a log's environment out of the process list.
 class BubblewrapOptions {
  public:
   void Add(std::initializer_list<std::string_view> words) {
@@ -96,7 +96,7 @@ BubblewrapOptions OptionsFor(const SandboxSpec& spec, DescriptorPlan& descriptor
   for (const SandboxFile& file : spec.files)
     options.Add({"--perms", "0555", "--file", descriptors.PlaceAnywhere(file.fd), file.target});
   if (!IsInSystemView(spec.working_folder)) options.Add({"--dir", spec.working_folder});
-  // Both are memory, with no limit on their size.
+  // /dev and / are made read-only, because both are held in memory with no limit on their size.
   options.Add({"--remount-ro", "/dev", "--remount-ro", "/", "--chdir", spec.working_folder});
   for (const std::string_view entry : spec.environment) {
     const size_t equals = entry.find('=');
@@ -166,7 +166,7 @@ Result<LaunchedSandbox> LaunchSandbox(const SandboxSpec& spec, const std::array<
 
   std::vector<std::string> words{JB_TRY(FindSystemProgram("bwrap", "bubblewrap")), "--args",
                                  descriptors.PlaceAnywhere(options_file.get()), "--"};
-  // A debugger hands the terminal to and fro by process group, so its session must begin inside.
+  // A debugger passes the terminal between process groups, so its session must begin inside the sandbox.
   if (on_terminal) words.insert(words.end(), {JB_TRY(FindSystemProgram("setsid", "util-linux")), "-c", "-w"});
   words.insert(words.end(), spec.command.begin(), spec.command.end());
   std::vector<char*> arguments(words.size() + 1);

@@ -13,12 +13,12 @@ struct LaunchedSandbox {
   Fd status;  // A pipe. Bubblewrap writes "exit-code" to it only if the command itself ran.
 };
 
-// `standard` are its descriptors 0 to 2, unless the spec replaces them. The sandbox dies with the calling
-// thread.
+// `standard` are the sandbox's descriptors 0 to 2, unless the spec replaces them. The sandbox dies with the
+// calling thread.
 Result<LaunchedSandbox> LaunchSandbox(const SandboxSpec& spec, const std::array<int, 3>& standard,
                                       bool on_terminal);
 
-// The reading end, then the writing end.
+// Returns the reading end, and then the writing end.
 Result<std::array<Fd, 2>> MakePipe();
 
 }  // namespace jankbox::replay

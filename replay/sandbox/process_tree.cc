@@ -56,7 +56,7 @@ ProcessTree::Usage ProcessTree::Measure() {
       usage.threads += facts.threads;
       usage.resident_bytes += facts.resident_pages * getpagesize();
     } else if (ancestor == 0 || strangers.contains(ancestor)) {
-      // One whose parent has just gone is looked at again.
+      // A process whose parent has just exited does not get here, so the next call reads it again.
       strangers.insert(pid);
     }
   }
@@ -65,7 +65,7 @@ ProcessTree::Usage ProcessTree::Measure() {
 }
 
 void ProcessTree::Kill() {
-  // The sandbox dies with the root, but only once it has got as far as asking to.
+  // The sandbox dies with the root only once it has asked the kernel for that, so each member is killed too.
   kill(root_, SIGSTOP);
   Measure();
   for (const pid_t pid : members_) kill(pid, SIGKILL);

@@ -70,7 +70,7 @@ class Warden {
     return {};
   }
 
-  // Whether anything was ready.
+  // Returns whether any descriptor was ready.
   bool Relay(int timeout_ms) {
     pollfd watched[] = {{outputs_[0].get(), POLLIN},
                         {outputs_[1].get(), POLLIN},

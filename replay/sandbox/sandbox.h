@@ -22,8 +22,8 @@ namespace jankbox::replay {
 
 struct SandboxLimits {
   Nanos time = 5 * kMinute;  // kNever for a debugger.
-  // Resident, over all its processes, and checked a few times a second. Address space is not limited, since
-  // ASan and TSan reserve terabytes of it.
+  // The resident memory of all its processes, checked a few times a second. Address space is not limited,
+  // since ASan and TSan reserve terabytes of it.
   uint64_t memory_bytes = 2 * kGiB;
   uint64_t output_bytes = kGiB;     // Of stdout and stderr together.
   uint64_t tmp_bytes = 256 * kMiB;  // For each of /tmp and /dev/shm.
@@ -42,8 +42,8 @@ struct SandboxBind {
   bool writable = false;
 };
 
-// A copy, executable, of what `fd` holds from its position on. It needs no path outside, so it suits
-// another user. The target cannot lie under /usr.
+// An executable copy, inside the sandbox, of what `fd` holds from its position on. It needs no path outside,
+// so it works when the sandbox runs as another user. The target cannot be under /usr.
 struct SandboxFile {
   int fd = -1;
   std::string target;
@@ -57,7 +57,7 @@ struct SandboxDescriptor {
 struct SandboxSpec {
   std::vector<std::string> command;      // As for execvp, inside.
   std::vector<std::string> environment;  // NAME=value. LD_PRELOAD reaches the command, not bubblewrap.
-  std::string working_folder = "/";      // Made, empty, if it is not there.
+  std::string working_folder = "/";  // Created empty if it does not exist inside.
   std::vector<SandboxBind> binds;
   std::vector<SandboxFile> files;
   std::vector<SandboxDescriptor> descriptors;
@@ -65,11 +65,11 @@ struct SandboxSpec {
   SandboxLimits limits;
   std::optional<SandboxUser> user;  // Only root can give one.
 
-  // For a debugger: it reads our stdin. If that is a terminal, it gets a terminal of its own, joined to
-  // ours, so that Ctrl-C and job control work and it cannot type into our shell.
+  // For a debugger: the sandbox reads our stdin. If that is a terminal, the sandbox gets a terminal of its
+  // own, relayed to ours, so that Ctrl-C and job control work and it cannot type into our shell.
   bool interactive = false;
 
-  // Takes what it writes to descriptor 1 or 2. Without one, that goes to our own stdout and stderr.
+  // Receives what the sandbox writes to descriptor 1 or 2. If unset, that goes to our own stdout and stderr.
   std::function<void(int stream, std::string_view bytes)> on_output;
   // Asked a few times a second; false ends the run as kStopped.
   std::function<bool()> keep_going;
@@ -89,11 +89,11 @@ Result<SandboxOutcome> RunInSandbox(const SandboxSpec& spec);
 // Such as "it ran past its limit of 5 min".
 std::string DescribeEnd(const SandboxOutcome& outcome, const SandboxLimits& limits);
 
-// `nobody`, when we are root.
+// Returns the user `nobody` if this process is root, and otherwise nullopt.
 std::optional<SandboxUser> UnprivilegedUser();
 
-// The path of a program in the system's own folders, which are the same inside; else an error that names
-// the Debian package to install.
+// Returns the path of a program in the system's own folders, which are the same inside the sandbox. The error
+// names the Debian package to install.
 Result<std::string> FindSystemProgram(std::string_view name, std::string_view package);
 
 }  // namespace jankbox::replay

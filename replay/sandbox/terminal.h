@@ -10,6 +10,7 @@
 
 namespace jankbox::replay {
 
+// A pseudo-terminal for the sandbox. While it exists, our own terminal is raw, so every key passes through.
 class InnerTerminal {
  public:
   // Stdin must be a terminal.
@@ -18,7 +19,7 @@ class InnerTerminal {
 
   int our_end() const { return our_end_.get(); }
   Fd TakeInnerEnd() { return std::move(inner_end_); }
-  // Passes on what has been typed. False once stdin has ended.
+  // Passes on what has been typed. Returns false once stdin has ended.
   bool ForwardKeys() const;
   void CopySize() const;
 

@@ -26,19 +26,21 @@ namespace {
 using replay::Progress;
 using replay::Tag;
 
-constexpr size_t kLongestText = 300;  // A longer one goes by its hash. Three fit among the arguments.
+// A longer text is logged by its hash. Three texts of this size fit in kMaxArguments.
+constexpr size_t kLongestText = 300;
 constexpr size_t kPreviewSize = 32;
 
 constinit Site call_start("enter");
 constinit Lock output_lock;
 
-// TSan sees memcpy, but not the lock on a FILE's buffer.
+// TSan would see a memcpy into a FILE's buffer but not the FILE's lock, and so report a false race.
 void CopyUnseen(void* to, std::string_view from) {
   auto* out = static_cast<volatile char*>(to);
   for (const char byte : from) *out++ = byte;
 }
 
-// ASan checks what a program writes in its own stand-in for the call, which a replay never reaches.
+// ASan checks the buffer of a write in its own interceptor, which a replay never reaches, so the check is
+// made here.
 void ShowAsanTheRead(const iovec& part) {
   if (__asan_region_is_poisoned == nullptr || !Replaying()) return;
   if (const char* bad = __asan_region_is_poisoned(part.iov_base, part.iov_len))
@@ -116,7 +118,8 @@ Call& Call::Data(const iovec* parts, size_t count) {
   return *this;
 }
 
-// In serial mode the turn does not pass before a call starts, which orders it well enough.
+// Serial mode needs no start event: the turn does not pass before a call starts, which already orders the
+// start.
 bool Call::HasStartEvent() const {
   return process.threaded && !process.serial && (site_.traits & kReleases) != 0;
 }
@@ -141,7 +144,8 @@ void Call::Enter() {
   }
   begin_ns_ = TraceClock();
   if (writes_output_) {
-    // No handler either, since its output would come before this call's in the log and after it in truth.
+    // No signal handler may run during this call, since the handler's output would come before this call's in
+    // the log, but after it in reality.
     GiveUpTurn();
     TakeOutputLock();
   } else if ((site_.traits & kBlocks) != 0) {

@@ -29,16 +29,16 @@ class Call {
   Call(const Call&) = delete;
   ~Call() { Finish(); }
 
-  // False when the call is no event, and should go straight to libc.
+  // Returns false when the call is not to be logged, and should go straight to libc.
   explicit operator bool() const { return active_; }
 
   Call& Number(int64_t value);
   Call& Text(const char* text);
-  Call& Data(const void* bytes, size_t size);  // By its hash.
+  Call& Data(const void* bytes, size_t size);  // The log holds only the data's size, hash and start.
   Call& Data(const iovec* parts, size_t count);
 
-  // The call writes to the program's standard output or error. Such calls run one at a time, so that the log
-  // has them in their true order.
+  // Declares that the call writes to the program's standard output or error. Such calls run one at a time, so
+  // that the log has them in their true order.
   void WritesOutput() { writes_output_ = true; }
   void Sends(int signal) { fatal_signal_ = signal; }
 
@@ -48,35 +48,36 @@ class Call {
     Enter();
     return Leave(static_cast<long>(real()));
   }
-  // For an event with nothing to perform.
+  // Runs an event that has no real call to perform.
   long Run(long result) {
     return Run([=] { return result; });
   }
-  // For `real` to call before it blocks, at a site that lacks kBlocks.
+  // `real` must call this before it blocks, if the hook lacks kBlocks.
   static void Block();
 
-  // The parts of Run, for a call that cannot be put inside it.
+  // The steps of Run, for a call that cannot be wrapped in a lambda: Fetch in replay, Enter and Leave in
+  // recording.
   long Fetch();
   void Enter();
   long Leave(long result);
 
   void Bytes(void* bytes, size_t size);
-  // A number of any width.
+  // Logs a number of any width, or fills it in from the log.
   template <class T>
   void Value(T& value) {
     value = static_cast<T>(Transfer(Replaying() ? 0 : static_cast<int64_t>(value)));
   }
   int64_t Transfer(int64_t value);
-  // In replay these give bytes inside the log, which stay for good.
+  // In replay, Blob and String return bytes inside the log, which stay valid for good.
   std::string_view Blob(const void* bytes, size_t size);
-  char* String(const char* text);  // It may be null.
+  char* String(const char* text);  // `text` may be null.
 
   // Ends the replay, unless `condition` holds.
   void Require(bool condition, replay::Progress::Problem problem = replay::Progress::kOtherPayload);
   void Finish();
-  // No thread's events follow this one.
+  // Finishes the call as the log's last event: no thread can add another.
   void FinishLog();
-  // For the server of a dual run, when it is ahead of the log.
+  // Finishes a call that the server of a dual run has made ahead of the log.
   void FinishWithoutRecord();
 
   std::string_view arguments() const { return {arguments_, static_cast<size_t>(end_ - arguments_)}; }
@@ -91,9 +92,9 @@ class Call {
   bool wants_arguments_ = false;
   bool writes_output_ = false;
   int fatal_signal_ = 0;
-  int errno_ = 0;  // What the program finds there afterwards.
+  int errno_ = 0;  // The errno that the program sees after the call.
   long result_ = 0;
-  uint64_t size_ = 0;  // Of the data that passed either way.
+  uint64_t size_ = 0;  // The bytes that the call read or wrote.
   int64_t begin_ns_ = 0;
   replay::Cursor payload_;
   char* end_ = arguments_;

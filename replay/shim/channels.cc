@@ -10,7 +10,10 @@ extern "C" [[gnu::weak]] void __tsan_release(void* address);
 namespace jankbox::shim {
 namespace {
 
-// By descriptor. A channel is known to TSan by the address of one end's entry.
+// Threads also order their work through channels: pipes, socket pairs and eventfds. Replay does not really
+// use those, so it tells TSan of the order, or TSan would report false races. TSan knows a channel by the
+// address of one end's entry in this table, which is indexed by descriptor. Without TSan, or in recording,
+// these functions do nothing.
 constinit void* channel_of[1024] = {};
 
 bool IsWatched(int fd) {

@@ -65,7 +65,7 @@ void ForgetStreams(unsigned first, unsigned last) {
   for (unsigned fd = first; fd <= std::min(last, 1023u); ++fd) SetStream(static_cast<int>(fd), kNoStream);
 }
 
-// Only what lies within the file: the rest of a mapping is zeros, or faults.
+// Returns how much of a mapping lies within the file. The rest is zeros, or faults.
 size_t MappedContent(int fd, size_t size, off_t offset) {
   struct stat status {};
   if (Kernel(SYS_fstat, fd, &status) != 0 || !S_ISREG(status.st_mode)) {
@@ -75,8 +75,8 @@ size_t MappedContent(int fd, size_t size, off_t offset) {
   return std::min<size_t>(size, std::max<off_t>(status.st_size - offset, 0));
 }
 
-// What the kernel would copy from one descriptor to another is needed only if it is output. Then it goes
-// through here, and the caller sees a short count.
+// Data that the kernel copies between descriptors is needed in the log only if it is output. Such a copy is
+// made here with read and write instead, and the caller sees a short count.
 long CopyToOutput(int from, off_t* offset, int to, size_t size) {
   char buffer[16384];
   size = std::min(size, sizeof buffer);
@@ -137,7 +137,7 @@ JB_WRAP(int, ioctl, kBlocks, int fd, unsigned long request, void* argument) {
   const KnownIoctl* known = std::ranges::find(kKnownIoctls, number, &KnownIoctl::request);
   const long result =
       call.Number(fd).Number(number).Run([&] { return JB_REAL(ioctl)(fd, request, argument); });
-  // One that failed has told the program nothing more.
+  // A failed ioctl has no output to log.
   if (result < 0) return -1;
   if (known == std::end(kKnownIoctls)) {
     char text[16];

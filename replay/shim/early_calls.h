@@ -1,5 +1,5 @@
-// The calls that the server of a dual run can get past before the device has made them. Both sides ask here,
-// and so they agree on which those are and on what an early result means.
+// The calls that the server of a dual run can finish before the device has made them. Both sides use this
+// file, so they agree on which calls those are and on what an early result means.
 #pragma once
 
 #include <optional>
@@ -10,18 +10,19 @@
 
 namespace jankbox::shim {
 
-// Nothing, if the call cannot be performed early. The event is left at 0.
+// Returns nullopt if the call cannot be performed early. The result's `event` is left at 0.
 std::optional<replay::EarlyCall> AsEarlyCall(const Site& site, const Words& words);
 // Fills in the call's outputs from the bytes of its early result, and gives what it returns.
 long ApplyEarlyResult(const Site& site, const Words& words, std::string_view bytes);
 
-// Whether it is a write to the standard output or error that the program began with.
+// Returns whether the call writes to the standard output or error that the program began with.
 bool IsPlainOutput(const Site& site, const Words& words);
 
-// Is told of every finished call, to learn when descriptors 0 to 2 become something else.
+// Must be called for every finished call, to learn when descriptors 0 to 2 are closed or replaced.
 void FollowStandardDescriptors(const Site& site, std::string_view arguments, long result);
 
-// stdio calls fstat at a FILE's first use, which would hold up the server until the device got that far.
+// Allocates the buffers of stdin and stdout. stdio would otherwise call fstat at their first use, which would
+// hold up the server until the device got that far.
 void PrepareStandardFiles();
 
 }  // namespace jankbox::shim

@@ -19,7 +19,8 @@ using replay::EarlyResults;
 struct Reuse {
   EarlyResults* shared = nullptr;
   uint64_t event = 0;
-  // The server has gone past this event, and it is not yet known to be one that a server can pass.
+  // The server has run ahead past this event, and it is not yet known whether the event is one that allows
+  // that.
   bool is_behind = false;
 };
 
@@ -27,7 +28,7 @@ constinit Reuse reuse;
 
 bool HasStoppedReusing() { return reuse.shared->frontier.load() == EarlyResults::kClosed; }
 
-// They are in the pipe, or on their way into it.
+// Reads bytes that were already sent to the server. They are in the pipe, or on their way into it.
 long ReadPromisedInput(char* buffer, size_t size) {
   size_t done = 0;
   while (done < size) {

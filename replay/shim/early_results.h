@@ -7,14 +7,15 @@
 
 namespace jankbox::shim {
 
-// False unless `jankbox dual` started the program.
+// Returns false unless `jankbox dual` started the program.
 bool OpenEarlyResults();
 
-// At the start of every call.
+// Must be called at the start of every call. Decides whether the program or `jankbox dual` performs it.
 void ClaimEvent();
-// In place of performing the call that was claimed last. Nothing, if the program must perform it itself.
+// Returns the early result of the call that was claimed last, or nullopt if the program must perform the call
+// itself.
 std::optional<long> TakeEarlyResult(const Site& site, const Words& words);
-// For an event that no server can have foreseen, such as a signal.
+// Must be called for an event that the server cannot have predicted, such as a signal.
 void StopEarlyResults();
 
 }  // namespace jankbox::shim

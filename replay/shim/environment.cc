@@ -87,7 +87,7 @@ JB_WRAP(char*, getenv, kPlain, const char* name) {
   char* logged = call.String(value != nullptr && LooksSecret(name) ? "" : value);
   return Replaying() ? logged : value;
 }
-// The loader ignores the shim in a process where the two differ.
+// The two functions differ only in a privileged process, where the loader ignores the shim.
 JB_ALIAS(secure_getenv, getenv);
 
 }  // namespace jankbox::shim

@@ -4,7 +4,7 @@
 
 namespace jankbox::shim {
 
-// Null when it is not set. Unlike getenv, it cannot be replaced by the program.
+// Returns null if the variable is not set. Unlike getenv, this function cannot be replaced by the program.
 char* FindVariable(const char* name);
 const char* ValueOf(const char* variable);
 

@@ -1,3 +1,4 @@
+// The rows for libc's functions on files, folders and descriptors. table.h explains the notation.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>

@@ -46,7 +46,7 @@ bool IsBaseFile(FileId id) {
   return std::binary_search(base, base + file_table->base_count, id);
 }
 
-// It leaves half of the free space, which the program may need too.
+// The copy may take at most half of the free space, since the program may need some too.
 bool CopyToContents(long from, const FollowedFile& file) {
   const long to = Kernel(SYS_openat, AT_FDCWD, +file_table->contents_path, O_WRONLY | O_CLOEXEC);
   struct statfs disk {};
@@ -75,7 +75,7 @@ bool SaveFirstContent(int fd, const FollowedFile& file) {
   return saved;
 }
 
-// Its number, or 0 if the log is lost over it.
+// Returns the file's number, or 0 after abandoning the log.
 uint32_t StartFollowing(int fd, FileId id, uint64_t size) {
   if (file_table->count == replay::kMaxFollowedFiles) {
     Abandon("the program used more files than a patch's log can follow");
@@ -142,7 +142,7 @@ void FollowFilesInRecording(const char* table_path) {
   MapFileTable(static_cast<int>(fd));
   Kernel(SYS_close, fd);
   if (file_table == nullptr) return Abandon("the shim could not open the table of files");
-  // A launcher has been here first.
+  // After an exec by a launcher, the table still holds the launcher's files.
   if (file_table->count > 0) std::memset(file_table->numbers, 0, sizeof file_table->numbers);
   file_table->count = file_table->contents_size = 0;
 }
@@ -182,7 +182,7 @@ bool FileAccess::Transfer(Call& call, const iovec* parts, size_t count, size_t s
   if (size == 0) return true;
   uint64_t start = offset;
   if (offset == kAtPosition) {
-    // As a distance from the last use, which is mostly 0 and so compresses to nothing.
+    // The offset is logged as a distance from the last use, which is mostly 0 and so compresses to nothing.
     const uint64_t found = Replaying() ? 0 : Kernel(SYS_lseek, fd_, 0, SEEK_CUR) - size;
     start = file.position + call.Transfer(static_cast<int64_t>(found - file.position));
   }

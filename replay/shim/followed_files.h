@@ -22,10 +22,11 @@ class FileAccess {
 
   FileAccess(int fd, Direction direction) : fd_(fd), direction_(direction) {}
 
-  // Before the call runs. For one that changes the file's size, afterwards too.
+  // Starts tracking the file if it qualifies, and detects truncation. Call this before the real call, and
+  // also afterwards if the call changes the file's size.
   void Notice();
-  // Starts the payload of a call that moved the first `size` bytes of `parts`. True if the file is followed:
-  // then the log must not hold what was read.
+  // Starts the payload of a call that moved the first `size` bytes of `parts`. Returns true if the file is
+  // tracked, in which case the caller must not log what was read.
   bool Transfer(Call& call, const iovec* parts, size_t count, size_t size, int64_t offset);
 
  private:
@@ -34,7 +35,7 @@ class FileAccess {
   int fd_;
   Direction direction_;
   uint32_t number_ = 0;
-  int64_t cut_to_ = kNoCut;  // The file has shrunk since its last use, as O_TRUNC makes it.
+  int64_t cut_to_ = kNoCut;  // The new size, if the file has shrunk since its last use, as by O_TRUNC.
 };
 
 }  // namespace jankbox::shim

@@ -24,7 +24,8 @@ struct GrowingLog {
   replay::Mailbox* mailbox = nullptr;
   replay::Progress* progress = nullptr;
   uint64_t offset = 0;  // Of the next record.
-  // Events that the program has passed, by their digests. Those from `compared` on await their records.
+  // Digests of the events that the program has finished ahead of the log. Those from `compared` up to
+  // `passed` still await their records.
   uint64_t* digests = nullptr;
   uint64_t passed = 0;
   uint64_t compared = 0;
@@ -33,7 +34,8 @@ struct GrowingLog {
 constinit GrowingLog growing;
 constinit Site earlier_call("an earlier call");
 
-// FNV-1a. An early result is the device's own, and output is compared there, so the payload needs no part.
+// The digest is FNV-1a. It leaves out the payload, because an early result came from the device, and the
+// device compares the output.
 uint64_t DigestOfEvent(std::string_view operation, std::string_view arguments, int64_t result) {
   auto digest = static_cast<uint64_t>(result);
   for (const std::string_view part : {operation, arguments}) {
@@ -57,7 +59,8 @@ void ReadNextRecord(replay::Record& record) {
   growing.offset += in.position() - start;
 }
 
-// Whether a record follows those of the events that the program has passed.
+// Compares newly arrived records with the events that ran ahead. Returns whether a further record follows
+// them.
 bool CatchUp() {
   for (replay::Record record; growing.compared < growing.passed; ++growing.compared) {
     if (!HasUnreadRecord()) return false;

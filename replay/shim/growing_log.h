@@ -10,16 +10,17 @@
 
 namespace jankbox::shim {
 
-// False unless the descriptors of replay/log/dual_handover.h are there.
+// Returns false unless the descriptors of replay/log/dual_handover.h are open.
 bool OpenGrowingLog(replay::Progress& progress);
 
-// Waits for the next record that the program has not passed. False once the log has ended without one.
+// Waits for the next record that the program has not run past. Returns false if the log ends without one.
 bool AwaitGrowingLog(replay::Record& record);
 std::string_view GrowingLogNames();
-// Once it has ended.
+// Valid once the log has ended.
 events::ReplayEnding GrowingLogEnding();
 
-// If the call's record has not arrived and the call can do without, finishes it and gives its result.
+// If the call's record has not arrived and the call can run without it, finishes the call and returns its
+// result.
 std::optional<long> RunAhead(Call& call, Site& site, const Words& words);
 
 }  // namespace jankbox::shim

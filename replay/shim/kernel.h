@@ -28,7 +28,7 @@ inline long KernelCall(long number, long a = 0, long b = 0, long c = 0, long d =
 #endif
 }
 
-// The result, or -errno.
+// Returns the result, or -errno.
 template <class... Args>
 long Kernel(long number, Args... args) {
   return KernelCall(number, (long)args...);
@@ -68,7 +68,7 @@ inline bool HasPassed(const timespec& deadline) {
   for (;;) Kernel(SYS_exit_group, status);
 }
 
-// TSan cannot see it, so it hides none of the program's races.
+// A mutex that TSan cannot see, so that it hides none of the program's races.
 class Lock {
  public:
   void Take() {

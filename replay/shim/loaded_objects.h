@@ -5,13 +5,14 @@
 
 namespace jankbox::shim {
 
-// Call it once, before the others.
+// Call this once, before the other functions.
 void SurveyLoadedObjects();
 
 bool HasSanitizer();
-// Code of a sanitizer, of valgrind or of the SDK, whose calls need not repeat.
+// Returns whether `address` is in a sanitizer, valgrind or the SDK, whose calls need not repeat in replay.
 bool IsToolCode(const void* address);
-// It serves sanitizers too, which print stacks where the recorded run printed none. libc may load it late.
+// Returns whether `address` is in libgcc's unwinder, which libc may load late. Sanitizers call it too, to
+// print stacks where the recorded run printed none.
 bool IsUnwinder(const void* address);
 
 std::string_view ExecutableBuildId();  // Raw bytes; empty when it has none.

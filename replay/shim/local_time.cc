@@ -75,7 +75,7 @@ JB_ALIAS(timelocal, mktime);
 JB_ROW(ctime, kPlain, kText);
 JB_ROW(ctime_r, kPlain, kText, Ignored, TextResult);
 
-// Some conversions consult the zone. The others are left to run, so that checks see them.
+// Only formats that use the time zone are logged. The others really run in replay, so that checkers see them.
 JB_WRAP(size_t, strftime, kPlain, char* text, size_t size, const char* format, const tm* time) {
   using namespace words;
   static constexpr Row kRow{kLong, {OutText(1), Long, Text}};
@@ -85,7 +85,8 @@ JB_WRAP(size_t, strftime, kPlain, char* text, size_t size, const char* format, c
   return Interpose(site_strftime, kRow, {(long)text, (long)size, (long)format, (long)time}, JB_CALLER);
 }
 
-// The call is made in both runs, and its result is the event's argument.
+// setlocale really runs in replay too. Its result is logged as an argument, so that a different locale is a
+// divergence.
 JB_WRAP(char*, setlocale, kPlain, int category, const char* name) {
   if (name == nullptr) return JB_REAL(setlocale)(category, name);
   Call call(site_setlocale, JB_CALLER);

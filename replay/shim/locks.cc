@@ -24,7 +24,7 @@ long Acquire(Site& site, const Words& words, const void* caller, Waits waits, Si
   if (!call) return CallReal(site, words);
   const long result = call.Run([&] {
     if (waits == kMayWait && process.serial && attempt != nullptr) {
-      // Passing the turn costs a switch of threads.
+      // Passing the turn costs a switch of threads, so first try to take the lock without waiting.
       if (const int quick = static_cast<int>(CallReal(*attempt, words)); Acquired(quick)) return quick;
       errno = 0;
     }
@@ -55,7 +55,8 @@ long WaitForCondition(Site& site, const Words& words, const void* caller, Site& 
   }                                                                                       \
   static_assert(true)
 
-// A family of the function that waits and the one that tries, and then its members that time out.
+// JB_LOCK hooks a function that waits for a lock and its variant that only tries. JB_TIMED adds a variant
+// with a timeout.
 #define JB_LOCK(name, try_name, always)                                \
   static constinit Site take_##name(#name), attempt_##name(#try_name); \
   JB_ACQUIRE(name, always, kMayWait, take_##name, &attempt_##name);    \

@@ -1,3 +1,4 @@
+// The logged order of locks, for the hooks of stdio and of exit.
 #pragma once
 
 #include <cstdio>

@@ -19,7 +19,7 @@ namespace {
 using events::ReplayEnding;
 using replay::Progress;
 
-constexpr uint32_t kNobody = 0;  // Has the turn once the log is over.
+constexpr uint32_t kNobody = 0;  // The value of `turn` once the log is over.
 
 struct Follower {
   ReplayEnding ending;
@@ -41,7 +41,7 @@ bool IsRecordOf(Site& site) {
     for (index = 1; !names.empty() && names.data() != site.operation; ++index) {
       names.remove_prefix(std::strlen(names.data()) + 1);
     }
-    if (names.empty() && process.dual) return false;  // Its name may yet come.
+    if (names.empty() && process.dual) return false;  // The name may still arrive.
     site.index_and_one.store(index, std::memory_order_relaxed);
   }
   return follower.current.operation == index - 1;
@@ -62,7 +62,7 @@ void Advance() {
   if (next != self.id) Wake(follower.turn, more ? MaskOf(next) : kEveryWaiter);
 }
 
-// False when the log is over.
+// Returns false when the log is over.
 bool WaitForTurn() {
   for (;;) {
     const uint32_t turn = follower.turn.load(std::memory_order_acquire);
@@ -87,8 +87,8 @@ bool WaitForTurn() {
   EndProcess(state == Progress::kReachedEnd ? 0 : 1);
 }
 
-// A call that the log does not hold. That is as it should be when the run was ended from outside, or while
-// another thread is still on its way to the exit or the crash.
+// Handles a call after the log's last record. Such a call is expected if the run was ended from outside, or
+// while another thread is still on its way to the exit or the crash.
 [[noreturn]] void CallAfterEnd(const Attempt& attempt) {
   const ReplayEnding ending = follower.ending;
   const bool last = ++follower.threads_at_end >= process.live_threads;
@@ -123,7 +123,7 @@ void WaitAndCrash(int number) {
 
 bool OpenFinishedLog() {
   const long size = Kernel(SYS_lseek, replay::kLogFd, 0, SEEK_END);
-  // Writable, because texts are handed to the program where they lie.
+  // The mapping is writable, because the program is handed strings that point into it.
   const char* file = size > 0 ? MapAside(replay::kLogFd, size, MAP_PRIVATE) : nullptr;
   follower.progress =
       reinterpret_cast<Progress*>(MapAside(replay::kProgressFd, sizeof(Progress), MAP_SHARED));

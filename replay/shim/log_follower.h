@@ -1,4 +1,4 @@
-// Follows a finished log in replay. Events happen in the log's order: a thread waits until the next record is
+// Reads a finished log in replay. Events happen in the log's order: a thread waits until the next record is
 // its own, and has the log to itself until it passes the turn on.
 #pragma once
 
@@ -19,14 +19,14 @@ bool IsBeingDebugged();
 struct Attempt {
   Site& site;
   std::string_view arguments;
-  int fatal_signal = 0;    // What the call sends, if it is one that can kill the process.
-  Site* marker = nullptr;  // Awaits this record, which has no arguments, and not yet the call's own.
+  int fatal_signal = 0;  // The signal that the call sends, if it can kill the process.
+  Site* marker = nullptr;  // If set, the record to await instead of the call's own. It has no arguments.
 };
 
 // Waits for this thread's next record, and runs the handlers of any signals that come first. It does not
 // return if the record is of another call, or if the log is over.
 const replay::Record& AwaitRecord(const Attempt& attempt);
-// The record is used up. In serial mode the thread keeps the turn until PassTurn.
+// Marks the current record as repeated. In serial mode the thread keeps the turn until PassTurn.
 void FinishRecord();
 // Does nothing unless this thread has the turn.
 void PassTurn();

@@ -37,15 +37,15 @@ struct Writer {
   bool may_spill = false;
   Lock lock;
 
-  uint64_t head = 0;   // The offset of the next byte,
-  char* at = nullptr;  // its place,
-  size_t room = 0;     // and how many may follow it there.
+  uint64_t head = 0;  // The log offset of the next byte.
+  char* at = nullptr;  // Where that byte goes in memory.
+  size_t room = 0;  // How many bytes may be written at `at`.
   bool dropping = false;
 
   struct Checkpoint {
     uint64_t offset;
     int64_t mono_ns;
-  } checkpoints[kSpansPerRing + 2] = {};  // Those held, oldest first.
+  } checkpoints[kSpansPerRing + 2] = {};  // The checkpoints in the ring, oldest first.
   size_t checkpoint_count = 0;
   bool writing_checkpoint = false;
   uint32_t safe_points_to_skip = 0;
@@ -75,11 +75,11 @@ void StartDropping() {
   writer.dropping = true;
   writer.room = 0;
   ChangeState(LiveReplayLog::kRecording, LiveReplayLog::kFull);
-  if (writer.writing_checkpoint) writer.safe_points_to_skip = 1024;  // It may never fit.
+  if (writer.writing_checkpoint) writer.safe_points_to_skip = 1024;  // Back off: it may never fit.
 }
 
-// The file is opened each time, since the program may close any descriptor. After a failure, records stay
-// here.
+// Moves `size` bytes of records to the recorder's file. The file is opened each time, since the program may
+// close any descriptor. After a failure, records stay in memory.
 void Spill(uint64_t size) {
   LiveReplayLog& header = *writer.header;
   const long fd = Kernel(SYS_openat, AT_FDCWD, +header.spill_path, O_WRONLY | O_CLOEXEC);
@@ -157,7 +157,7 @@ void BeginCheckpoint() {
     BeginAt(checkpoint);
     header.ring_start = writer.head;
   } else if (writer.dropping) {
-    // Past what was cut off, and so past any offset that a reader has seen.
+    // The commit moves past the record that was cut off, and so past any offset that a reader has seen.
     header.commit = writer.head;
     BeginAt(checkpoint);
     writer.checkpoint_count = 0;

@@ -10,10 +10,10 @@
 
 namespace jankbox::shim {
 
-// Empties the log at `path`, which an earlier program of this process may have begun.
-// `serial` turns that mode on even if the recorder did not.
+// Opens and empties the log at `path`, which this process may have begun before an exec. `serial` turns
+// serial mode on even if the recorder did not.
 bool OpenLiveLog(const char* path, std::string_view executable, bool serial);
-// False when records are dropped: the log is full, or was abandoned.
+// Returns false while records are dropped, because the log is full or was abandoned.
 bool IsLogging();
 bool IsAbandoned();
 // Marks the log as not replayable, because of `reason` and `detail`, which are joined. The program runs on.
@@ -27,10 +27,11 @@ void CommitRecord();
 void CommitLastRecord();
 
 bool IsCheckpointDue();
-// The next record of this thread is a point that replay can start from.
+// Makes this thread's next record a point that replay can start from.
 void MarkCheckpoint();
 
-// Around an exec: the next program is expected to open the log again.
+// Call the first before an exec, so that the next program can open the log again, and the second if the exec
+// fails.
 void AwaitNextProgram();
 void ResumeThisProgram();
 

@@ -25,7 +25,7 @@ T* New(size_t count = 1) {
   return static_cast<T*>(Allocate(count * sizeof(T)));
 }
 
-// A list that null ends, of texts, or of blocks of `size` bytes.
+// Transfers a null-terminated list of strings or, if `size` is not zero, of blocks of that size.
 void TransferList(Call& call, char**& list, size_t size = 0) {
   int64_t count = 0;
   while (!Replaying() && list != nullptr && list[count] != nullptr) ++count;
@@ -89,7 +89,7 @@ void DescribeKey(Call& call, Key key, long word) {
   if (key == kNumber) call.Number(static_cast<int>(word));
 }
 
-// For a function that returns libc's own entry, or null.
+// Wraps a function that returns a pointer to libc's own entry, or null.
 template <class Entry>
 long LookUp(Site& site, Key key, const Words& words, const void* caller) {
   Call call(site, caller);
@@ -105,7 +105,8 @@ long LookUp(Site& site, Key key, const Words& words, const void* caller) {
   return reinterpret_cast<long>(entry);
 }
 
-// For one whose arguments, from `at` on, are an entry, a buffer, its size, and where to point at the entry.
+// Wraps a reentrant function, whose arguments from `at` on are an entry, a buffer, its size and a result
+// pointer.
 template <class Entry, class Real>
 long LookUpInto(Call& call, Entry* entry, Entry** result, Real real) {
   const long code = call.Run(real);
@@ -128,7 +129,7 @@ long LookUpInto(Site& site, Key key, int at, const Words& words, const void* cal
   return code;
 }
 
-// Laid out as libc does it, so that its freeaddrinfo can free it.
+// In replay the list is laid out as libc does it, so that freeaddrinfo can free it.
 void TransferAddresses(Call& call, addrinfo** next) {
   for (; call.Transfer(!Replaying() && *next != nullptr) != 0; next = &(*next)->ai_next) {
     if (Replaying())
@@ -162,7 +163,7 @@ void TransferInterfaceAddress(Call& call, sockaddr*& address) {
     return LookUp<Entry>(site_##name, key, {a, b, c, d, e, f}, JB_CALLER); \
   }                                                                        \
   static_assert(true)
-// With its reentrant form, whose entry is argument `at`.
+// Hooks a function and its reentrant form, whose entry is argument `at`.
 #define JB_LOOKUPS(name, Entry, key, at)                                               \
   JB_WRAP(long, name##_r, kBlocks, JB_WORDS) {                                         \
     return LookUpInto<Entry>(site_##name##_r, key, at, {a, b, c, d, e, f}, JB_CALLER); \

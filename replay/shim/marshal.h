@@ -9,7 +9,7 @@
 
 namespace jankbox::shim {
 
-// Exchanges this architecture's bits and the log's, either way.
+// Convert open flags between this architecture's bits and the log's.
 int64_t PortableOpenFlags(int flags);
 int NativeOpenFlags(int64_t flags);
 
@@ -17,7 +17,7 @@ void DescribeAddress(Call& call, const sockaddr* address, socklen_t size);
 size_t TotalSize(const iovec* parts, size_t count);
 
 void TransferStat(Call& call, struct stat& status);
-// The first `size` bytes of `parts`, or all of them if they are fewer.
+// Transfers the first `size` bytes of `parts`, or all of them if there are fewer.
 void TransferVector(Call& call, const iovec* parts, size_t count, size_t size);
 // `limit` is what `size` held before the call.
 void TransferSized(Call& call, void* bytes, socklen_t& size, socklen_t limit);

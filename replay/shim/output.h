@@ -1,5 +1,5 @@
-// Replay performs no writes but those to the program's standard output and error, under whatever descriptors
-// they go by. Recording follows the descriptors, and logs the stream of each write.
+// The program's standard output and error, which are the only writes that replay performs. Recording tracks
+// which descriptors refer to those two streams, and logs the stream of each write.
 #pragma once
 
 #include <sys/uio.h>
@@ -14,7 +14,7 @@ enum Stream : unsigned char { kNoStream, kStandardOutput, kStandardError };
 
 Stream StreamOf(int fd);
 void SetStream(int fd, Stream stream);
-// For a path such as /dev/stdout.
+// Returns the stream that a path such as /dev/stdout refers to.
 Stream StreamAt(const char* path);
 
 bool HasWrittenOutput();
@@ -25,7 +25,7 @@ bool HasOriginalOutput();
 void EmitOutput(Call& call, Stream stream, const char* bytes, size_t size);
 // Ends the payload of a call that wrote the first `size` bytes of `parts` to `fd`.
 void TransferOutput(Call& call, int fd, const iovec* parts, size_t size);
-// Abandons the log if `fd` is a stream.
+// Abandons the log if `fd` refers to standard output or error.
 void RefuseOnOutput(int fd, const char* operation);
 
 }  // namespace jankbox::shim

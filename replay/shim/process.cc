@@ -29,7 +29,7 @@ void LogExit(int status) {
   if (!call) return;
   call.Number(status & 0xFF).WritesOutput();  // So that no output is half done.
   call.Run(0);
-  // With those that came in through dlopen, which the sandbox must show too.
+  // The libraries are listed again, to include those loaded by dlopen, which the sandbox must mount too.
   if (!Replaying())
     ForEachLibrary([](const char* path) {
       BeginItem(std::strlen(path));
@@ -38,7 +38,7 @@ void LogExit(int status) {
   call.FinishLog();
 }
 
-// Registered before any of the program's, so it runs after them all.
+// This handler is registered before any of the program's, so it runs after them all.
 void OnExit(int status, void* /*context*/) {
   // The flush takes no lock, and other threads may still be printing.
   const OrderedFile output(stdout, nullptr);
@@ -63,7 +63,7 @@ char** WithRecordingVariables(char* const* environment) {
   return all;
 }
 
-// A launcher such as env leaves no mark on the run, so the log starts again with the program that it starts.
+// A launcher such as env has no effect on the run, so the log starts again with the program that it executes.
 // Only an exec that failed is an event.
 template <class Real>
 int Exec(const char* path, char* const* environment, Real real) {
@@ -119,7 +119,7 @@ JB_WRAP(pid_t, fork, kPlain) {
   Refuse(site_fork, JB_CALLER, "fork");
   return JB_REAL(fork)();
 }
-// A child that shared the shim's memory would write to the log.
+// vfork becomes fork, because a child that shared the shim's memory would write to the log.
 JB_ALIAS(vfork, fork);
 JB_ALIAS(_Fork, fork);
 

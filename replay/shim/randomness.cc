@@ -1,3 +1,4 @@
+// Sources of randomness.
 #include "replay/shim/randomness.h"
 
 #include <sys/random.h>
@@ -37,6 +38,8 @@ constexpr OpenSslGenerator kKernelGenerator{
 
 }  // namespace
 
+// OpenSSL mixes the address of a heap block into its generator, and that address need not repeat in replay.
+// So if OpenSSL is loaded, it is made to take its random bytes straight from the kernel.
 void RedirectOpenSslRandomness() {
   const Bypass bypass;
   if (RAND_set_rand_method != nullptr) RAND_set_rand_method(&kKernelGenerator);
@@ -55,7 +58,7 @@ static long DrawShared(Site& site, Returns returns, const void* caller) {
 JB_WRAP(long, rand, kPlain) { return DrawShared(site_rand, Returns::kInt, JB_CALLER); }
 JB_WRAP(long, random, kPlain) { return DrawShared(site_random, Returns::kLong, JB_CALLER); }
 
-// std::random_device, which would use a processor instruction.
+// This is std::random_device, which would otherwise use a processor instruction that cannot be logged.
 JB_WRAP(uint32_t, _ZNSt13random_device9_M_getvalEv, kPlain) { return arc4random(); }
 
 }  // namespace jankbox::shim

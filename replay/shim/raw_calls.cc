@@ -53,7 +53,7 @@ constinit RawCall raw_calls[] = {
 };
 constinit Site futex_wait("futex_wait", kBlocks);
 
-// They act on this process's memory alone, and so in replay too.
+// These calls act only on this process's memory, so they really run in replay too.
 constexpr long kHarmless[] = {SYS_futex,   SYS_membarrier, SYS_sched_yield,    SYS_munmap,
                               SYS_madvise, SYS_mprotect,   SYS_rt_sigprocmask, SYS_capget};
 

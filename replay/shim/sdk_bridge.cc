@@ -13,7 +13,8 @@
 #include "replay/shim/stdio_hooks.h"
 #include "sdk/replay_hooks.h"
 
-// A dlsym that fails would allocate, in recording alone, and move the program's heap.
+// The table is bound weakly, because a failed dlsym would allocate, in recording alone, and so shift the
+// program's heap.
 #pragma weak jankbox_sdk_hooks
 
 namespace jankbox::shim {
@@ -28,7 +29,8 @@ constinit Site safe_point_reached("safe_point");
 constinit Site checkpoint("checkpoint");
 constexpr long kNotSaved = -1;
 constinit long next_checkpoint = 0;
-// It stays open while the app restores its state, so that no other thread's events pass it.
+// The checkpoint's call stays open while the app restores its state, so that no other thread's events
+// overtake it.
 constinit Call* restoring = nullptr;
 
 sdk::ShimMode ModeForSdk() {
@@ -42,7 +44,7 @@ int64_t LogSdkResult(sdk::SdkCall which, int64_t live) {
   return call ? call.Run(live) : live;
 }
 
-// What a checkpoint holds besides the app's state.
+// Transfers what a checkpoint holds besides the app's state.
 void TransferShimState(Call& call, bool restore) {
   const bool threaded = call.Transfer(process.threaded) != 0;
   if (restore && threaded) process.threaded = true;

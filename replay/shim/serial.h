@@ -7,10 +7,10 @@ namespace jankbox::shim {
 // Each does nothing outside serial mode, or when the thread is already in the state that it asks for.
 void TakeTurn();
 void GiveUpTurn();
-// For calls that do not block: gives it up now and then, if another thread waits.
+// For calls that do not block: gives up the turn now and then, if another thread is waiting.
 void ShareTurn();
 
-// For when the log is abandoned.
+// Ends serial mode, when the log is abandoned.
 void LetAllThreadsRun();
 
 }  // namespace jankbox::shim

@@ -56,7 +56,7 @@ void LogAndHandle(siginfo_t* info, void* context) {
   self.interruptible = call.interruptible;
 }
 
-// A signal has waited for a second.
+// Runs when a signal has been deferred for a second, or to interrupt a blocked call.
 void OnReminder(int /*number*/) {
   if (self.deferred_signals == 0 || (self.depth != 0 && !self.in_real_call)) return;
   if (self.depth == 0) Abandon("a signal arrived while the program ran for a second without a call");
@@ -66,7 +66,7 @@ void OnReminder(int /*number*/) {
   errno = saved_errno;
 }
 
-// Gives the id of a timer that signals this thread again and again.
+// Starts a timer that signals this thread once in each `period`, and returns its id.
 int StartReminder(timespec period, int restart_flag) {
   const Bypass bypass;
   struct sigaction action {};

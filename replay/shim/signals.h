@@ -7,7 +7,7 @@
 
 namespace jankbox::shim {
 
-// In recording, from inside a call.
+// Logs the deferred signals and runs their handlers. Call this only in recording, from inside a call.
 void DeliverDeferredSignals();
 // A handler that ran late may have set a flag that the program has just tested, as in `while (!done)
 // pause();`. So if the call goes on to block, it is interrupted as though the signal had arrived then.

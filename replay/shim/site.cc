@@ -13,7 +13,7 @@ extern Site end_of_sites[] __asm__("__stop_jb_sites");
 void* Site::Resolve() {
   const Bypass bypass;
   void* function = dlsym(RTLD_NEXT, symbol);
-  if (function == nullptr) dlerror();  // Or the program's next dlerror would report it.
+  if (function == nullptr) dlerror();  // Clears the error, or the program's next dlerror would report it.
   real.store(function, std::memory_order_relaxed);
   return function;
 }

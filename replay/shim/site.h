@@ -1,4 +1,5 @@
-// A site is one function of libc that the shim stands in for.
+// A Hook is one function of libc that the shim replaces, or a kind of event that the shim adds by itself.
+// JB_WRAP defines the former.
 #pragma once
 
 #include <atomic>
@@ -19,7 +20,7 @@ enum Traits : uint32_t {
   kWritesAt = 1 << 5,  // Or changes the file in some other way than by appending.
   kOpensPath = 1 << 6,
   kReadsFrom = 1 << 7,
-  kOpensChannel = 1 << 8,  // Its result, or the pair that it fills in, joins threads; see channels.h.
+  kOpensChannel = 1 << 8,  // Its result, or the pair that it fills in, can order threads; see table.cc.
   kReadsFile = 1 << 12,    // It may be a regular file; see followed_files.h.
   kChangesFile = 1 << 13,
   kAtOffset = 1 << 14,  // The fourth argument says where in that file.
@@ -50,12 +51,13 @@ struct alignas(64) Site {
   std::string_view operation;
   uint32_t traits;
   std::atomic<void*> real{nullptr};
-  std::atomic<uint32_t> index_and_one{0};  // Among the log's names; 0 until it is looked up.
+  std::atomic<uint32_t> index_and_one{0};  // Its index among the log's names, plus one; 0 until looked up.
 };
 
-// Those that JB_WRAP defines.
+// Returns the hooks that JB_WRAP defines.
 std::span<Site> AllSites();
-// Later the loader's lock may be held by a thread that is waiting for its turn.
+// Looks up every real function at the start, because later a thread that is waiting for its turn may hold the
+// loader's lock.
 void ResolveAllSites();
 
 }  // namespace jankbox::shim

@@ -1,3 +1,4 @@
+// Sockets, and waiting for descriptors with poll, select and epoll.
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -109,7 +110,7 @@ JB_ROW(recv, kReads, kLong, Int, OutResult(2), Long);
 JB_ROW(__recv_chk, kReads, kLong, Int, OutResult(2), Long);
 JB_ROW(recvfrom, kReads, kLong, Int, OutResult(2), Long, Int, OutSized);
 
-// Its seven arguments are too many for a row.
+// This function's seven arguments are too many for a row.
 JB_WRAP(long, __recvfrom_chk, kPlain, int fd, void* buffer, size_t size, size_t capacity, int flags,
         sockaddr* from, socklen_t* from_size) {
   if (size > capacity) return JB_REAL(__recvfrom_chk)(fd, buffer, size, capacity, flags, from, from_size);
@@ -178,7 +179,8 @@ JB_WRAP(int, epoll_ctl, kReleases, int epoll, int operation, int fd, epoll_event
   call.Number(epoll).Number(operation).Number(fd);
   if (operation != EPOLL_CTL_DEL && event != nullptr) {
     call.Number(event->events);
-    epoll_data.Set(epoll, fd, event->data.u64);  // First, since another thread may be told of it at once.
+    // This comes before the real call, since another thread may get the event at once.
+    epoll_data.Set(epoll, fd, event->data.u64);
   }
   return call.Run(real);
 }

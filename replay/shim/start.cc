@@ -73,8 +73,8 @@ bool IsRecordersChild(const char* path) {
   return std::strtol(path + std::strlen("/proc/"), nullptr, 10) == Kernel(SYS_getppid);
 }
 
-// GNU sort's threads read each other's progress without a lock, and Python's watch a flag to hand over its
-// own.
+// These programs are always recorded in serial mode. GNU sort's threads read each other's progress without a
+// lock, and Python's threads poll a flag to hand over the interpreter's lock.
 bool IsKnownToRace() {
   const char* slash = std::strrchr(executable, '/');
   const std::string_view name = slash != nullptr ? slash + 1 : executable;
@@ -154,7 +154,7 @@ void Start() {
   errno = saved_errno;
 }
 
-// Programs take addresses on the stack for random numbers. Where it starts depends on the size of the
+// Programs use stack addresses as random numbers. Where the stack starts depends on the size of the
 // environment, so the shim moves it to a round address.
 JB_WRAP(int, __libc_start_main, kPlain, void* main, int count, char** arguments, void* initializer,
         void* finalizer, void* loader_finalizer, void* stack_end) {

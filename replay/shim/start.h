@@ -3,11 +3,12 @@
 
 namespace jankbox::shim {
 
-// Runs at the first call, since other libraries' constructors come before the shim's. It does nothing until
-// libc is ready, so what a sanitizer does to set itself up is no event.
+// Runs at the first hooked call, since other libraries' constructors come before the shim's. It does nothing
+// until libc is ready, so the calls with which a sanitizer sets itself up are not logged.
 void Start();
 
-// What a program that takes this one's place needs in its environment, as NAME=VALUE; ended by null.
+// Returns the null-terminated list of NAME=VALUE that a program needs in order to go on recording after an
+// exec.
 char* const* RecordingVariables();
 // The path that opens the live log.
 const char* LiveLogPath();

@@ -40,6 +40,7 @@ inline bool Replaying() { return CurrentMode() == Mode::kReplay; }
 // Orders changes to `self` as this thread's signal handlers see them.
 inline void SignalFence() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
+// While a Bypass exists, this thread's calls go straight to libc.
 class Bypass {
  public:
   Bypass() { ++self.depth; }
@@ -47,12 +48,14 @@ class Bypass {
   ~Bypass() { --self.depth; }
 };
 
-// Whether a call made from `caller` is the program's own, and so an event. The first one starts the shim.
+// Returns whether a call made from `caller` is the program's own, and so an event. The first call starts the
+// shim.
 bool IsProgramCall(const void* caller);
 
-// Zeroed memory that is never freed, and that leaves the program's heap as it is.
+// Returns zeroed memory that is never freed, and that leaves the program's heap as it is.
 void* Allocate(size_t size);
-// Maps a file away from where the program's own mappings go, so that theirs repeat. Null on failure.
+// Maps a file far from the program's own mappings, so that their addresses repeat in replay. Returns null on
+// failure.
 char* MapAside(int fd, size_t size, int flags);
 
 }  // namespace jankbox::shim

@@ -65,8 +65,8 @@ off_t FileSeek(FILE* file, off_t offset, int whence) {
 
 int FileClose(FILE* file) { return IsProgramsFile(file) ? close(file->_fileno) : libc_close(file); }
 
-// Decides how the FILE is buffered. About a device that is no pseudo-terminal, stdio would go on to ask the
-// kernel.
+// stdio uses this stat to choose the FILE's buffering. For a character device that is not a pseudo-terminal,
+// it would then ask the kernel directly, so the result is adjusted to give the answer of a logged isatty.
 int FileStat(FILE* file, struct stat* status) {
   if (!IsProgramsFile(file)) return libc_stat(file, status);
   if (fstat(file->_fileno, status) != 0) return -1;
@@ -90,7 +90,7 @@ bool Replace(void** table, const char* name, Function*& original, Function* repl
   return true;
 }
 
-// Older versions keep the tables among writable data, so they are left writable.
+// Older versions of glibc keep the tables among writable data, so the pages are left writable.
 bool PatchTable(const char* name) {
   auto** table = static_cast<void**>(dlsym(RTLD_NEXT, name));
   const auto address = reinterpret_cast<uintptr_t>(table);
@@ -144,7 +144,7 @@ FILE* OpenStream(Call& call, const char* path, Real real, StandIn stand_in) {
 
 FILE* OpenNothing(const char* mode) { return std::fopen("/dev/null", FileMode(mode, "mx")); }
 
-// Of a FILE that has been flushed.
+// The state of a FILE that has been flushed.
 struct FileState {
   int64_t flags;
   int64_t offset;
@@ -217,7 +217,7 @@ JB_WRAP(FILE*, fopen, kPlain, const char* path, const char* mode) {
   Call call(site_fopen, JB_CALLER);
   if (!call) return JB_REAL(fopen)(path, mode);
   const auto real = [&] {
-    Call::Block();  // It may be a FIFO.
+    Call::Block();  // The path may be a FIFO.
     return JB_REAL(fopen)(path, FileMode(mode, "m"));
   };
   return OpenStream(call.Text(path).Text(mode), path, real, [&] { return OpenNothing(mode); });

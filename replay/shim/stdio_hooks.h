@@ -9,7 +9,7 @@ class Call;
 
 void HookStdio();
 
-// For a checkpoint: how the program's FILEs are buffered, and what they have read ahead.
+// Transfers, for a checkpoint, how the program's FILEs are buffered and what they have read ahead.
 void TransferFileStates(Call& call, bool restore);
 
 }  // namespace jankbox::shim

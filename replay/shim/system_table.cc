@@ -1,3 +1,5 @@
+// The rows for libc's functions on clocks, ids, limits, terminals, signals and processes. table.h explains
+// the notation.
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <sys/time.h>

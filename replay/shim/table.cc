@@ -72,7 +72,8 @@ class RowCall {
         call_.Number(static_cast<int>(words_[at]));
         break;
       case Argument::kLong:
-        // Offsets would be most of a patch, whose results are checked anyway.
+        // File offsets are left out of a patch's log: they would be most of it, and its results are checked
+        // anyway.
         if (!(process.shipping && Has(kAtOffset) && at == 3)) call_.Number(words_[at]);
         break;
       case Argument::kText:
@@ -113,7 +114,8 @@ class RowCall {
       if (const std::optional<long> result = TakeEarlyResult(site_, words_)) return *result;
     }
     const Stream stream = StreamOf(fd());
-    if (Has(kCloses)) SetStream(fd(), kNoStream);  // Before another thread can be given the number.
+    // Done first, before another thread can be given the number.
+    if (Has(kCloses)) SetStream(fd(), kNoStream);
     const long raw = system_call_ < 0 ? CallReal(site_, words_)
                                       : syscall(system_call_, words_[0], words_[1], words_[2], words_[3],
                                                 words_[4], words_[5]);

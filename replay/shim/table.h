@@ -57,7 +57,7 @@ struct Row {
   Argument arguments[kWordCount];
 };
 
-// The words that rows are written in. Any pointer may be null.
+// The notation in which rows are written. Any pointer may be null.
 namespace words {
 
 using enum Returns;
@@ -68,7 +68,7 @@ inline constexpr Argument Int{Argument::kInt};
 inline constexpr Argument Long{Argument::kLong};
 inline constexpr Argument Text{Argument::kText};
 inline constexpr Argument OpenFlags{Argument::kOpenFlags};  // Their bits differ among architectures.
-inline constexpr Argument Signal{Argument::kSignal};        // One that the call sends.
+inline constexpr Argument Signal{Argument::kSignal};  // A signal that the call sends.
 inline constexpr Argument Time{Argument::kTime};            // A timespec or a timeval.
 inline constexpr Argument Address{Argument::kAddress};      // A sockaddr, whose length follows.
 constexpr Argument Data(uint8_t size_at) { return {Argument::kData, size_at}; }
@@ -92,7 +92,7 @@ inline constexpr Argument OutSized{Argument::kOutSized};  // A pointer to its so
 inline constexpr Argument OutStat{Argument::kOutStat};
 inline constexpr Argument TextResult{Argument::kTextResult};
 
-// Both.
+// Arguments that are both inputs and outputs.
 inline constexpr Argument Template{Argument::kTemplate};  // A text that the call rewrites.
 inline constexpr Argument PollFds{Argument::kPollFds};    // Their count follows.
 inline constexpr Argument FdSet{Argument::kFdSet};        // The first argument counts its bits.
@@ -103,7 +103,7 @@ using Words = long[kWordCount];
 
 long CallReal(Site& site, const Words& words);
 long Interpose(Site& site, const Row& row, const Words& words, const void* caller);
-// For a call that has no function in libc. It must be the program's own.
+// Records or replays a system call that has no function in libc. The call must be the program's own.
 long InterposeSystemCall(Site& site, const Row& row, long number, const Words& words);
 // For a call that no replay can repeat: abandons the log, or ends the replay.
 void Refuse(Site& site, const void* caller, std::string_view what);
@@ -120,7 +120,7 @@ void Refuse(Site& site, const void* caller, std::string_view what);
   }                                                                     \
   static_assert(true)
 
-// Also under the name that ends in 64, which on these machines is the same function.
+// Like JB_ROW, and also defines NAME64, which on these machines is the same function.
 #define JB_ROW64(name, ...)  \
   JB_ROW(name, __VA_ARGS__); \
   JB_ALIAS(name##64, name)

@@ -28,8 +28,8 @@ constinit Site thread_end("thread_end");
 constinit std::atomic<uint32_t> last_thread_id{replay::kMainThread};
 constinit pthread_key_t end_key = 0;
 
-// Destructors of keys run in rounds. This waits out the program's own, and leaves the last round to
-// sanitizers.
+// The destructors of pthread keys run in rounds. This one re-arms itself until the program's own have run,
+// and leaves the last round to sanitizers.
 void OnThreadEnd(void* round) {
   if (const auto number = reinterpret_cast<uintptr_t>(round); number < 3) {
     pthread_setspecific(end_key, reinterpret_cast<void*>(number + 1));
@@ -40,7 +40,8 @@ void OnThreadEnd(void* round) {
     call.Run(0);
     is_last = --process.live_threads == 0;
   }
-  // After pthread_exit in main. libc would leave this to whichever thread happened to be slowest.
+  // The last thread exits the process after a pthread_exit in main. libc would leave that to whichever thread
+  // happened to be slowest.
   if (is_last) std::exit(0);
   self.depth = 1;
   self.id = 0;
@@ -60,7 +61,7 @@ void* RunThread(void* pointer) {
   return start.routine(start.argument);
 }
 
-// The number of the thread that is about to start.
+// Returns the id of the thread that is about to start.
 uint32_t AnnounceThread(Site& site, const void* caller) {
   Call call(site, caller);
   if (!call) return 0;
@@ -133,7 +134,8 @@ JB_WRAP(int, pthread_once, kPlain, pthread_once_t* control, void (*routine)()) {
 }
 JB_ALIAS(call_once, pthread_once);
 
-// Spin loops call it any number of times, so it is an event only where it must pass the turn.
+// Spin loops call sched_yield any number of times, so it is an event only in serial mode, where it must pass
+// the turn.
 JB_WRAP(int, sched_yield, kBlocks) {
   if (!process.serial) return JB_REAL(sched_yield)();
   Call call(site_sched_yield, JB_CALLER);

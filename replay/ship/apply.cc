@@ -30,7 +30,7 @@ Status CheckRoom(const Manifest& manifest, const Tree& replica) {
               Printable(replica.path()), FormatSize(free_bytes));
 }
 
-// As RerunOptions takes it.
+// Checks the executable's hash, and returns the value for RerunOptions::executable.
 Result<std::string> CheckExecutable(const Operation& operation, const replay::Log& log, const Tree& replica) {
   const bool inside = !operation.executable_inside.empty();
   const std::string path =
@@ -61,8 +61,8 @@ Result<WorkingCopies> RerunOnCopies(const PatchReader& patch, const Tree& replic
 }  // namespace
 
 Result<Applied> Apply(const ApplyOptions& options) {
-  // Whatever this patch turns out to be, an interrupted one is finished. The lock is not held while a pipe is
-  // awaited.
+  // An interrupted apply is finished first, even if this patch turns out to be invalid. The lock is then
+  // released, so that it is not held while waiting for a pipe.
   const bool exists = access(options.replica.c_str(), F_OK) == 0;
   if (exists) JB_TRY(OpenReplica(options.replica));
 

@@ -1,5 +1,5 @@
-// Brings a replica to where a patch's command left the original. A patch may be hostile. Unless the error
-// says otherwise, one that fails leaves the replica as it was.
+// Applies a patch, which changes a replica as the patch's command changed the original folder. A patch may be
+// hostile. Unless the error says otherwise, a failure leaves the replica as it was.
 #pragma once
 
 #include <cstdint>
@@ -15,8 +15,8 @@ inline constexpr uint64_t kDefaultMaxSize = 4 * kGiB;
 struct ApplyOptions {
   std::string patch_path;  // "-" for stdin.
   std::string replica;
-  uint64_t max_size = kDefaultMaxSize;  // Of all that the patch writes.
-  RerunOptions rerun;                   // An executable that is given here is taken on trust.
+  uint64_t max_size = kDefaultMaxSize;  // The limit on all that the patch writes.
+  RerunOptions rerun;  // An executable given here is not checked against the patch.
 };
 
 struct Applied {

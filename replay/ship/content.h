@@ -16,13 +16,14 @@ namespace jankbox::ship {
 using bundle::ByteSource;
 using ByteSink = std::function<Status(std::string_view)>;
 
-// `size` bytes of a file, from `start`. It borrows `fd`, and fails if the file ends sooner.
+// Reads `size` bytes of a file, from `start`. The source borrows `fd`, and fails if the file ends sooner.
 ByteSource SourceOf(int fd, uint64_t start, uint64_t size);
-// For a new file, or a part of one that was never written. Runs of zeros are left as holes.
+// Writes from `start`, and leaves runs of zeros as holes. So that part of the file must never have been
+// written.
 ByteSink SparseSink(int fd, uint64_t start);
 
 Status Pour(const ByteSource& source, const ByteSink& sink);
-// The same, and the SHA-256 of what passed. `sink` may be empty.
+// Like CopyBytes, and returns the SHA-256 of the bytes. `sink` may be empty.
 Result<std::string> PourAndHash(const ByteSource& source, const ByteSink& sink = {});
 
 Status SetFileSize(int fd, uint64_t size);

@@ -11,7 +11,7 @@
 namespace jankbox::ship {
 namespace {
 
-// Its log holds what the command read.
+// A patch is private, because its log holds what the command read.
 constexpr mode_t kPatchMode = 0600;
 
 bool IsStandardOutput(int fd) {

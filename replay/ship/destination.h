@@ -7,6 +7,7 @@
 
 namespace jankbox::ship {
 
+// Where the patch goes. It is checked before the command runs, since the command cannot be run again.
 class Destination {
  public:
   // "-" is stdout. If that is where the patch goes, descriptor 1 is a copy of stderr from here on, so that
@@ -19,7 +20,7 @@ class Destination {
 
  private:
   std::string path_;
-  Fd stream_;  // Unless it is a regular file.
+  Fd stream_;  // Not open if the destination is a regular file.
 };
 
 }  // namespace jankbox::ship

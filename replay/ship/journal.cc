@@ -91,7 +91,7 @@ Status CarryOut(const Tree& tree, int work, const std::vector<Step>& steps) {
   return RemoveWorkFolder(tree, work);
 }
 
-// The replica's owner may have written it, and we may be root.
+// The journal is not trusted: the replica's owner may have written it, and this process may be root.
 Result<std::vector<Step>> DecodeJournal(std::string_view bytes) {
   wire::Decoder in(bytes);
   uint64_t count = 0;
@@ -133,7 +133,7 @@ Result<WorkFolder> WorkFolder::Make(const Tree& tree) {
 }
 
 WorkFolder::~WorkFolder() {
-  // The next start removes what this leaves.
+  // If this fails, the next apply removes the rest.
   if (folder_) (void)RemoveWorkFolder(tree_, folder_.get());
 }
 

@@ -1,8 +1,9 @@
 // Puts results in place so that a kill or a power cut loses nothing.
 //
 // Results are staged in kWorkFolder, inside the replica. Until a journal appears there, the replica has its
-// old state and the folder is litter. From then on the journal's steps are carried out, by this process or by
-// the next. They only rename, remove and make folders, and may all be repeated from the first.
+// old state and the folder can be discarded. From then on the journal's steps are run, by this process or by
+// the next. Steps only rename, remove, make folders and set their modes, and may all be repeated from the
+// first.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +23,7 @@ struct Step {
   JB_WIRE_FIELDS(kind, path, number)
 };
 
-// Finishes or discards what an interrupted apply has left, and says so.
+// Finishes or discards what an interrupted apply has left, and logs a line if it finished one.
 Status Recover(const Tree& tree);
 
 class WorkFolder {
@@ -30,7 +31,7 @@ class WorkFolder {
   static Result<WorkFolder> Make(const Tree& tree);
 
   WorkFolder(WorkFolder&&) = default;
-  ~WorkFolder();  // Discards it, unless it has a journal.
+  ~WorkFolder();  // Removes the folder, unless it has a journal.
 
   int fd() const { return folder_.get(); }
   static std::string NameOf(uint32_t result) { return std::to_string(result); }

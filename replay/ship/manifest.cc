@@ -119,7 +119,8 @@ std::string EncodeManifest(const Manifest& manifest) {
   return std::move(out).Take();
 }
 
-// Lists are read item by item, and within limits: one byte of a manifest can stand for a whole struct.
+// Lists are read item by item, and within limits, because one byte of a manifest can decode to a whole
+// struct.
 Result<Manifest> DecodeManifest(std::string_view bytes) {
   wire::Decoder in(bytes);
   Manifest manifest;

@@ -1,5 +1,6 @@
-// What a patch does to a folder; docs/reference/patch-format.md specifies it. Decoding is safe on hostile
-// bytes, and gives only a manifest whose paths stay inside the folder and whose references hold.
+// The manifest lists what a patch does to a folder; docs/reference/patch-format.md specifies it. Decoding is
+// safe on hostile bytes, and returns only a manifest whose paths stay inside the folder and whose references
+// are valid.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@
 
 namespace jankbox::ship {
 
-// Apply's own folder in a replica. No patch may name it, at any depth.
+// The folder in which apply stages its results. No patch may name it, at any depth.
 inline constexpr char kWorkFolder[] = ".jankbox-ship";
 
 inline constexpr uint64_t kMaxEntries = 1'000'000;
@@ -29,7 +30,7 @@ struct Item {
 
   Kind kind = kAbsent;
   uint32_t mode = 0;
-  uint64_t size = 0;    // Of a file.
+  uint64_t size = 0;  // Only a file has a size.
   std::string content;  // A file's SHA-256, or a link's target.
 
   bool exists() const { return kind != kAbsent; }
@@ -65,7 +66,7 @@ struct Entry {
 
 // A file that the replayed program uses, in the order of replay/log/followed_files.h.
 struct WorkingCopy {
-  std::string seed;  // The base file that it starts as; without one it starts empty.
+  std::string seed;  // The base file that the copy starts as. Without one, the copy starts empty.
   uint64_t capacity = 0;
   JB_WIRE_FIELDS(seed, capacity)
 };
@@ -73,7 +74,7 @@ struct WorkingCopy {
 // What replay needs beside the log.
 struct Operation {
   std::string executable_sha256;
-  std::string executable_inside;  // Its path in the folder, if it lay there.
+  std::string executable_inside;  // The executable's path in the shipped folder, if it was there.
   std::vector<WorkingCopy> copies;
 };
 
@@ -82,7 +83,7 @@ struct Manifest {
   std::optional<Operation> operation;
 
   const Entry* Find(const std::string& path) const;
-  // All that apply writes: results and working copies.
+  // Returns the size of all that apply writes: results and working copies.
   uint64_t BytesToWrite() const;
 };
 
@@ -91,9 +92,9 @@ Result<Manifest> DecodeManifest(std::string_view bytes);
 
 // Fails unless `path` is relative, has no empty, "." or ".." part, and keeps out of kWorkFolder.
 Status CheckPath(std::string_view path);
-// Empty for a path at the top.
+// Returns an empty string for a path at the top.
 std::string FolderOf(std::string_view path);
-// The permission bits that a patch may give: never set-user-id, and set-group-id only to a folder.
+// Returns the permission bits that a patch may set: never set-user-id, and set-group-id only on a folder.
 uint32_t ShippableMode(Item::Kind kind, uint32_t mode);
 
 Error DamagedPatch(std::string_view cause);

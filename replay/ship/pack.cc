@@ -48,7 +48,7 @@ class Packer {
   Packer(const PackOptions& options, Tree& tree) : options_(options), tree_(tree) {}
 
   Result<Packed> Run(const Destination& destination) && {
-    JB_TRY(MakeUnnamedFile());  // Now, and not once the command has run.
+    JB_TRY(MakeUnnamedFile());  // Checks that temporary files work, before the command has run.
     before_ = JB_TRY(TakeSnapshot(tree_));
     if (!options_.keep_stdout_clear) JB_TRY(CheckRedirection(STDOUT_FILENO, before_));
     JB_TRY(CheckRedirection(STDERR_FILENO, before_));
@@ -79,7 +79,7 @@ class Packer {
       packed_.ending = recorded_->ending();
     }
     reprieve_.emplace();
-    // The recorder has blocked the signals that it passes on.
+    // Unblocks the signals that the recorder blocked in order to forward them.
     sigprocmask(SIG_SETMASK, &mask, nullptr);
     if (output) dup2(output.get(), STDOUT_FILENO);
     return {};
@@ -112,8 +112,8 @@ class Packer {
     return std::move(*patch);
   }
 
-  // Fails if the log cannot be shipped. The rehearsal costs as much as the run, so it waits until the log has
-  // proved smaller.
+  // Fails if the log cannot be shipped. The trial replay costs as much as the run, so it happens only once
+  // the log has proved smaller.
   Result<PatchFile> SmallerPatch() const {
     if (!recorded_->log()) return recorded_->log().error();
     Manifest operation = JB_TRY(recorded_->AddOperation(files_, after_));
@@ -152,7 +152,7 @@ class Packer {
 Result<Packed> Pack(const PackOptions& options) {
   Tree tree = JB_TRY(Tree::Lock(options.folder));
   const Destination destination = JB_TRY(Destination::Prepare(options.patch_path));
-  JB_TRY(Recover(tree));  // It may be a replica itself.
+  JB_TRY(Recover(tree));  // The folder may itself be a replica.
   return Packer(options, tree).Run(destination);
 }
 

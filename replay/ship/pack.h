@@ -16,7 +16,7 @@ struct PackOptions {
   std::string folder;
   bool only_files = false;
   bool keep_stdout_clear = false;  // The command's output goes to stderr.
-  replay::RecordOptions record;    // With the command, and no log.
+  replay::RecordOptions record;  // Holds the command. Its log_path is unused.
 };
 
 struct Packed {

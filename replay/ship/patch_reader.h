@@ -22,12 +22,12 @@ class PatchReader {
   static Result<PatchReader> Open(const PatchFile& patch);
 
   const Manifest& manifest() const { return manifest_; }
-  // Present if the manifest has an operation.
+  // Has a value if the manifest has an operation.
   const std::optional<replay::Log>& log() const { return log_; }
 
-  // The content of the next result whose source is the patch. It borrows the reader.
+  // Returns the content of the next result whose source is the patch. The source borrows the reader.
   ByteSource NextResult(uint64_t size);
-  // Fails if anything follows the last.
+  // Fails if anything follows the last result.
   Status Finish();
 
  private:

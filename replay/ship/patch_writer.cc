@@ -10,7 +10,8 @@
 namespace jankbox::ship {
 namespace {
 
-// The best level costs a small device about a second for each MiB. Neither passes the reader's window.
+// Level 19 costs a small device about a second for each MiB. Neither level needs a larger window than the
+// reader allows.
 int LevelFor(uint64_t bytes) { return bytes <= kMiB ? 19 : 6; }
 
 class PatchEncoder {

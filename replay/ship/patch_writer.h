@@ -1,4 +1,5 @@
-// Writes a patch file; see docs/reference/patch-format.md.
+// Writes and reads patch files; see docs/reference/patch-format.md. A patch that is read may be hostile, so
+// the reader decompresses no more than the manifest declares.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +23,7 @@ struct PatchFile {
 // Gives the sink the content of a result whose source is the patch.
 using ResultReader = std::function<Status(const std::string& path, const Item& result, const ByteSink& sink)>;
 
-// Into an unnamed file. It gives up, with nothing, as soon as the patch is larger than `most_bytes`.
+// Writes to an unnamed file. Returns nullopt as soon as the patch is larger than `most_bytes`.
 Result<std::optional<PatchFile>> WritePatch(const Manifest& manifest, std::string_view log,
                                             const ResultReader& read_result,
                                             uint64_t most_bytes = UINT64_MAX);

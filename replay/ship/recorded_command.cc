@@ -24,7 +24,7 @@ std::map<FileId, std::string> BaseFilesOf(const Snapshot& snapshot) {
   return files;
 }
 
-// Empty if it lies outside.
+// Returns `path` relative to the tree, or an empty string if it is outside.
 std::string PathInside(const Tree& tree, const std::string& path) {
   char real[PATH_MAX];
   const std::string resolved = realpath(path.c_str(), real) != nullptr ? real : path;
@@ -53,7 +53,7 @@ Result<RecordedCommand> RecordedCommand::Run(replay::RecordOptions options, cons
       .copy(table.contents_path, sizeof table.contents_path - 1);
   for (const auto& [id, path] : base) reinterpret_cast<FileId*>(&table + 1)[table.base_count++] = id;
 
-  // In memory, so that a full disk cannot come between the command and its patch.
+  // The log is kept in memory, so that a full disk cannot lose the patch of a command that has run.
   const Fd log_file = JB_TRY(MakeMemoryFile("jankbox-ship-log"));
   options.log_path = Format("/proc/self/fd/{}", log_file.get());
   options.file_table = table_file.get();
@@ -110,7 +110,7 @@ Status RecordedCommand::AddSeeds(Manifest& manifest) const {
 
 Status RecordedCommand::AddExecutable(Manifest& manifest) const {
   const replay::Program& program = log_->program();
-  // The rehearsal would find these here, and the replica's machine would not.
+  // The trial replay would find a library in the shipped folder, but the replica's machine would not.
   for (const std::string& library : program.libraries) {
     const bool is_path = library.find('/') != std::string::npos;
     const std::string inside = is_path ? PathInside(tree_, AbsolutePath(library, program.folder)) : "";
@@ -131,7 +131,7 @@ Status RecordedCommand::AddExecutable(Manifest& manifest) const {
 Result<size_t> RecordedCommand::Rehearse(Manifest& manifest) const {
   RerunOptions options;
   options.keep_going = [] { return !Reprieve::WasSignalled(); };
-  // Far longer than the run took, it has stalled.
+  // A replay that takes far longer than the run did has stalled.
   options.time_limit = std::min(options.time_limit, kMinute + 10 * duration_);
   if (!manifest.operation->executable_inside.empty()) options.executable = log_->program().path;
   const auto read_seed = [&](size_t index, const ByteSink& sink) { return Pour(SavedContent(index), sink); };

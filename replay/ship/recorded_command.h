@@ -1,4 +1,5 @@
-// A command that has run under the shim, with the folder's files followed, and the operation that ships it.
+// Runs pack's command under the shim, with the folder's files tracked, and builds the Operation that ships
+// the run as a log.
 #pragma once
 
 #include <optional>
@@ -13,17 +14,19 @@ namespace jankbox::ship {
 
 class RecordedCommand {
  public:
-  // It fills in the options' log and table. Fails only if the command did not run. `tree` and `before` must
-  // outlive the object.
+  // Sets the options' log_path and file_table. Fails only if the command did not run. `tree` and `before`
+  // must outlive the object.
   static Result<RecordedCommand> Run(replay::RecordOptions options, const Tree& tree, const Snapshot& before);
 
   events::ReplayEnding ending() const { return ending_; }
-  // Its error is why the run cannot be replayed.
+  // An error here says why the run cannot be replayed.
   const Result<replay::Log>& log() const { return log_; }
 
-  // The manifest, with every result that the command wrote through followed calls left to the replay.
+  // Returns `manifest`, with the replay as the source of every result that the command wrote through tracked
+  // calls.
   Result<Manifest> AddOperation(Manifest manifest, const Snapshot& after) const;
-  // Replays as apply will, and puts each result that comes out wrong back into the patch. Gives their number.
+  // Replays as apply will, and makes the patch the source of each result that comes out wrong. Returns how
+  // many did. The replay stops when `keep_going` returns false.
   Result<size_t> Rehearse(Manifest& manifest) const;
 
  private:

@@ -15,7 +15,7 @@ void AskForHaste(int number) {
   constexpr std::string_view kNotice =
       "jankbox: the command has run, so its patch is finished first; interrupt again to lose it\n";
   was_signalled = true;
-  // Otherwise nobody may be there, and a closed pipe would end the process.
+  // After the other signals there may be no reader, and writing to a closed pipe would end the process.
   if (number != SIGINT) return;
   const int saved_errno = errno;
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kNotice.data(), kNotice.size());

@@ -7,7 +7,9 @@
 
 namespace jankbox::ship {
 
-// One at a time. Signals that were ignored stay so.
+// Once pack's command has run, ending pack would lose the patch for good. So while this object exists, the
+// first SIGINT, SIGTERM or SIGHUP only sets a flag, which makes pack skip the trial replay. The same signal
+// again ends the process. Signals that were ignored stay ignored. Only one object may exist at a time.
 class Reprieve {
  public:
   Reprieve();

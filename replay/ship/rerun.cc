@@ -38,7 +38,7 @@ Result<WorkingCopies> WorkingCopies::Rerun(const Manifest& manifest, const repla
   replay::SandboxLimits& limits = replay.sandbox.limits;
   limits.time = options.time_limit;
   limits.memory_bytes = options.memory_limit;
-  limits.output_bytes = UINT64_MAX;  // It is thrown away.
+  limits.output_bytes = UINT64_MAX;  // The output is discarded.
   limits.file_bytes = std::max(size, limits.tmp_bytes);
   replay.sandbox.keep_going = options.keep_going;
   replay.sandbox.descriptors = {{table_file.get(), replay::kFileTableFd},

@@ -1,5 +1,5 @@
-// Repeats a patch's command in the sandbox. It sees neither folder, only one file that holds its working
-// copies. Pack tries a patch this way, and apply makes the results.
+// Replays a patch's command in the sandbox. The command sees neither the original folder nor the replica,
+// only one file that holds its working copies. Pack uses this to test a patch, and apply to make the results.
 #pragma once
 
 #include <cstdint>
@@ -30,7 +30,7 @@ class WorkingCopies {
   static Result<WorkingCopies> Rerun(const Manifest& manifest, const replay::Log& log,
                                      const SeedReader& read_seed, Fd contents, const RerunOptions& options);
 
-  // For an entry whose source is the replay. It has not been checked.
+  // Returns the content, not yet checked, of an entry whose source is the replay.
   ByteSource ResultOf(const Entry& entry) const {
     return SourceOf(contents_.get(), starts_[entry.copy], entry.after.size);
   }

@@ -67,7 +67,7 @@ class ChangeFinder {
     const Node absent;
     const Node& old = before_.Find(path) != nullptr ? *before_.Find(path) : absent;
     const Node& now = after_.Find(path) != nullptr ? *after_.Find(path) : absent;
-    // A special file can be removed, though not made.
+    // A patch can remove a special file, but cannot create one.
     const bool knows_old = old.why_not_shippable.empty() || old.item.kind == Item::kSpecial;
     if (unknown_.contains(FolderOf(path))) {
       unknown_.insert(path);
@@ -120,7 +120,7 @@ class ChangeFinder {
 
   const Snapshot& before_;
   const Snapshot& after_;
-  std::set<std::string> unknown_;  // Paths that the patch can say nothing of.
+  std::set<std::string> unknown_;  // Paths that cannot be shipped, and all that is below them.
   Changes changes_;
 };
 

@@ -1,4 +1,4 @@
-// All that a folder holds at one moment, and what a patch must do to lead from one such moment to another.
+// Lists all that a folder holds at one moment, and compares two such lists to make a manifest.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@ namespace jankbox::ship {
 
 struct Snapshot {
   std::map<std::string, Node> nodes;
-  Nanos wall_time = 0;  // When it began.
+  Nanos wall_time = 0;  // When the scan began.
 
   const Node* Find(const std::string& path) const;
 };

@@ -23,7 +23,7 @@ class Stager {
       if (!made) return made.error().system_code != 0 ? made.error().In(Printable(path)) : made.error();
     }
     JB_TRY(patch_.Finish());
-    // Only now, since a result may be copied from one whose mode forbids reading.
+    // Modes are set last, since a result may be copied from another whose mode forbids reading.
     const bool sync_each = staged_.size() <= kMostSingleSyncs;
     for (const auto& [path, entry] : entries) {
       if (entry.makes_file()) JB_TRY(SetAttributes(path, entry, sync_each));
@@ -87,6 +87,8 @@ class Stager {
 
 }  // namespace
 
+// Makes a patch's files and links in the work folder, ready to be renamed into place, and returns the number
+// of each by its path. On success each file has the SHA-256 that the manifest gives, and is on the disk.
 Result<std::map<std::string, uint32_t>> StageResults(PatchReader& patch, const WorkingCopies& copies,
                                                      const Tree& replica, const Survey& survey,
                                                      const WorkFolder& work) {

@@ -9,6 +9,7 @@
 
 namespace jankbox::ship {
 
+// The counts that pack and apply print.
 struct Summary {
   bool by_log = false;
   uint64_t patch_bytes = 0;

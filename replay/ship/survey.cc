@@ -34,7 +34,7 @@ bool OnlyChangesMode(const Entry& entry) {
   return entry.before.kind == Item::kFolder && entry.after.kind == Item::kFolder;
 }
 
-// Empty where the kernel is too old to say.
+// Returns zeros if the kernel is too old for statx.
 struct statx ExtendedStatus(int parent, const char* name) {
   struct statx status {};
   statx(parent, name, AT_SYMLINK_NOFOLLOW, STATX_MNT_ID, &status);
@@ -127,7 +127,7 @@ Status Survey::CheckChangeable(const std::string& path, bool holds_changes) cons
     return Fail("{} is on another file system than the replica's top; ship each on its own", shown);
   if ((status.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND)) != 0)
     return Fail("cannot change {}: it is immutable or append-only; see chattr", shown);
-  // A folder of our own is opened up for the while.
+  // A folder that we own needs no check, since the journal makes it writable for the duration.
   if (holds_changes && At(path).status.st_uid != geteuid() &&
       faccessat(place.parent.get(), place.name.c_str(), W_OK | X_OK, AT_EACCESS) != 0) {
     return FailErrno("cannot write in {}", shown);

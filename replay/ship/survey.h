@@ -1,4 +1,5 @@
-// What a replica holds at the paths of a patch, and from that whether and how the patch can go in.
+// Reads what a replica holds at the paths of a patch, checks that the patch can be applied, and plans the
+// steps.
 #pragma once
 
 #include <cstdint>
@@ -12,16 +13,16 @@ namespace jankbox::ship {
 
 class Survey {
  public:
-  // Both must outlive it.
+  // `replica` and `manifest` must outlive the ReplicaState.
   static Result<Survey> Take(const Tree& replica, const Manifest& manifest);
 
-  // Modes and times are no part of a base.
+  // Fails unless the replica has the content that the patch starts from. Modes and times are not compared.
   Status CheckBase() const;
-  // Whether every result is there already, down to its time.
+  // Returns whether every result is already there, with its mode and modification time.
   bool IsApplied() const;
   // Finds beforehand what would make a step fail.
   Status CheckAccess() const;
-  // Fails if anything else has changed the base since the survey.
+  // Fails if another process has changed the base since Read.
   Status CheckAgain() const;
 
   const Node& At(const std::string& path) const { return found_.at(path); }
@@ -39,7 +40,7 @@ class Survey {
 
   const Tree& replica_;
   const Manifest& manifest_;
-  std::map<std::string, Node> found_;  // For each entry, and for its folder.
+  std::map<std::string, Node> found_;  // The path of each entry, and that path's folder.
 };
 
 }  // namespace jankbox::ship

@@ -12,7 +12,7 @@
 namespace jankbox::ship {
 namespace {
 
-// It may have become a FIFO since it was looked at.
+// O_NONBLOCK is needed because the file may have been replaced by a FIFO since its stat.
 constexpr int kReadInPlace = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
 
 bool IsSameTime(const timespec& one, const timespec& other) {

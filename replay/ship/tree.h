@@ -12,18 +12,18 @@
 
 namespace jankbox::ship {
 
-// What a look at a path found.
+// What was found at a path.
 struct Node {
   Item item;
   struct stat status {};
-  std::string why_not_shippable;  // For a special file, or what cannot be read.
+  std::string why_not_shippable;  // Set for a special file, and for one that cannot be read.
 
   replay::FileId id() const { return {status.st_dev, status.st_ino}; }
-  // Whether it is the same file, with no change since the other look.
+  // Returns whether `now` is the same file as `status`, and unchanged.
   bool IsStill(const struct stat& now) const;
 };
 
-// Looks at `name` in the folder `parent`, and hashes it if it is a file, unless it is still `known`.
+// Reads `name` in the folder `parent`. A file is hashed, unless it is unchanged since `known`.
 Result<Node> LookAt(int parent, const std::string& name, const Node* known = nullptr);
 
 struct Place {
@@ -36,7 +36,7 @@ class Tree {
   // Waits until no other pack or apply has the folder, and keeps them out while the object lives.
   static Result<Tree> Lock(const std::string& path);
 
-  // Moves on to whatever folder now has this one's path.
+  // Opens and locks the path again, if another folder has taken this one's place.
   Status Reopen();
   void Unlock() const;
 
@@ -46,7 +46,7 @@ class Tree {
   // The empty path is the folder itself.
   Result<Place> Locate(const std::string& path) const;
   Result<Node> Look(const std::string& path, const Node* known = nullptr) const;
-  // Pours out the file at `path`, and fails if that was not `expected`.
+  // Copies the file at `path` to `sink`, and fails if its content was not `expected`.
   Status Read(const std::string& path, const Item& expected, const ByteSink& sink) const;
 
  private:

@@ -1,4 +1,4 @@
-// Records that vouch for themselves, and the check of a copied window against what was written.
+// Self-checking records, and the check of a copied window against what was written.
 //
 // A record holds its source, its serial number, its stamp, the stamp of the record before it, and a
 // checksum in every other word. So a window can be checked without a log of what was written: from a
@@ -49,7 +49,7 @@ class alignas(128) Source {
 
 struct Findings {
   uint64_t records = 0;
-  uint64_t owed = 0;  // Those of them that had to be there.
+  uint64_t owed = 0;  // How many of those records had to be in the window.
   uint64_t torn = 0;
   uint64_t repeated = 0;
   uint64_t missing = 0;  // Sources that lack a record stamped at or after complete_since.
@@ -61,7 +61,7 @@ std::ostream& operator<<(std::ostream& out, const Findings& findings);
 // The blocks that a Freezer has handed over, in any number of rounds.
 class CopiedWindow {
  public:
-  // It refers to this object.
+  // The request borrows this object.
   Freezer::Request Request();
 
   // `before` is each source's progress from before the last round.

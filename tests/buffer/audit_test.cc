@@ -1,4 +1,4 @@
-// The other tests lean on the audit, so it must be seen to fail.
+// The other tests rely on the audit, so these show that it can fail.
 #include "tests/buffer/pool_fixture.h"
 
 namespace jankbox::buffer {

@@ -37,7 +37,7 @@ TEST_P(FreezerTest, KeepsTheWholeWindowThoughWritersFillAPoolDuringTheCopy) {
   Capture capture(*pool_);
   CopyUnderAWriter(capture, blocks_);
   EXPECT_EQ(capture.findings.owed, blocks_);
-  // Nor did recording stop.
+  // Recording did not stop either.
   EXPECT_EQ(Freeze().window.SerialsOf(0).front(), blocks_);
 }
 

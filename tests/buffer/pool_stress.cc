@@ -124,7 +124,7 @@ class PoolStress : public OnBothPaths {
     Child& child = children_[random_() % kWriters];
     const uint64_t choice = random_() % 8;
     if (choice < 4) {
-      // One that has yet to write would only test fork.
+      // Killing a writer that has not written yet would only test fork.
       if (child.source->progress().count == 0 && !child.stopped) return;
       Kill(child);
       child = Spawn();

@@ -1,4 +1,4 @@
-// The owner is preempted in the middle of a splice: the cursor has moved, and one link is still to mend.
+// The owner is preempted in the middle of a splice: the cursor has moved, and one link is not yet updated.
 #include "tests/buffer/pool_fixture.h"
 #include "tests/buffer/tripwire.h"
 
@@ -8,7 +8,7 @@ namespace {
 class SpliceTest : public PoolFixture {
  protected:
   // The links of a new ring fill three pages. The cursor stops behind a block whose link is on the middle
-  // one, where the owner has nothing to store but the mend.
+  // page, where the owner's only store is the update of that link.
   SpliceTest() {
     MakePool(std::max<uint32_t>(blocks_, 3 * getpagesize() / sizeof(uint32_t)));
     do Advance(0, 1);

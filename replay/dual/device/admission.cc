@@ -11,6 +11,7 @@
 
 namespace jankbox::replay {
 
+// A dual run sends all that the program reads, so it needs the consent of the device's owner.
 Status CheckConsent(const config::Settings& settings) {
   const config::Consent answer = JB_TRY(config::ReadConsent(settings.agent.state_dir));
   if (answer == config::Consent::kRevoked)
@@ -20,6 +21,7 @@ Status CheckConsent(const config::Settings& settings) {
   return {};
 }
 
+// Fails unless the inputs of `command` may be sent to the server, and the server can replay it.
 Result<AdmittedProgram> AdmitProgram(const config::Settings& settings, const std::string& command) {
   if (settings.upload.url.empty())
     return Fail("upload.url is not set; give the server's device.conf to --config");

@@ -11,8 +11,8 @@ namespace {
 
 using Side = OutputMerger::Side;
 
-// The shim rings no bell, which would cost each of the program's calls a system call. So the log is looked at
-// often while things happen, and less often while they do not.
+// The shim does not notify this process of new records, since that would add a system call to each of the
+// program's calls. So the log is polled: often while the run is busy, and less often while it is idle.
 constexpr int kLongestPauseMs = 16;
 constexpr int kPauseAloneMs = 500;
 constexpr int kMessagesAtOnce = 64;
@@ -56,7 +56,7 @@ void DeviceRun::HangUp() {
   link_.reset();
 }
 
-// A server that is far ahead must wait.
+// A server whose output is far ahead is not read from, which makes it wait.
 bool DeviceRun::IsListening() const { return parts_.output.lead(Side::kServer) < kLongestOutputLead; }
 
 Status DeviceRun::Converse() {
@@ -95,7 +95,7 @@ Status DeviceRun::Listen() {
 }
 
 Status DeviceRun::SendLog() {
-  const bool has_ended = has_ended_;  // First, so that the log is whole if it has.
+  const bool has_ended = has_ended_;  // Read before the log, so that the log is complete if this is true.
   while (messages_->has_room() && !has_sent_end_) {
     std::optional<protocol::LogPiece> piece = JB_TRY(parts_.log.Next(has_ended));
     if (!piece && !has_ended) break;

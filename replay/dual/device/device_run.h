@@ -1,5 +1,5 @@
-// The device's side of a dual run, while the program runs. Whatever the server or the link does, the program
-// runs on: the server is only dropped.
+// The device's event loop in a dual run. No failure of the server or the link stops the program: the device
+// only disconnects.
 #pragma once
 
 #include <atomic>
@@ -28,17 +28,18 @@ class DeviceRun {
   };
   struct Rules {
     bool verify = false;
-    Nanos patience = kMinute;           // With a silent server.
-    std::function<Status()> may_go_on;  // Asked every second while there is a server.
+    Nanos patience = kMinute;  // How long the server may send nothing.
+    std::function<Status()> may_go_on;  // Called every second while connected; an error disconnects.
   };
 
-  // `parts` must outlive it.
+  // `parts` must outlive the DeviceRun.
   DeviceRun(Parts& parts, Rules rules, std::future<DialedLink> dialing)
       : parts_(parts), rules_(std::move(rules)), dialing_(std::move(dialing)) {}
 
-  // Returns once the program and its output have ended, and under `verify` the server has had its say.
+  // Returns once the program and its output have ended and, with `verify`, the server has sent its verdict or
+  // been dropped.
   void Run();
-  // From another thread.
+  // Another thread calls this when the program has ended.
   void NoteEnding(events::ReplayEnding ending);
 
   bool has_passed() const { return has_passed_; }

@@ -8,6 +8,8 @@
 
 namespace jankbox::replay {
 
+// Asks the server for a dual run, with the credentials and trust settings of uploads. Nothing of the run is
+// sent yet: the server learns only the build id.
 DialedLink DialServer(const config::Settings& settings, const net::Trust& trust, const std::string& build_id,
                       bool verify) {
   JB_TRY(uploader::MakeUploaderFolder(settings));

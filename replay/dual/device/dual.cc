@@ -17,14 +17,14 @@ namespace {
 
 using events::ReplayEnding;
 
-// Or a pipe of ours would take the number.
+// Opens any of descriptors 0 to 2 that is closed, so that none of our pipes takes its number.
 void FillStandardDescriptors() {
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
   }
 }
 
-// Ignoring SIGPIPE would pass on to the program.
+// SIGPIPE is blocked in the thread and not ignored, because the program would inherit an ignored signal.
 template <class Work>
 std::thread StartWithoutSigpipe(Work work) {
   return std::thread([work = std::move(work)]() mutable {
@@ -46,12 +46,13 @@ Result<DeviceRun::Parts> OpenParts(const config::Settings& settings, const DualO
   ProgramOutput output = JB_TRY(ProgramOutput::Open(options.verify));
   InputRelay input = JB_TRY(InputRelay::Open(STDIN_FILENO));
   EarlyPerformer early = JB_TRY(EarlyPerformer::Open(!options.verify));
-  // In parallel, one thread's output could get past another's overflow before the check had stopped it.
+  // Verifying implies serial mode. Otherwise one thread's output could be released after another thread's
+  // overflow, before the checker had stopped the program.
   LogTail log = JB_TRY(LogTail::Open(program, settings.replay.max_log, options.serial || options.verify));
   return DeviceRun::Parts{std::move(output), std::move(input), std::move(early), std::move(log)};
 }
 
-// Says what went wrong, and gives how to end.
+// Logs what went wrong, and returns how this process should end.
 ReplayEnding Conclude(const DeviceRun::Parts& parts, const DualOptions& options, bool passed,
                       ReplayEnding ending) {
   std::vector<std::string> faults = parts.output.Faults();
@@ -79,8 +80,9 @@ Result<ReplayEnding> RunDual(const config::Settings& settings, const DualOptions
   const net::Trust trust = JB_TRY(net::LoadTrust(settings.upload));
   DeviceRun::Parts parts = JB_TRY(OpenParts(settings, options, program.path));
 
-  // The program starts while the server is being reached, so that a slow one delays nothing. But a run that
-  // cannot be verified must have no effects, and an enrolment that a short run cut off would be lost.
+  // The program usually starts while the device is still connecting, so that a slow server delays nothing.
+  // Two cases connect first: a run that cannot be verified must have no effects, and an enrolment would be
+  // lost if a short run cut it off.
   std::promise<DialedLink> dialed;
   const auto dial = [settings, trust, program, verify = options.verify] {
     return DialServer(settings, trust, program.build_id, verify);

@@ -19,8 +19,8 @@ struct DualOptions {
   std::string shim;  // Empty for the one beside this executable.
 };
 
-// Fails only before the program has run. Gives how this process is to end, which it must then do with EndAs:
-// a thread may still be connecting. Call it with no other thread running.
+// Fails only before the program has run. Returns how this process should end. The caller must end it with
+// EndAs, because a thread may still be connecting. Call RunDual with no other thread running.
 Result<events::ReplayEnding> RunDual(const config::Settings& settings, const DualOptions& options);
 
 }  // namespace jankbox::replay

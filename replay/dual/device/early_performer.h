@@ -15,15 +15,16 @@ namespace jankbox::replay {
 
 class EarlyPerformer {
  public:
-  // Unless `enabled`, it ignores every request.
+  // Unless `enabled`, every request is ignored.
   static Result<EarlyPerformer> Open(bool enabled);
 
   int shared_file() const { return file_.get(); }
   void SetProgram(pid_t pid) { program_ = pid; }
 
-  // It takes the place of any that still waits. Fails on what no honest server would ask.
+  // Replaces any request that is still waiting. Fails on a request that no correct server would send.
   Status Take(const protocol::EarlyAsk& ask);
-  // Performs the waiting call if it can now. It drops one that the program has reached by itself.
+  // Performs the waiting call if that is possible yet. A call that the program has reached by itself is
+  // dropped.
   std::optional<protocol::EarlyAnswer> Perform(InputRelay& input);
 
   uint64_t reused() const { return shared().taken; }

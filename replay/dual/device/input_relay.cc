@@ -51,7 +51,7 @@ std::array<pollfd, 2> InputRelay::Watch() const {
 
 void InputRelay::Pump(const pollfd* ready) {
   if (ready[0].revents != 0 && MayRead()) {
-    // Only when it pays, since the rest must move.
+    // Consumed bytes are erased only once they are half of the buffer, since erasing moves the rest.
     if (const auto spent = static_cast<size_t>(Consumed() - start_); spent > held_.size() / 2) {
       held_.erase(0, spent);
       start_ += spent;

@@ -1,5 +1,6 @@
-// Passes our standard input on to the program through a pipe, and so can tell what its next reads will give.
-// Bytes that were promised to a server stay in the stream, so a server's mistake loses none.
+// Passes our standard input to the program through a pipe, and so knows what the program's next reads will
+// return. Bytes that were sent to the server ahead of those reads are "reserved". They stay in the stream, so
+// a server's mistake loses none.
 #pragma once
 
 #include <poll.h>
@@ -17,26 +18,26 @@ namespace jankbox::replay {
 
 class InputRelay {
  public:
-  // How far promises may run ahead of what the program has read.
+  // How far reserved bytes may run ahead of what the program has read.
   static constexpr size_t kLongestLead = 4 << 20;
 
   static Result<InputRelay> Open(int source);
 
-  // A source that cannot be read goes to the program as it is.
+  // Returns the program's standard input. A source that cannot be read is handed over as it is.
   int program_end() const { return pipe_[0] ? pipe_[0].get() : source_; }
 
   std::array<pollfd, 2> Watch() const;
-  void Pump(const pollfd* ready);  // `ready` came from Watch.
+  void Pump(const pollfd* ready);  // `ready` is the result of polling PollFds.
 
-  // At most `size` of the bytes after those that the program has read or that are promised; none at the
-  // input's end. Nothing, if that is not known yet. The program must not be reading unpromised bytes.
+  // Returns up to `size` bytes that follow those already read or reserved: an empty view at the end of input,
+  // and nullopt if the bytes have not arrived. The program must not be reading unreserved bytes meanwhile.
   std::optional<std::string_view> Peek(size_t size);
-  // The bytes of the last Peek.
+  // Reserves the bytes that the last Peek returned.
   void Promise() { promised_ = peeked_; }
 
   // If the source is a file, leaves it where the program stopped reading.
   void GiveBackUnread() const;
-  // The errno that ended the input, if one did.
+  // Returns the errno that ended the input, or zero.
   int error() const { return error_; }
 
  private:
@@ -48,7 +49,7 @@ class InputRelay {
   bool is_terminal_ = false;
   std::array<Fd, 2> pipe_;
   // Offsets in the stream.
-  uint64_t start_ = 0;  // Of `held_`.
+  uint64_t start_ = 0;  // Where `held_` starts.
   uint64_t written_ = 0;
   uint64_t peeked_ = 0;
   uint64_t promised_ = 0;

@@ -43,7 +43,7 @@ Result<std::optional<protocol::LogPiece>> LogTail::Next(bool program_has_ended) 
                            .records = std::string(space.substr(static_cast<size_t>(read_),
                                                                static_cast<size_t>(std::min<uint64_t>(
                                                                    goal_ - read_, protocol::kMaxLogPiece))))};
-  // With checkpoints, a full log goes round and overwrites what was just copied.
+  // With checkpoints, a full log wraps around, and may have overwritten what was just copied.
   std::atomic_thread_fence(std::memory_order_acquire);
   if (header.begin > header.ring_start && header.ring_start != 0) return too_long();
   names_read_ = names.size();

@@ -11,27 +11,27 @@ namespace jankbox::replay {
 class OutputMerger {
  public:
   enum class Side : uint8_t { kDevice, kServer };
-  // Bytes that were shown from the server, and that the device's copy does not have there.
+  // Bytes that were shown from the server's copy, and that differ from the device's.
   struct WrongBytes {
     uint64_t offset = 0;
     uint64_t size = 0;
   };
 
-  // With `holds`, a byte is shown once both sides have it. Without, once either has.
+  // With `wait_for_both`, a byte is shown once both sides have written it; otherwise once either has.
   explicit OutputMerger(bool holds) : holds_(holds) {}
 
-  // Gives the part of `bytes` to show now. From a difference on, only the device's copy counts.
+  // Returns the part of `bytes` to show now. After the first difference, only the device's copy counts.
   std::string_view Add(Side side, std::string_view bytes);
   // The device's copy is complete, so whatever the server has beyond it is a difference.
   void EndDevice();
-  // Nothing more of the server's counts. What it has given is still compared.
+  // Ignores any further output of the server. What it has already sent is still compared.
   void DropServer();
-  // The server has passed the whole run. Gives what was held, and holds nothing from now on.
+  // Call this when the server has passed the whole run. Returns the withheld bytes, and withholds no more.
   std::string Release();
 
   bool differs() const { return differs_; }
   const std::optional<WrongBytes>& wrong() const { return wrong_; }
-  // How many of its bytes are kept, because the other side does not have them yet.
+  // Returns how many bytes of `side` are kept because the other side has not written them yet.
   uint64_t lead(Side side) const { return side == leader_ ? lead_.size() - lead_start_ : 0; }
   uint64_t shown_from(Side side) const {
     return side == Side::kDevice ? shown_from_device_ : shown_from_server_;

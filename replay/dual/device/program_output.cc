@@ -22,7 +22,8 @@ bool AreOneFile(int one, int other) {
          first.st_ino == second.st_ino;
 }
 
-// Our end, then the program's. It passes bytes as they are, since the real terminal will translate them.
+// Returns our end of a pseudo-terminal, and then the program's. Output processing is off, since the real
+// terminal will translate the bytes.
 Result<std::array<Fd, 2>> MakeTerminalLike(int real) {
   Fd ours(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
   char name[64];

@@ -1,4 +1,5 @@
-// The program's standard output and error. They come to us, and we show each byte once.
+// Reads the program's standard output and error, merges them with the server's copies, and shows each byte
+// once.
 #pragma once
 
 #include <poll.h>
@@ -17,17 +18,18 @@ class ProgramOutput {
  public:
   using Side = OutputMerger::Side;
 
-  // If our own two are one file, the program's are too, which keeps their order. For a terminal it gets one.
+  // If our stdout and stderr are one file, the program's are too, which keeps their order. Where ours is a
+  // terminal, the program gets a pseudo-terminal.
   static Result<ProgramOutput> Open(bool holds);
 
-  // What the program is to have as its descriptor 1 or 2, until CloseProgramEnds.
+  // Returns the program's descriptor 1 or 2, which is valid until CloseProgramEnds.
   int program_end(int fd) const { return streams_[IndexOf(fd)].program_end.get(); }
   void CloseProgramEnds();
 
-  // While whoever reads our output pauses, as a pager does, the program is held up and the caller is not: it
-  // has a link to keep alive.
+  // When the reader of our output pauses, as a pager does, the program blocks. The caller does not, because
+  // it must keep the link alive.
   std::array<pollfd, 2> Watch() const;
-  void Pump(const pollfd* ready);  // `ready` came from Watch.
+  void Pump(const pollfd* ready);  // `ready` is the result of polling PollFds.
   void AddServers(int fd, std::string_view bytes);
   void Release();
   void DropServer();
@@ -37,7 +39,7 @@ class ProgramOutput {
   uint64_t lead(Side side) const;
   uint64_t shown_from(Side side) const;
   uint64_t withheld() const;
-  // One line for each stream on which wrong bytes were shown, or that could not be written.
+  // Returns one line for each stream on which wrong bytes were shown, or that could not be written.
   std::vector<std::string> Faults() const;
 
  private:

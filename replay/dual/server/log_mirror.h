@@ -1,5 +1,5 @@
-// The server's copy of a device's growing log, and the mailbox beside it. The sandbox can write to both, so
-// every size is kept here, and nothing is read back but by Snapshot.
+// The server's copy of a device's growing log, and the mailbox for early results. The sandbox can write to
+// both, so every size is kept in this object, and only Snapshot reads the shared memory back.
 #pragma once
 
 #include <atomic>
@@ -20,13 +20,14 @@ class LogMirror {
   int log_file() const { return log_file_.get(); }
   int mailbox_file() const { return mailbox_file_.get(); }
 
-  // Fails on what no honest device would send.
+  // Fails on a message that no correct device would send.
   Status Take(const protocol::ToServer& message);
   bool has_records() const { return has_records_; }
 
-  // These are safe from another thread.
+  // Another thread may call has_ended and Snapshot.
   bool has_ended() const { return has_ended_; }
-  // The records so far, checked. `unended` stands for the ending while there is none.
+  // Returns the records so far, parsed and checked. `unended` is used as the ending if the device has not
+  // sent one.
   Result<Log> Snapshot(events::ReplayEnding unended) const;
 
  private:

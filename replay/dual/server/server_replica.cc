@@ -59,7 +59,7 @@ void ServerReplica::Run(const Log& start, ReplayOptions options) {
   options.sandbox.keep_going = [this] { return !is_stopping_; };
   options.on_output = [this](int stream, std::string_view bytes) { SendOutput(stream, bytes); };
   options.grown_log = [this](bool seems_sound) -> Result<Log> {
-    // Whether it ended as it should shows only in how the device's run ends.
+    // Whether the replay ended correctly is known only once the device's run has ended too.
     while (seems_sound && !mirror_.has_ended() && !is_stopping_) poll(nullptr, 0, 5);
     if (is_stopping_) return Fail("it was stopped");
     return mirror_.Snapshot({events::ReplayEnding::kGlitch});

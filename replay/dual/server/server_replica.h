@@ -12,6 +12,7 @@
 
 namespace jankbox::replay {
 
+// The server's copy of the program, which replays a LogMirror in the sandbox, on a thread of its own.
 class ServerReplica {
  public:
   struct End {
@@ -19,19 +20,18 @@ class ServerReplica {
     const char* outcome = "";  // passed, finding, limit, diverged or failed
   };
 
-  // `mirror` has records, and must outlive it.
+  // `mirror` must have records, and must outlive the ServerReplay.
   static Result<std::unique_ptr<ServerReplica>> Start(const LogMirror& mirror, ReplayOptions options);
   // Ends the program, and waits for that.
   ~ServerReplica();
 
-  // For poll.
   int output_fd() const { return output_[0].get(); }
   int ask_fd() const { return asks_[0].get(); }
 
-  // An encoded ToDevice, if one waits. While these are not taken, the program's writes block.
+  // Returns an encoded ToDevice, if one is waiting. The program's writes block until its output is taken.
   std::optional<std::string> NextOutput();
   std::optional<protocol::EarlyAsk> NextAsk();
-  // Once NextOutput has given the last.
+  // Returns null until NextOutput has returned all of the output.
   const End* end() const { return has_ended_ ? &end_ : nullptr; }
 
  private:

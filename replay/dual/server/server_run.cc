@@ -7,7 +7,7 @@ namespace jankbox::replay {
 namespace {
 
 constexpr Nanos kPatienceWithDevice = kMinute;
-// Beyond the sandbox's own limit, for its start and for resolving a finding.
+// The time allowed beyond the sandbox's own limit, for starting it and for symbolizing a finding.
 constexpr Nanos kTimeAroundSandbox = 30 * kSecond;
 constexpr Nanos kTimeForLastWord = 10 * kSecond;
 constexpr int kMessagesInTurn = 64;
@@ -51,7 +51,7 @@ class ServerRun {
     return result;
   }
 
-  // Whether more may be waiting.
+  // Returns whether more messages may be waiting.
   Result<bool> Listen() {
     for (int count = 0; count < kMessagesInTurn; ++count) {
       const std::optional<protocol::ToServer> message =
@@ -73,7 +73,8 @@ class ServerRun {
       messages_.SendEncoded(*output);
   }
 
-  // The device closes first. Closing with its input unread would reset the connection, and lose the verdict.
+  // After the verdict, this waits for the device to close. Closing here with unread input would reset the
+  // connection, and lose the verdict.
   void SayLastWord(const protocol::RunVerdict& verdict) {
     messages_.Send(protocol::ToDevice(verdict));
     for (const Nanos deadline = MonoNow() + kTimeForLastWord; MonoNow() < deadline;) {

@@ -10,12 +10,13 @@ namespace jankbox::replay {
 
 struct ServerRunOptions {
   ReplayOptions replay;  // The executable, its check, and the sandbox.
-  bool verify = false;   // It then never runs ahead, and stops at the first finding.
+  bool verify = false;  // If set, the replay never runs ahead of the log, and stops at the first finding.
   uint64_t max_log_bytes = 0;
 };
 
-// Blocks for little longer than the sandbox's limit on time, and returns soon after the link has ended. Gives
-// one word for how it ended: passed, finding, limit, diverged, failed, or left, if the device did first.
+// Blocks for little longer than the sandbox's time limit, and returns soon after the link has closed. Returns
+// one word for the outcome: passed, finding, limit, diverged, failed, or left if the device disconnected
+// first.
 const char* ServeDualRun(ByteLink& link, const ServerRunOptions& options);
 
 }  // namespace jankbox::replay

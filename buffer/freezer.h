@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "buffer/header_scan.h"
 #include "buffer/pool.h"
-#include "buffer/survey.h"
 
 namespace jankbox::buffer {
 
@@ -40,18 +40,18 @@ class Freezer {
   double Turnover() const;
 
  private:
-  std::optional<Round> CopySurveyed(const Survey& survey, const Request& request);
-  bool IsCopied(const SurveyedBlock& block) const;
-  bool CopyBlock(const SurveyedBlock& block, const Request& request);
-  bool MissedSomething(uint64_t lost) const;
+  std::optional<Round> CopyScanned(const HeaderScan& scan, const Request& request);
+  bool IsCopied(const ScannedBlock& block) const;
+  bool CopyBlock(const ScannedBlock& block, const Request& request);
+  bool LostGrowingBlock(uint64_t lost) const;
 
   Pool& pool_;
   std::vector<BlockState> copied_;  // The state in which each block was last copied, by its index.
   // As of the last round:
   uint64_t head_ = 0;
   uint64_t complete_since_ = 0;
-  uint64_t given_up_ = 0;  // The newest sequence number of a block that no round copied.
-  std::vector<SurveyedBlock> unsettled_;
+  uint64_t newest_uncopied_ = 0;  // The newest sequence number of a block that no round copied.
+  std::vector<ScannedBlock> unsettled_;
 };
 
 }  // namespace jankbox::buffer

@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "buffer/survey.h"
+#include "buffer/header_scan.h"
 
 namespace jankbox::buffer {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 constexpr uint32_t kOpenBlocksPerLane = 8;
 // Open blocks are partly empty, and an equal number of the oldest blocks are incomplete, so open blocks must
 // be a small share of the pool.
-constexpr uint32_t kLeastBlocksPerOpenBlock = 4;
+constexpr uint32_t kMinBlocksPerOpenBlock = 4;
 // Address space for blocks that have left the ring while a writer still holds them.
 constexpr uint32_t kLeavingBlocks = 1024;
 
@@ -36,7 +36,7 @@ void PunchHole(int fd, size_t offset, size_t bytes) {
 }
 
 Status CheckPoolSize(uint64_t bytes, const Geometry& geometry, uint64_t max_bytes) {
-  const uint64_t least = uint64_t{kLeastBlocksPerOpenBlock} * geometry.open_blocks * kBlockBytes;
+  const uint64_t least = uint64_t{kMinBlocksPerOpenBlock} * geometry.open_blocks * kBlockBytes;
   if (bytes < least) {
     return Fail("a pool of {} is too small for this many CPUs; give at least {}", FormatSize(bytes),
                 FormatSize(least));
@@ -68,7 +68,7 @@ Result<std::unique_ptr<Pool>> Pool::Create(const Options& options) {
   const Geometry geometry{
       .capacity = static_cast<uint32_t>(2 * (options.max_bytes / kBlockBytes) + kLeavingBlocks),
       .lanes = count_cpus(_SC_NPROCESSORS_CONF),
-      .open_blocks = std::clamp(blocks / kLeastBlocksPerOpenBlock, 2 * online, kOpenBlocksPerLane * online),
+      .open_blocks = std::clamp(blocks / kMinBlocksPerOpenBlock, 2 * online, kOpenBlocksPerLane * online),
       .cycle_counter = options.cycle_counter,
   };
   JB_TRY(CheckPoolSize(options.bytes, geometry, options.max_bytes));
@@ -126,8 +126,8 @@ void Pool::WithSpareBlocks(const std::function<void(std::span<const uint32_t>)>&
 }
 
 uint64_t Pool::CompleteSince() const {
-  const Survey survey = Survey::Of(view_, ring_.OldestFirst());
-  return survey.CompleteSince(survey.lost);
+  const HeaderScan scan = HeaderScan::Of(view_, ring_.OldestFirst());
+  return scan.CompleteSince(scan.lost);
 }
 
 size_t Pool::Reclaim(const std::function<bool(uint16_t writer)>& is_dead) {

@@ -13,7 +13,7 @@ Writer::Writer(const PoolView& pool, uint16_t id, WritePath path, uint32_t first
       rseq_cpus_(rseq::kCanCommit && path == WritePath::kBest ? cpus_ : 0),
       id_(id) {}
 
-uint32_t Writer::AskForCpu() const {
+uint32_t Writer::CpuFromLibc() const {
   const auto cpu = static_cast<uint32_t>(sched_getcpu());
   return cpu < cpus_ ? cpu : cpu % cpus_;
 }

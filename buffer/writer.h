@@ -93,9 +93,9 @@ class Writer {
   }
 
   SharedWord& AtomicLane(uint32_t cpu) const {
-    return atomic_lanes_[__builtin_expect(cpu < cpus_, true) ? cpu : AskForCpu()].position;
+    return atomic_lanes_[__builtin_expect(cpu < cpus_, true) ? cpu : CpuFromLibc()].position;
   }
-  uint32_t AskForCpu() const;
+  uint32_t CpuFromLibc() const;
 
   // Makes one attempt to give this CPU's lane a block with room for `words`.
   void MakeRoom(size_t words) const;

@@ -12,7 +12,7 @@ Status ApplyPatch(const config::Invocation& call) {
   JB_TRY(config::ReadLimitOption(call, "max-size", ParseSize, options.max_size));
   JB_TRY(config::ReadLimitOption(call, "time-limit", ParseDuration, options.rerun.time_limit));
   JB_TRY(config::ReadLimitOption(call, "memory-limit", ParseSize, options.rerun.memory_limit));
-  const ship::Applied applied = JB_TRY(ship::Apply(options));
+  const ship::ApplyResult applied = JB_TRY(ship::Apply(options));
   return config::Print(call.Has("json") ? applied.Json() : applied.Text());
 }
 

@@ -6,7 +6,7 @@ namespace jankbox::cli {
 namespace {
 
 Status PackPatch(const config::Invocation& call) {
-  const ship::Packed packed = JB_TRY(ship::Pack({
+  const ship::PackResult packed = JB_TRY(ship::Pack({
       .patch_path = *call.Get("output"),
       .folder = *call.Get("dir"),
       .only_files = call.Has("files"),

@@ -35,9 +35,9 @@ struct LogEnd {
   JB_WIRE_FIELDS(by_signal, value)
 };
 
-// Asks the device to perform an EarlyCall (replay/log/dual_handover.h). The device may ignore the request,
+// Asks the device to perform an EarlyCall (replay/log/dual_interface.h). The device may ignore the request,
 // since the log will have the result.
-struct EarlyAsk {
+struct EarlyRequest {
   uint64_t event = 0;
   uint32_t kind = 0;
   uint32_t parameter = 0;
@@ -59,12 +59,12 @@ struct ServerOutput {
 // The server's final message.
 struct RunVerdict {
   bool passed = false;  // The server replayed the whole run, and no checker found anything.
-  std::string reason;  // Why the run did not pass, in one line.
+  std::string reason;   // Why the run did not pass, in one line.
   std::string finding;  // The checker's report, in several lines.
   JB_WIRE_FIELDS(passed, reason, finding)
 };
 
 using ToServer = std::variant<Heartbeat, LogPiece, LogEnd, EarlyAnswer>;
-using ToDevice = std::variant<Heartbeat, ServerOutput, EarlyAsk, RunVerdict>;
+using ToDevice = std::variant<Heartbeat, ServerOutput, EarlyRequest, RunVerdict>;
 
 }  // namespace jankbox::protocol

@@ -10,7 +10,7 @@
 #include "sdk/link.h"
 #include "sdk/shim.h"
 #include "sdk/thread_id.h"
-#include "sdk/watch.h"
+#include "sdk/watch_page.h"
 
 namespace jankbox::sdk {
 namespace {
@@ -19,7 +19,7 @@ namespace {
 // point and no change to errno.
 template <class Work>
 int Guarded(Work work) noexcept {
-  const Unrecorded unrecorded;
+  const ScopedShimBypass bypass;
   const int saved_errno = errno;
   int cancel_state = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -35,9 +35,9 @@ int Guarded(Work work) noexcept {
 }
 
 const Attachment* Attached() {
-  if (Link::AwaitsRejoin()) {
+  if (Link::MustReconnect()) {
     Guarded([] {
-      Link::Get().Rejoin();
+      Link::Get().ReconnectAfterFork();
       return 0;
     });
   }
@@ -46,7 +46,7 @@ const Attachment* Attached() {
 
 template <class Record>
 void Append(const Attachment& attachment, Record record) {
-  record.origin.client = attachment.terms.client;
+  record.origin.client = attachment.welcome.client;
   record.origin.tid = ThreadId();
   if (!attachment.writer.Write(events::Encode(record, attachment.writer.Now())))
     ++attachment.watch->dropped_records;
@@ -61,7 +61,7 @@ template <class Record>
 
 template <class Record>
 [[gnu::noinline]] void EmitSlowly(uint32_t name, int64_t value) {
-  const Unrecorded unrecorded;
+  const ScopedShimBypass bypass;
   if (const Attachment* attachment = Attached())
     Append(*attachment, MakeRecord<Record>({.name = name}, value));
 }
@@ -73,14 +73,16 @@ template <class Record>
   const Attachment* attachment = current_attachment.load(std::memory_order_acquire);
   const uint32_t tid = cached_thread_id;
   if (__builtin_expect(attachment != nullptr && tid != 0, true)) {
-    const auto record = MakeRecord<Record>({attachment->terms.client, tid, name}, value);
+    const auto record = MakeRecord<Record>({attachment->welcome.client, tid, name}, value);
     if (__builtin_expect(attachment->writer.TryWrite(events::Encode(record, attachment->writer.Now())), true))
       return;
   }
   EmitSlowly<Record>(name, value);
 }
 
-Nanos Bounded(uint64_t nanoseconds) { return static_cast<Nanos>(std::min<uint64_t>(nanoseconds, kNever)); }
+Nanos ClampToNanos(uint64_t nanoseconds) {
+  return static_cast<Nanos>(std::min<uint64_t>(nanoseconds, kNever));
+}
 
 void SendOverdue(const Attachment& attachment, const protocol::Overdue& overdue) {
   if (Guarded([&] { return Link::Get().Send(overdue); }) != 0) ++attachment.watch->dropped_messages;
@@ -88,7 +90,7 @@ void SendOverdue(const Attachment& attachment, const protocol::Overdue& overdue)
 
 template <class Record>
 void FinishFrame(uint64_t frame) {
-  const Unrecorded unrecorded;
+  const ScopedShimBypass bypass;
   constexpr bool kCancelled = Record::kKind == events::Kind::kFrameCancel;
   const Attachment* attachment = frame == 0 ? nullptr : Attached();
   if (attachment == nullptr) return;
@@ -98,8 +100,8 @@ void FinishFrame(uint64_t frame) {
   const Nanos now = MonoNow();
   const Nanos duration = now - open->intended_start;
   if (!kCancelled) CountFrame(*attachment->watch, duration, open->budget);
-  const bool late = !kCancelled && duration - open->budget > attachment->terms.jank;
-  if (late || now - open->begun > attachment->terms.freeze) {
+  const bool late = !kCancelled && duration - open->budget > attachment->welcome.jank;
+  if (late || now - open->begun > attachment->welcome.freeze) {
     SendOverdue(*attachment,
                 {frame, open->tid, open->intended_start, now, open->budget, kCancelled, open->begun});
   }
@@ -124,8 +126,8 @@ uint64_t BeginFrame(uint64_t intended_start_ns, uint64_t budget_ns) {
   const Attachment* attachment = Attached();
   if (attachment == nullptr) return 0;
   const Nanos now = MonoNow();
-  const OpenFrame open{++last_frame, intended_start_ns == 0 ? now : Bounded(intended_start_ns), now,
-                       Bounded(budget_ns), ThreadId()};
+  const OpenFrame open{++last_frame, intended_start_ns == 0 ? now : ClampToNanos(intended_start_ns), now,
+                       ClampToNanos(budget_ns), ThreadId()};
   WatchFrame(*attachment->watch, open);
   Append(*attachment, events::FrameBegin{{}, open.frame, open.intended_start, open.budget});
   return open.frame;
@@ -135,11 +137,11 @@ void AttachForShim(const char* const* operations, size_t count, int log_memfd) {
   Guarded([&] { return Link::Get().OpenRecorded({{operations, operations + count}}, log_memfd); });
 }
 
-void NoteCall(const FinishedCall& call) {
+void RecordCall(const FinishedCall& call) {
   // Attached() is avoided here, because in a forked child it would take a lock.
   const Attachment* attachment = current_attachment.load(std::memory_order_acquire);
   if (attachment == nullptr) return;
-  const Unrecorded unrecorded;
+  const ScopedShimBypass bypass;
   const Nanos duration = call.start_mono_ns == 0 ? 0 : MonoNow() - call.start_mono_ns;
   Append(*attachment, events::LibcCall{.origin = {.name = call.operation},
                                        .result = call.result,
@@ -154,12 +156,12 @@ void NoteCall(const FinishedCall& call) {
 using namespace jankbox;
 using namespace jankbox::sdk;
 
-const SdkHooks jankbox_sdk_hooks{kHooksVersion, AttachForShim, &jankbox_maybe_attached, NoteCall};
+const SdkHooks jankbox_sdk_hooks{kHooksVersion, AttachForShim, &jankbox_maybe_attached, RecordCall};
 
 int jankbox_open(const char* app, const char* version) {
   if (app == nullptr || app[0] == '\0') return -EINVAL;
   const auto open = [&] { return Link::Get().Open(app, version == nullptr ? "" : version); };
-  return Logged(SdkCall::kOpen, [&] { return Guarded(open); });
+  return RecordOrReplay(SdkCall::kOpen, [&] { return Guarded(open); });
 }
 
 void jankbox_close(void) {
@@ -180,20 +182,20 @@ void jankbox_instant(uint32_t name) { Emit<events::Instant>(name); }
 void jankbox_counter(uint32_t name, int64_t value) { Emit<events::Counter>(name, value); }
 
 uint64_t jankbox_frame_begin(uint64_t intended_start_ns, uint64_t budget_ns) {
-  return Logged(SdkCall::kFrameBegin, [&] { return BeginFrame(intended_start_ns, budget_ns); });
+  return RecordOrReplay(SdkCall::kFrameBegin, [&] { return BeginFrame(intended_start_ns, budget_ns); });
 }
 
 void jankbox_frame_end(uint64_t frame) { FinishFrame<events::FrameEnd>(frame); }
 void jankbox_frame_cancel(uint64_t frame) { FinishFrame<events::FrameCancel>(frame); }
 
 void jankbox_heartbeat(uint64_t timeout_ns) {
-  const Unrecorded unrecorded;
+  const ScopedShimBypass bypass;
   const Attachment* attachment = Attached();
   if (attachment == nullptr) return;
   if (timeout_ns != 0) DisarmAtThreadExit();
-  Append(*attachment, events::Heartbeat{{}, Bounded(timeout_ns)});
-  const auto missed = Beat(*attachment->watch, ThreadId(), MonoNow(), Bounded(timeout_ns));
-  if (missed && attachment->terms.freeze != kNever) SendOverdue(*attachment, *missed);
+  Append(*attachment, events::Heartbeat{{}, ClampToNanos(timeout_ns)});
+  const auto missed = Beat(*attachment->watch, ThreadId(), MonoNow(), ClampToNanos(timeout_ns));
+  if (missed && attachment->welcome.freeze != kNever) SendOverdue(*attachment, *missed);
 }
 
 int jankbox_report(const char* note) {
@@ -202,13 +204,13 @@ int jankbox_report(const char* note) {
         .note = std::string(Truncated(note == nullptr ? "" : note, protocol::kMaxNoteBytes)),
         .tid = ThreadId()};
   };
-  return Logged(SdkCall::kReport, [&] { return SendIfAttached(report); });
+  return RecordOrReplay(SdkCall::kReport, [&] { return SendIfAttached(report); });
 }
 
 int jankbox_pool_grow(uint64_t bytes, uint64_t timeout_ns) {
   if (bytes == 0 || timeout_ns == 0) return -EINVAL;
-  const auto request = [&] { return protocol::GrowPool{bytes, Bounded(timeout_ns)}; };
-  return Logged(SdkCall::kPoolGrow, [&] { return SendIfAttached(request); });
+  const auto request = [&] { return protocol::GrowPool{bytes, ClampToNanos(timeout_ns)}; };
+  return RecordOrReplay(SdkCall::kPoolGrow, [&] { return SendIfAttached(request); });
 }
 
 void jankbox_pool_release(void) {

@@ -14,7 +14,7 @@ namespace jankbox::sdk {
 struct Attachment {
   buffer::Writer writer;
   protocol::WatchPage* watch = nullptr;
-  protocol::Welcome terms;
+  protocol::Welcome welcome;
 };
 
 // Null while detached. Callers hold no reference to the attachment, since a reference count would cost more

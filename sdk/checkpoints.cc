@@ -22,14 +22,14 @@ std::atomic<void*> callback_context{nullptr};
 void SaveCheckpoint(const ShimHooks& shim, jankbox_save_fn save) {
   jankbox_snapshot snapshot;
   {
-    const Unrecorded unrecorded;
+    const ScopedShimBypass bypass;
     if (save(&snapshot, callback_context) != 0) snapshot.whole = false;
   }
   shim.saved(snapshot.whole ? snapshot.bytes.data() : nullptr, snapshot.bytes.size());
 }
 
 bool RestoreCheckpoint(const SafePoint& point, jankbox_restore_fn restore) {
-  const Unrecorded unrecorded;
+  const ScopedShimBypass bypass;
   return restore(point.state, point.size, callback_context) == 0;
 }
 

@@ -7,6 +7,7 @@
 #include <new>
 
 #include "base/memory_file.h"
+#include "base/packet_socket.h"
 #include "base/socket_path.h"
 #include "base/text.h"
 #include "jankbox.h"
@@ -19,8 +20,8 @@ namespace jankbox::sdk {
 namespace {
 
 constexpr Nanos kWelcomeTimeout = kSecond;
-constexpr Nanos kFirstRetry = 20 * kMillisecond;
-constexpr Nanos kLastRetry = 500 * kMillisecond;
+constexpr Nanos kFirstRetryDelay = 20 * kMillisecond;
+constexpr Nanos kMaxRetryDelay = 500 * kMillisecond;
 
 void SetMaybeAttached(bool value) {
   __atomic_store_n(&jankbox_maybe_attached, value ? 1 : 0, __ATOMIC_RELAXED);
@@ -42,15 +43,38 @@ bool CanWriteTo(const buffer::Geometry& geometry) {
   if (geometry.cycle_counter) return false;
 #endif
   // Any more would overflow the pool's size.
-  constexpr size_t kMostBlocks = SIZE_MAX / 2 / buffer::kBlockBytes;
-  return geometry.lanes != 0 && size_t{geometry.capacity} <= kMostBlocks;
+  constexpr size_t kMaxBlocks = SIZE_MAX / 2 / buffer::kBlockBytes;
+  return geometry.lanes != 0 && size_t{geometry.capacity} <= kMaxBlocks;
 }
 
-buffer::WritePath PathOf(const protocol::Welcome& terms) {
-  return terms.atomic_writes ? buffer::WritePath::kAtomic : buffer::WritePath::kBest;
+buffer::WritePath PathOf(const protocol::Welcome& welcome) {
+  return welcome.atomic_writes ? buffer::WritePath::kAtomic : buffer::WritePath::kBest;
 }
 
 }  // namespace
+
+uint32_t NameTable::Intern(std::string_view text) {
+  std::string name(Truncated(text, protocol::kMaxNameBytes));
+  if (const auto known = ids_.find(name); known != ids_.end()) return known->second;
+  if (by_id_.size() >= protocol::kMaxNames) return 0;
+  // Reserved first, so that running out of memory leaves the two tables in step.
+  if (by_id_.size() == by_id_.capacity()) by_id_.reserve(2 * by_id_.size() + 16);
+  const auto added = ids_.emplace(std::move(name), by_id_.size() + 1).first;
+  by_id_.push_back(&added->first);
+  return added->second;
+}
+
+void NameTable::SendNew(AgentSocket& socket) {
+  while (sent_ < by_id_.size()) {
+    protocol::Names batch;
+    for (size_t at = sent_, bytes = 0; at < by_id_.size() && bytes < kMaxPacketBytes / 2; ++at) {
+      batch.names.push_back(*by_id_[at]);
+      bytes += batch.names.back().size() + 2;
+    }
+    if (socket.Send(batch) != 0) return;
+    sent_ += batch.names.size();
+  }
+}
 
 Link& Link::Get() {
   static Link* const link = new Link();
@@ -61,17 +85,17 @@ Link::Link() {
   sem_init(&wake_, 0, 0);
   pthread_atfork(
       [] {
-        const Unrecorded unrecorded;
+        const ScopedShimBypass bypass;
         Get().lifecycle_mutex_.lock();
         Get().state_mutex_.lock();
       },
       [] {
-        const Unrecorded unrecorded;
+        const ScopedShimBypass bypass;
         Get().state_mutex_.unlock();
         Get().lifecycle_mutex_.unlock();
       },
       [] {
-        const Unrecorded unrecorded;
+        const ScopedShimBypass bypass;
         Get().ResetInChild();
         Get().state_mutex_.unlock();
         Get().lifecycle_mutex_.unlock();
@@ -136,26 +160,26 @@ void Link::ResetInChild() {
   if (!thread_) return;
   thread_.reset();
   inherited_ = current_attachment.exchange(nullptr);
-  awaits_rejoin_ = true;
+  must_reconnect_ = true;
   SetMaybeAttached(true);
 }
 
-void Link::Rejoin() {
+void Link::ReconnectAfterFork() {
   const std::scoped_lock both(lifecycle_mutex_, state_mutex_);
-  if (!awaits_rejoin_) return;
+  if (!must_reconnect_) return;
   protocol::Hello hello = hello_;
   if (inherited_ != nullptr) {
     hello.drawn_id = protocol::ClientIdFrom(inherited_->writer.pool().control->writer_ids++);
-    hello.drawn_from_pool = inherited_->terms.pool_id;
+    hello.drawn_from_pool = inherited_->welcome.pool_id;
   }
   if (Connect(hello) && inherited_ != nullptr) {
-    protocol::Welcome terms = inherited_->terms;
-    terms.client = hello.drawn_id;
-    Publish({buffer::Writer(inherited_->writer.pool(), terms.client, PathOf(terms)), watch_, terms});
+    protocol::Welcome welcome = inherited_->welcome;
+    welcome.client = hello.drawn_id;
+    Publish({buffer::Writer(inherited_->writer.pool(), welcome.client, PathOf(welcome)), watch_, welcome});
   } else {
     SetMaybeAttached(false);
   }
-  awaits_rejoin_ = false;
+  must_reconnect_ = false;
   if (StartThread() != 0) Disconnect();
 }
 
@@ -168,7 +192,7 @@ int Link::StartThread() {
   stopping_ = false;
   pthread_t thread{};
   const auto serve = [](void* link) -> void* {
-    const Unrecorded unrecorded;
+    const ScopedShimBypass bypass;
     pthread_setname_np(pthread_self(), "jankbox-sdk");
     static_cast<Link*>(link)->Serve();
     return nullptr;
@@ -182,7 +206,7 @@ int Link::StartThread() {
 void Link::StopThread() {
   {
     const std::lock_guard state(state_mutex_);
-    awaits_rejoin_ = false;
+    must_reconnect_ = false;
     stopping_ = true;
     names_.SendNew(socket_);
     socket_.Shutdown();
@@ -197,7 +221,7 @@ void Link::StopThread() {
 }
 
 void Link::Serve() {
-  Nanos retry = kFirstRetry;
+  Nanos retry = kFirstRetryDelay;
   while (!stopping_) {
     const int socket = socket_.fd();
     if (socket >= 0) {
@@ -209,7 +233,7 @@ void Link::Serve() {
       const timespec deadline{.tv_sec = static_cast<time_t>(until / kSecond),
                               .tv_nsec = static_cast<long>(until % kSecond)};
       sem_clockwait(&wake_, CLOCK_MONOTONIC, &deadline);
-      retry = std::min(2 * retry, kLastRetry);
+      retry = std::min(2 * retry, kMaxRetryDelay);
     }
     const std::lock_guard state(state_mutex_);
     try {
@@ -218,7 +242,7 @@ void Link::Serve() {
         Disconnect();
         Connect(hello_);
       } else if (!ReadMessages()) {
-        if (current_attachment != nullptr) retry = kFirstRetry;
+        if (current_attachment != nullptr) retry = kFirstRetryDelay;
         Disconnect();
       }
     } catch (const std::bad_alloc&) {
@@ -257,19 +281,21 @@ bool Link::ReadMessages() {
   return true;
 }
 
-bool Link::Attach(const protocol::Welcome& terms, int pool_fd) {
+bool Link::Attach(const protocol::Welcome& welcome, int pool_fd) {
   const Attachment* current = current_attachment;
-  if (current != nullptr && current->terms.pool_id == terms.pool_id &&
-      current->terms.client == terms.client) {
-    if (current->terms.jank != terms.jank || current->terms.freeze != terms.freeze)
-      Publish({current->writer, current->watch, terms});
+  if (current != nullptr && current->welcome.pool_id == welcome.pool_id &&
+      current->welcome.client == welcome.client) {
+    if (current->welcome.jank != welcome.jank || current->welcome.freeze != welcome.freeze)
+      Publish({current->writer, current->watch, welcome});
     return true;
   }
-  const buffer::Geometry geometry{terms.capacity, terms.lanes, terms.open_blocks, terms.cycle_counter};
+  const buffer::Geometry geometry{welcome.capacity, welcome.lanes, welcome.open_blocks,
+                                  welcome.cycle_counter};
   if (!CanWriteTo(geometry) || !IsFixedMemoryFile(pool_fd, geometry.bytes())) return false;
   char* memory = pools_.Map(pool_fd, geometry.bytes());
   if (memory == nullptr) return false;
-  Publish({buffer::Writer(buffer::PoolView(memory, geometry), terms.client, PathOf(terms)), watch_, terms});
+  Publish(
+      {buffer::Writer(buffer::PoolView(memory, geometry), welcome.client, PathOf(welcome)), watch_, welcome});
   return true;
 }
 

@@ -66,10 +66,10 @@ struct SdkHooks {
   // connects to.
   void (*attach)(const char* const* operations, size_t count, int log_memfd);
 
-  // Nonzero while note_call may have an agent to tell. Read it with a relaxed atomic load.
+  // Nonzero while record_call may have an agent to tell. Read it with a relaxed atomic load.
   const int* attached;
   // Takes no lock and allocates nothing.
-  void (*note_call)(const FinishedCall& call);
+  void (*record_call)(const FinishedCall& call);
 };
 
 }  // namespace jankbox::sdk

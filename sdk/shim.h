@@ -16,16 +16,16 @@ inline const ShimHooks* Shim() {
 inline bool IsReplaying() { return Shim() != nullptr && Shim()->mode() == ShimMode::kReplaying; }
 
 // Keeps the thread's libc calls out of the log. The SDK's calls depend on the agent, which a replay lacks.
-class Unrecorded {
+class ScopedShimBypass {
  public:
-  Unrecorded() {
+  ScopedShimBypass() {
     if (shim_ != nullptr) shim_->enter();
   }
-  ~Unrecorded() {
+  ~ScopedShimBypass() {
     if (shim_ != nullptr) shim_->leave();
   }
-  Unrecorded(const Unrecorded&) = delete;
-  Unrecorded& operator=(const Unrecorded&) = delete;
+  ScopedShimBypass(const ScopedShimBypass&) = delete;
+  ScopedShimBypass& operator=(const ScopedShimBypass&) = delete;
 
  private:
   const ShimHooks* const shim_ = Shim();
@@ -33,13 +33,13 @@ class Unrecorded {
 
 // Returns the result of `work`, and logs it when recording. A replay returns the logged result instead.
 template <class Work>
-auto Logged(SdkCall call, Work work) {
+auto RecordOrReplay(SdkCall call, Work work) {
   using Value = decltype(work());
   const ShimHooks* shim = Shim();
   if (shim == nullptr) return work();
   Value live{};
   if (!IsReplaying()) {
-    const Unrecorded unrecorded;
+    const ScopedShimBypass bypass;
     live = work();
   }
   return static_cast<Value>(shim->result(call, static_cast<int64_t>(live)));

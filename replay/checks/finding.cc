@@ -10,37 +10,38 @@
 namespace jankbox::replay {
 namespace {
 
-bool Mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
+bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::any_of(parts.begin(), parts.end(),
                      [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
 // Returns false for code of the checker, the shim and the C and C++ libraries, including code inlined from
 // their headers.
-bool IsProgramsOwn(const StackFrame& frame) {
-  return !Mentions(frame.module, {"/libc.so", "/libm.so", "/ld-linux", "/libstdc++", "/libasan", "/libtsan",
-                                  "/libubsan", "/libclang_rt", "/vgpreload_", "/libjankbox"}) &&
-         !Mentions(frame.file, {"/include/c++/", "/libsanitizer/", "/compiler-rt/"}) &&
+bool IsProgramFrame(const StackFrame& frame) {
+  return !ContainsAny(frame.module,
+                      {"/libc.so", "/libm.so", "/ld-linux", "/libstdc++", "/libasan", "/libtsan", "/libubsan",
+                       "/libclang_rt", "/vgpreload_", "/libjankbox"}) &&
+         !ContainsAny(frame.file, {"/include/c++/", "/libsanitizer/", "/compiler-rt/"}) &&
          !frame.file.starts_with("/usr/include/") && !frame.function.starts_with("__interceptor_") &&
          !frame.function.starts_with("__asan_") && !frame.function.starts_with("__tsan_");
 }
 
-const StackFrame* PlaceOf(const Finding& finding) {
+const StackFrame* LocationFrame(const Finding& finding) {
   if (finding.stacks.empty()) return nullptr;
   const std::vector<StackFrame>& frames = finding.stacks.front().frames;
   for (const bool needs_line : {true, false}) {
     for (const StackFrame& frame : frames) {
-      if (IsProgramsOwn(frame) && (frame.line != 0 || !needs_line)) return &frame;
+      if (IsProgramFrame(frame) && (frame.line != 0 || !needs_line)) return &frame;
     }
   }
   return nullptr;
 }
 
 std::string FrameText(const StackFrame& frame) {
-  const std::string place = frame.line != 0     ? Format("{}:{}", frame.file, frame.line)
-                            : frame.offset != 0 ? Format("{}+{:#x}", frame.module, frame.offset)
-                                                : frame.module;
-  return frame.function.empty() ? place : Format("{} at {}", frame.function, place);
+  const std::string location = frame.line != 0     ? Format("{}:{}", frame.file, frame.line)
+                               : frame.offset != 0 ? Format("{}+{:#x}", frame.module, frame.offset)
+                                                   : frame.module;
+  return frame.function.empty() ? location : Format("{} at {}", frame.function, location);
 }
 
 JsonValue NumberOrNull(uint64_t number) { return number == 0 ? JsonValue::Null() : number; }
@@ -76,11 +77,11 @@ void LocateFindings(std::vector<Finding>& findings) {
   std::set<std::tuple<std::string, std::string, uint32_t>> seen;
   std::vector<Finding> kept;
   for (Finding& finding : findings) {
-    if (const StackFrame* place = PlaceOf(finding);
-        place != nullptr && (place->line != 0 || finding.line == 0)) {
-      finding.function = place->function;
-      finding.file = place->file;
-      finding.line = place->line;
+    if (const StackFrame* location = LocationFrame(finding);
+        location != nullptr && (location->line != 0 || finding.line == 0)) {
+      finding.function = location->function;
+      finding.file = location->file;
+      finding.line = location->line;
     }
     if (finding.line == 0 || seen.emplace(finding.kind, finding.file, finding.line).second)
       kept.push_back(std::move(finding));

@@ -6,7 +6,7 @@
 namespace jankbox::replay {
 namespace {
 
-std::string WithoutEntities(std::string_view text) {
+std::string DecodeEntities(std::string_view text) {
   static constexpr std::pair<std::string_view, char> kEntities[] = {
       {"&amp;", '&'}, {"&lt;", '<'}, {"&gt;", '>'}};
   std::string plain;
@@ -22,7 +22,7 @@ std::string WithoutEntities(std::string_view text) {
 }
 
 // InvalidWrite becomes invalid-write.
-std::string KindInWords(std::string_view camel_case) {
+std::string ToKebabCase(std::string_view camel_case) {
   std::string kind;
   for (const char letter : camel_case) {
     if (letter >= 'A' && letter <= 'Z' && !kind.empty()) kind += '-';
@@ -33,7 +33,7 @@ std::string KindInWords(std::string_view camel_case) {
 
 class MemcheckReader {
  public:
-  void Take(std::string_view tag, const std::string& text) {
+  void ReadElement(std::string_view tag, const std::string& text) {
     if (tag == "error") {
       finding_ = {.checker = "memcheck"};
       title_.clear();
@@ -42,7 +42,7 @@ class MemcheckReader {
       if (findings_.size() < kMaxFindings && !finding_.kind.empty() && !finding_.kind.starts_with("leak"))
         findings_.push_back(std::exchange(finding_, {}));
     } else if (tag == "kind") {
-      finding_.kind = KindInWords(text);
+      finding_.kind = ToKebabCase(text);
     } else if (tag == "what") {
       finding_.message = text;
     } else if (tag == "auxwhat") {
@@ -52,14 +52,14 @@ class MemcheckReader {
     } else if (tag == "/stack") {
       if (finding_.stacks.size() < kMaxStacks) finding_.stacks.push_back(std::exchange(stack_, {}));
     } else {
-      TakeOfFrame(tag, text);
+      ReadFrameElement(tag, text);
     }
   }
 
   std::vector<Finding> Finish() && { return std::move(findings_); }
 
  private:
-  void TakeOfFrame(std::string_view tag, const std::string& text) {
+  void ReadFrameElement(std::string_view tag, const std::string& text) {
     if (tag == "obj") frame_.module = text;
     if (tag == "fn") frame_.function = text;
     if (tag == "dir") folder_ = text + "/";
@@ -88,7 +88,7 @@ std::vector<Finding> ReadMemcheckXml(std::string_view xml) {
     const size_t tag_end = line.find('>');
     if (!line.starts_with('<') || tag_end == std::string_view::npos) continue;
     const std::string_view rest = line.substr(tag_end + 1);
-    reader.Take(line.substr(1, tag_end - 1), WithoutEntities(rest.substr(0, rest.find('<'))));
+    reader.ReadElement(line.substr(1, tag_end - 1), DecodeEntities(rest.substr(0, rest.find('<'))));
   }
   return std::move(reader).Finish();
 }

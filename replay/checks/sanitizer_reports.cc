@@ -27,15 +27,15 @@ std::string Hyphenated(std::string_view words) {
 // "FILE:LINE:COLUMN: runtime error: MESSAGE"
 Finding UndefinedBehavior(std::string_view line, std::string_view message) {
   Finding finding{.checker = "ubsan", .kind = "undefined-behavior", .message = std::string(message)};
-  const std::vector<std::string_view> place = Split(TextBefore(line, {": runtime error: "}), ':');
-  if (place.size() >= 2) {
-    finding.file = place[0];
-    finding.line = ParseNumber<uint32_t>(place[1]).value_or(0);
+  const std::vector<std::string_view> location = Split(TextBefore(line, {": runtime error: "}), ':');
+  if (location.size() >= 2) {
+    finding.file = location[0];
+    finding.line = ParseNumber<uint32_t>(location[1]).value_or(0);
   }
   return finding;
 }
 
-std::optional<Finding> ReportBegunBy(std::string_view line) {
+std::optional<Finding> ParseReportHeading(std::string_view line) {
   if (const auto message = TextAfter(line, ": runtime error: ")) return UndefinedBehavior(line, *message);
   static constexpr std::pair<std::string_view, const char*> kHeadings[] = {
       {"ERROR: AddressSanitizer: ", "asan"},
@@ -62,8 +62,8 @@ StackFrame UnresolvedFrame(std::string_view text) {
 
 class SanitizerReader {
  public:
-  void Take(std::string_view line) {
-    if (auto begun = ReportBegunBy(line)) {
+  void ReadLine(std::string_view line) {
+    if (auto begun = ParseReportHeading(line)) {
       open_ = findings_.size() < kMaxFindings;
       if (open_) findings_.push_back(std::move(*begun));
       title_.clear();
@@ -103,7 +103,8 @@ class SanitizerReader {
 
 std::vector<Finding> ReadSanitizerReports(std::string_view text) {
   SanitizerReader reader;
-  for (const std::string_view line : Split(text, '\n')) reader.Take(Trim(Truncated(line, kMaxReportLine)));
+  for (const std::string_view line : Split(text, '\n'))
+    reader.ReadLine(Trim(Truncated(line, kMaxReportLine)));
   return std::move(reader).Finish();
 }
 

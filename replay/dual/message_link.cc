@@ -27,14 +27,14 @@ Result<std::optional<std::string_view>> MessageLink::ReceiveEncoded() {
     }
     input_.erase(0, std::exchange(input_used_, 0));
     if (!JB_TRY(link_.Read(input_))) return std::optional<std::string_view>();
-    has_heard_ = true;
+    has_received_ = true;
   }
 }
 
-Status MessageLink::Tend(Nanos now, bool listening) {
-  if (std::exchange(has_heard_, false) || !listening) last_heard_ = now;
-  if (now - last_heard_ > patience_)
-    return Fail("the other side has said nothing for {}", FormatDuration(patience_));
+Status MessageLink::Tick(Nanos now, bool reading) {
+  if (std::exchange(has_received_, false) || !reading) last_received_ = now;
+  if (now - last_received_ > idle_timeout_)
+    return Fail("the other side has said nothing for {}", FormatDuration(idle_timeout_));
   if (now - last_heartbeat_ >= kHeartbeatInterval && is_flushed()) {
     last_heartbeat_ = now;
     Send(protocol::ToServer(protocol::Heartbeat{}));  // It is the same in both directions.
@@ -48,8 +48,8 @@ Status MessageLink::Tend(Nanos now, bool listening) {
   return {};
 }
 
-pollfd MessageLink::Watch(bool listening) const {
-  const auto events = static_cast<int16_t>((listening ? POLLIN : 0) | (is_flushed() ? 0 : POLLOUT));
+pollfd MessageLink::PollFd(bool reading) const {
+  const auto events = static_cast<int16_t>((reading ? POLLIN : 0) | (is_flushed() ? 0 : POLLOUT));
   return {events != 0 ? link_.fd() : -1, events, 0};
 }
 

@@ -21,8 +21,8 @@ class MessageLink {
   static constexpr Nanos kHeartbeatInterval = 5 * kSecond;
 
   // `link` must outlive the MessageLink.
-  MessageLink(ByteLink& link, Nanos patience, Nanos now)
-      : link_(link), patience_(patience), last_heard_(now), last_heartbeat_(now) {}
+  MessageLink(ByteLink& link, Nanos idle_timeout, Nanos now)
+      : link_(link), idle_timeout_(idle_timeout), last_received_(now), last_heartbeat_(now) {}
 
   // Both only queue the message; Tick sends it.
   void SendEncoded(std::string_view message);
@@ -47,18 +47,18 @@ class MessageLink {
 
   // Sends as much as the link accepts, and a heartbeat when one is due. Fails once the peer has been silent
   // for the idle timeout. Time during which the caller is not `reading` does not count.
-  Status Tend(Nanos now, bool listening = true);
-  pollfd Watch(bool listening = true) const;
+  Status Tick(Nanos now, bool reading = true);
+  pollfd PollFd(bool reading = true) const;
 
  private:
   // The returned view is valid until the next call.
   Result<std::optional<std::string_view>> ReceiveEncoded();
 
   ByteLink& link_;
-  Nanos patience_;
-  Nanos last_heard_;
+  Nanos idle_timeout_;
+  Nanos last_received_;
   Nanos last_heartbeat_;
-  bool has_heard_ = false;
+  bool has_received_ = false;
   std::string input_;
   size_t input_used_ = 0;
   std::string queued_;

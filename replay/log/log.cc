@@ -36,7 +36,7 @@ Result<Program> ReadProgram(std::string_view payload) {
 
 }  // namespace
 
-bool Log::LooksLikeOne(std::string_view start) { return start.starts_with("JBREPLAY"); }
+bool Log::HasMagic(std::string_view start) { return start.starts_with("JBREPLAY"); }
 
 Result<Log> Log::Parse(std::string bytes) {
   Log log;
@@ -49,7 +49,7 @@ Result<Log> Log::Parse(std::string bytes) {
 Status Log::ReadHeader() {
   const std::string_view file = bytes();
   uint64_t checksum = 0;
-  if (!LooksLikeOne(file)) return Fail("this is not a replay log; make one with jankbox replay record");
+  if (!HasMagic(file)) return Fail("this is not a replay log; make one with jankbox replay record");
   if (file.size() < sizeof header_ + sizeof checksum) return Fail("the log is cut short, in its header");
   std::memcpy(&header_, file.data(), sizeof header_);
   if (header_.format != events::kReplayFormat) {
@@ -89,13 +89,13 @@ Status Log::ReadRecords() {
       return Fail("the log is damaged at event {}", event_count_);
     }
     event.operation = names_[event.record.operation];
-    JB_TRY(Note(event));
+    JB_TRY(AddToSummary(event));
   }
   if (event_count_ == 0 && reason_.empty()) return Fail("the log is damaged: it has no events");
   return {};
 }
 
-Status Log::Note(const Event& event) {
+Status Log::AddToSummary(const Event& event) {
   thread_count_ = std::max(thread_count_, event.record.thread);
   if (event.number == 0) {
     if (event.operation != "start") return Fail("the log is damaged: it does not begin with its program");

@@ -33,7 +33,7 @@ struct Event {
 
 class Log {
  public:
-  static bool LooksLikeOne(std::string_view start);
+  static bool HasMagic(std::string_view start);
   static Result<Log> Parse(std::string bytes);
 
   std::string_view bytes() const { return *bytes_; }
@@ -54,7 +54,7 @@ class Log {
   Log() = default;
   Status ReadHeader();
   Status ReadRecords();
-  Status Note(const Event& event);
+  Status AddToSummary(const Event& event);
 
   std::shared_ptr<const std::string> bytes_;  // The views below point into it.
   events::ReplayFileHeader header_{};

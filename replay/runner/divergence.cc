@@ -17,7 +17,7 @@ std::string AttemptedCall(const Progress& progress) {
       {progress.arguments, std::min<size_t>(progress.arguments_size, sizeof progress.arguments)});
 }
 
-std::string WhatTheShimSaw(const Progress& progress) {
+std::string DescribeShimProblem(const Progress& progress) {
   const std::string call = AttemptedCall(progress);
   switch (progress.problem) {
     case Progress::kOtherPayload:
@@ -32,7 +32,7 @@ std::string WhatTheShimSaw(const Progress& progress) {
 }
 
 // The sandbox reports a signal as a shell does.
-std::string HowItEnded(const ReplayEnd& end) {
+std::string DescribeHowItEnded(const ReplayEnd& end) {
   if (end.stalled_for > 0) {
     return Format(
         "the program stalled, with no event for {}; if it is only slow raise --stall-timeout, and if its "
@@ -79,10 +79,10 @@ std::string FindDivergence(const Log& log, const ReplayEnd& end) {
   }
   if (progress.state == Progress::kNotStarted) {
     return Format("the replay did not reach event 0: {}",
-                  end.complaint.empty() ? HowItEnded(end) : FirstLine(end.complaint));
+                  end.stderr_start.empty() ? DescribeHowItEnded(end) : FirstLine(end.stderr_start));
   }
   const bool diverged = progress.state == Progress::kDiverged;
-  const std::string happened = diverged ? WhatTheShimSaw(progress) : HowItEnded(end);
+  const std::string happened = diverged ? DescribeShimProblem(progress) : DescribeHowItEnded(end);
   if (std::optional<Event> event = log.Find(progress.events)) {
     const std::string thread = log.thread_count() > 1 ? Format(", in thread {}", event->record.thread) : "";
     const bool may_race = diverged && log.thread_count() > 1 && !log.serial();
@@ -95,10 +95,10 @@ std::string FindDivergence(const Log& log, const ReplayEnd& end) {
                   log.event_count() - 1, DescribeEnding(log.ending()), happened);
   }
   // Before a crash, libc itself may say why.
-  const bool complained = log.ending().kind == ReplayEnding::kExit && !end.complaint.empty();
-  if (!end.unlogged_output.empty() || complained) {
+  const bool wrote_stderr = log.ending().kind == ReplayEnding::kExit && !end.stderr_start.empty();
+  if (!end.unlogged_output.empty() || wrote_stderr) {
     return Format("the program wrote output without going through libc, so the log cannot vouch for it: {}",
-                  Quoted(end.unlogged_output + end.complaint));
+                  Quoted(end.unlogged_output + end.stderr_start));
   }
   return "";
 }

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "replay/log/handover.h"
 #include "replay/log/log.h"
+#include "replay/log/shim_interface.h"
 #include "replay/sandbox/sandbox.h"
 
 namespace jankbox::replay {
@@ -14,9 +14,9 @@ struct ReplayEnd {
   SandboxOutcome sandbox;
   SandboxLimits limits;
   bool debugged = false;
-  Nanos stalled_for = 0;  // Nonzero if the replay was stopped because it stalled.
+  Nanos stalled_for = 0;        // Nonzero if the replay was stopped because it stalled.
   std::string unlogged_output;  // The start of any stdout that bypassed the shim.
-  std::string complaint;        // The start of what the loader, libc or a tool wrote to stderr.
+  std::string stderr_start;     // The start of what the loader, libc or a tool wrote to stderr.
 };
 
 // Returns whether something other than the program ended the logged run. Replay need not wait for such an

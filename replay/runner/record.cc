@@ -9,32 +9,65 @@
 #include <csignal>
 #include <cstdlib>
 #include <map>
+#include <string_view>
 
 #include "base/files.h"
 #include "base/memory_file.h"
+#include "base/result.h"
 #include "base/text.h"
+#include "events/replay_layout.h"
 #include "events/replay_log.h"
-#include "replay/log/followed_files.h"
-#include "replay/log/handover.h"
+#include "replay/log/shim_interface.h"
+#include "replay/log/tracked_files.h"
 #include "replay/runner/executable.h"
 #include "replay/runner/preload.h"
-#include "replay/runner/spilled_log.h"
 #include "replay/sandbox/launch.h"
 
 namespace jankbox::replay {
 namespace {
 
+Status WriteAt(int fd, uint64_t offset, std::string_view bytes) {
+  if (lseek(fd, static_cast<off_t>(offset), SEEK_SET) < 0) return FailErrno("cannot write");
+  return WriteAll(fd, bytes);
+}
+
+// Completes the file `fd`, to which the shim has moved the older records of `live`. The program has ended.
+Status FinishSpilledLog(std::string_view live, events::ReplayEnding ending, int fd) {
+  const auto& state = *reinterpret_cast<const events::LiveReplayLog*>(live.data());
+  const uint64_t commit = state.commit;
+  const uint64_t spilled = std::min<uint64_t>(state.spilled, commit);
+  JB_TRY(WriteAt(fd, events::kSpillOffset + spilled, live.substr(sizeof state, commit - spilled)));
+  const uint64_t end = events::kSpillOffset + commit;
+  if (ftruncate(fd, static_cast<off_t>(end)) != 0) return FailErrno("cannot write");
+
+  // The records start at a fixed offset, so empty names pad the room that the reason and the real names
+  // leave.
+  const std::string reason = events::WhyNotReplayable(live);
+  events::ReplayFileHeader header{events::kReplayMagic, events::kReplayFormat, state.flags, ending};
+  header.reason_size = reason.size();
+  header.names_size = sizeof state.names - reason.size();
+  header.records_size = commit;
+  std::string front = std::string(reinterpret_cast<const char*>(&header), sizeof header) + reason;
+  front.append(state.names, std::min<uint64_t>(state.names_size, sizeof state.names));
+  front.resize(events::kSpillOffset);
+  JB_TRY(WriteAt(fd, 0, front));
+
+  const Fd readable = JB_TRY(OpenFile(Format("/proc/self/fd/{}", fd), O_RDONLY));
+  const uint64_t sum = events::ReplayChecksum(JB_TRY(Mapping::ReadWholeFile(readable.get())).bytes());
+  return WriteAt(fd, end, {reinterpret_cast<const char*>(&sum), sizeof sum});
+}
+
 using events::LiveReplayLog;
 using events::ReplayEnding;
 
-constexpr int kPassedSignals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
+constexpr int kForwardedSignals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
 
 struct ProgramLaunch {
   std::string path;
   std::vector<std::string> arguments;
   std::map<std::string, std::string> variables;
   std::vector<Fd> held;  // Files that the program opens through our /proc folder.
-  const WatchedRun* watched = nullptr;
+  const LiveRun* live_run = nullptr;
 };
 
 // LD_PRELOAD has no way to quote its separators.
@@ -42,7 +75,7 @@ Result<std::string> Preloadable(const std::string& path, ProgramLaunch& launch) 
   const std::string absolute = AbsolutePath(path);
   Fd file = JB_TRY(OpenFile(absolute, O_RDONLY));
   if (absolute.find_first_of(" :,") == std::string::npos) return absolute;
-  return PathOfOurs(launch.held.emplace_back(std::move(file)).get());
+  return ProcFdPath(launch.held.emplace_back(std::move(file)).get());
 }
 
 Status AddShim(const RecordOptions& options, const std::string& machine, int log, ProgramLaunch& launch) {
@@ -52,8 +85,8 @@ Status AddShim(const RecordOptions& options, const std::string& machine, int log
     launch.variables["JANKBOX_SOCKET"] = options.agent_socket;
     if (const auto sdk = FindSdkLibrary(machine)) preload += ":" + JB_TRY(Preloadable(*sdk, launch));
   }
-  launch.variables[kRecordVariable] = PathOfOurs(log);
-  if (options.file_table >= 0) launch.variables[kFileTableVariable] = PathOfOurs(options.file_table);
+  launch.variables[kRecordVariable] = ProcFdPath(log);
+  if (options.file_table >= 0) launch.variables[kFileTableVariable] = ProcFdPath(options.file_table);
   launch.variables[kKeepVariable] = Format(",{},", Join(options.kept_variables, ","));
   if (machine == ThisMachine()) {
     const char* users = std::getenv("LD_PRELOAD");
@@ -82,11 +115,11 @@ Result<ProgramLaunch> PlanLaunch(const RecordOptions& options, int log) {
   return launch;
 }
 
-[[noreturn]] void BecomeProgram(ProgramLaunch& launch, const sigset_t& mask, int failure_pipe) {
+[[noreturn]] void ExecProgram(ProgramLaunch& launch, const sigset_t& mask, int failure_pipe) {
   for (const auto& [name, value] : launch.variables) setenv(name.c_str(), value.c_str(), 1);
   std::vector<char*> arguments(launch.arguments.size() + 1);
   std::ranges::transform(launch.arguments, arguments.begin(), [](std::string& word) { return word.data(); });
-  for (int fd = 0; launch.watched != nullptr && fd < 3; ++fd) dup2(launch.watched->standard[fd], fd);
+  for (int fd = 0; launch.live_run != nullptr && fd < 3; ++fd) dup2(launch.live_run->standard[fd], fd);
   // Address randomization is turned off, because programs hash and sort by address.
   personality(personality(0xffffffff) | ADDR_NO_RANDOMIZE);
   sigprocmask(SIG_SETMASK, &mask, nullptr);
@@ -100,7 +133,7 @@ Result<ReplayEnding> RunProgram(ProgramLaunch& launch) {
   sigset_t awaited;
   sigset_t original;
   sigemptyset(&awaited);
-  for (const int number : kPassedSignals) sigaddset(&awaited, number);
+  for (const int number : kForwardedSignals) sigaddset(&awaited, number);
   sigaddset(&awaited, SIGCHLD);
   signal(SIGCHLD, SIG_DFL);
   sigprocmask(SIG_BLOCK, &awaited, &original);
@@ -108,11 +141,11 @@ Result<ReplayEnding> RunProgram(ProgramLaunch& launch) {
   std::array<Fd, 2> failure = JB_TRY(MakePipe());
   const pid_t pid = fork();
   if (pid < 0) return FailErrno("cannot start {}", Quoted(launch.path));
-  if (pid == 0) BecomeProgram(launch, original, failure[1].get());
+  if (pid == 0) ExecProgram(launch, original, failure[1].get());
   failure[1].Reset();
   int error = 0;
   const bool failed = read(failure[0].get(), &error, sizeof error) > 0;
-  if (!failed && launch.watched != nullptr) launch.watched->on_start(pid);
+  if (!failed && launch.live_run != nullptr) launch.live_run->on_start(pid);
 
   int status = 0;
   while (waitpid(pid, &status, WNOHANG) == 0) {
@@ -146,7 +179,7 @@ Result<Recording> RecordProgram(const RecordOptions& options) {
 
   struct stat status {};
   const bool is_regular = fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode);
-  if (is_regular) PathOfOurs(file.get()).copy(header.spill_path, sizeof header.spill_path - 1);
+  if (is_regular) ProcFdPath(file.get()).copy(header.spill_path, sizeof header.spill_path - 1);
 
   Recording recording{JB_TRY(RunProgram(launch))};
   header.ending = recording.ending;
@@ -174,10 +207,10 @@ Result<ReplayEnding> RunUnrecorded(const std::vector<std::string>& command) {
   return RunProgram(launch);
 }
 
-Result<ReplayEnding> RecordWatched(const RecordOptions& options, const WatchedRun& run) {
+Result<ReplayEnding> RecordLive(const RecordOptions& options, const LiveRun& run) {
   ProgramLaunch launch = JB_TRY(PlanLaunch(options, run.live_log));
   launch.variables.insert(run.variables.begin(), run.variables.end());
-  launch.watched = &run;
+  launch.live_run = &run;
   return RunProgram(launch);
 }
 
@@ -193,7 +226,7 @@ Result<std::string> FindCommand(const std::string& name) {
   return Fail("there is no command {} in PATH", Quoted(name));
 }
 
-std::string PathOfOurs(int fd) { return Format("/proc/{}/fd/{}", getpid(), fd); }
+std::string ProcFdPath(int fd) { return Format("/proc/{}/fd/{}", getpid(), fd); }
 
 void EndAs(ReplayEnding ending) {
   const int value = static_cast<int>(ending.value);

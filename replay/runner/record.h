@@ -22,7 +22,7 @@ struct RecordOptions {
   std::vector<std::string> kept_variables;  // Variables to log, in addition to those that every log holds.
   std::string agent_socket;                 // If it exists, the program's calls go to the agent too.
   std::string shim;                         // Empty for the one beside this executable.
-  int file_table = -1;                      // For a patch; see replay/log/followed_files.h.
+  int file_table = -1;                      // For a patch; see replay/log/tracked_files.h.
 };
 
 struct Recording {
@@ -37,7 +37,7 @@ Result<Recording> RecordProgram(const RecordOptions& options);
 Result<events::ReplayEnding> RunUnrecorded(const std::vector<std::string>& command);
 
 // A run whose log the caller reads as it grows.
-struct WatchedRun {
+struct LiveRun {
   int live_log = -1;                     // A memory file that starts with a LiveReplayLog.
   std::array<int, 3> standard{0, 1, 2};  // The program's descriptors 0 to 2; each is that number, or above 2.
   std::map<std::string, std::string> variables;
@@ -47,12 +47,12 @@ struct WatchedRun {
 };
 
 // Like RecordProgram, but writes no file, and uses only the command, the variables and the shim of `options`.
-Result<events::ReplayEnding> RecordWatched(const RecordOptions& options, const WatchedRun& run);
+Result<events::ReplayEnding> RecordLive(const RecordOptions& options, const LiveRun& run);
 
 // Returns the file that a shell would run for `name`.
 Result<std::string> FindCommand(const std::string& name);
 // Returns a path by which a child process can open one of our descriptors.
-std::string PathOfOurs(int fd);
+std::string ProcFdPath(int fd);
 
 // Ends this process as the program ended.
 [[noreturn]] void EndAs(events::ReplayEnding ending);

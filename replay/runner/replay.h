@@ -3,17 +3,19 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "replay/checks/finding.h"
 #include "replay/log/log.h"
-#include "replay/runner/output_relay.h"
 #include "replay/sandbox/sandbox.h"
 
 namespace jankbox::replay {
 
 // Where the loader looks for libraries, inside the sandbox.
 inline constexpr const char* kLibrariesInside = "/jankbox/lib";
+
+using OutputSink = std::function<void(int stream, std::string_view bytes)>;
 
 struct ReplayOptions {
   // Another build of the same source. If empty, the file that the log names, which must be the recorded
@@ -24,19 +26,19 @@ struct ReplayOptions {
   bool trust_log = false;
   std::string shim;  // Empty for the one beside this executable.
   bool debug = false;
-  bool memcheck = false;  // Sanitizers need no option, since they are built into the executable.
-  bool stop_at_finding = false;  // Every checker ends the program at its first finding, as ASan does.
+  bool memcheck = false;          // Sanitizers need no option, since they are built into the executable.
+  bool stop_at_finding = false;   // Every checker ends the program at its first finding, as ASan does.
   Nanos stall_timeout = kMinute;  // The longest wait for the next event.
 
   // The base spec: its limits, user, binds, files, hidden folders and keep_going are used.
   SandboxSpec sandbox;
   OutputSink on_output;  // Takes the program's output. Without one it is only hashed.
 
-  // Set for a log that is still arriving (replay/log/dual_handover.h), of which Replay is given only the
+  // Set for a log that is still arriving (replay/log/dual_interface.h), of which Replay is given only the
   // start. It is called when the program has ended, and returns the log to compare the replay with.
   // `ended_cleanly` says that the program exited by itself, with no finding or divergence so far. When this
   // is set, only output that the shim has seen reaches `on_output`.
-  std::function<Result<Log>(bool seems_sound)> grown_log;
+  std::function<Result<Log>(bool ended_cleanly)> final_log;
 };
 
 struct ReplayOutcome {

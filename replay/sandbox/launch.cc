@@ -91,8 +91,7 @@ BubblewrapOptions OptionsFor(const SandboxSpec& spec, DescriptorPlan& descriptor
   options.Add({"--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"});
   options.Add({"--die-with-parent", "--new-session", "--hostname", "replay", "--clearenv"});
   AddSystemView(spec, options);
-  for (const SandboxBind& bind : spec.binds)
-    options.Add({bind.writable ? "--bind" : "--ro-bind", bind.source, bind.target});
+  for (const SandboxBind& bind : spec.binds) options.Add({"--ro-bind", bind.source, bind.target});
   for (const SandboxFile& file : spec.files)
     options.Add({"--perms", "0555", "--file", descriptors.PlaceAnywhere(file.fd), file.target});
   if (!IsInSystemView(spec.working_folder)) options.Add({"--dir", spec.working_folder});
@@ -113,14 +112,14 @@ void LowerLimit(decltype(RLIMIT_CORE) resource, rlim_t most) {
   setrlimit(resource, &limit);
 }
 
-[[noreturn]] void AbandonLaunch(std::string_view why) {
+[[noreturn]] void ExitWithMessage(std::string_view why) {
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, why.data(), why.size());
   _exit(1);
 }
 
 // Runs between fork and exec, in a process that may have had threads, so it must not allocate.
-[[noreturn]] void BecomeBubblewrap(const SandboxSpec& spec, const std::map<int, Fd>& descriptors,
-                                   char* const* arguments) {
+[[noreturn]] void ExecBubblewrap(const SandboxSpec& spec, const std::map<int, Fd>& descriptors,
+                                 char* const* arguments) {
   if (close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) != 0) {
     for (int fd = 3, end = static_cast<int>(sysconf(_SC_OPEN_MAX)); fd < end; ++fd)
       fcntl(fd, F_SETFD, FD_CLOEXEC);
@@ -138,12 +137,12 @@ void LowerLimit(decltype(RLIMIT_CORE) resource, rlim_t most) {
   LowerLimit(RLIMIT_CORE, 0);
   LowerLimit(RLIMIT_FSIZE, spec.limits.file_bytes);
   if (personality(personality(0xffffffff) | ADDR_NO_RANDOMIZE) < 0)
-    AbandonLaunch("cannot turn address randomization off");
+    ExitWithMessage("cannot turn address randomization off");
   if (spec.user && (setgroups(0, nullptr) != 0 || setgid(spec.user->gid) != 0 || setuid(spec.user->uid) != 0))
-    AbandonLaunch("cannot change to the sandbox's user");
+    ExitWithMessage("cannot change to the sandbox's user");
   char* no_environment[] = {nullptr};
   execve(arguments[0], arguments, no_environment);
-  AbandonLaunch("cannot run bwrap");
+  ExitWithMessage("cannot run bwrap");
 }
 
 }  // namespace
@@ -176,7 +175,7 @@ Result<LaunchedSandbox> LaunchSandbox(const SandboxSpec& spec, const std::array<
   const std::map<int, Fd> staged = JB_TRY(descriptors.Stage());
   const pid_t pid = fork();
   if (pid < 0) return FailErrno("cannot start the sandbox");
-  if (pid == 0) BecomeBubblewrap(spec, staged, arguments.data());
+  if (pid == 0) ExecBubblewrap(spec, staged, arguments.data());
   return LaunchedSandbox{pid, std::move(status[0])};
 }
 

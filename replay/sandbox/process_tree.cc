@@ -10,35 +10,35 @@
 namespace jankbox::replay {
 namespace {
 
-struct ProcessFacts {
+struct ProcessStat {
   pid_t parent = 0;
   uint64_t threads = 0;
   uint64_t resident_pages = 0;
 };
 
-std::optional<ProcessFacts> ReadProcessFacts(pid_t pid) {
+std::optional<ProcessStat> ReadProcessStat(pid_t pid) {
   const auto stat = ReadFile(Format("/proc/{}/stat", pid));
   if (!stat) return std::nullopt;
   // proc(5) numbers the fields from one, and the third is the first after the name.
   const auto fields = Words(std::string_view(*stat).substr(stat->rfind(')') + 1));
   const auto field = [&](size_t number) { return ParseNumber<uint64_t>(fields[number - 3]).value_or(0); };
   if (fields.size() < 22) return std::nullopt;
-  return ProcessFacts{static_cast<pid_t>(field(4)), field(20), field(24)};
+  return ProcessStat{static_cast<pid_t>(field(4)), field(20), field(24)};
 }
 
 }  // namespace
 
 ProcessTree::Usage ProcessTree::Measure() {
-  std::map<pid_t, ProcessFacts> candidates;
-  std::set<pid_t> strangers;
+  std::map<pid_t, ProcessStat> candidates;
+  std::set<pid_t> outsiders;
   const auto names = ListFolder("/proc");
   if (!names) return {};
   for (const std::string& name : *names) {
     const auto pid = ParseNumber<pid_t>(name);
     if (!pid) continue;
-    if (strangers_.contains(*pid)) {
-      strangers.insert(*pid);
-    } else if (const auto facts = ReadProcessFacts(*pid)) {
+    if (outsiders_.contains(*pid)) {
+      outsiders.insert(*pid);
+    } else if (const auto facts = ReadProcessStat(*pid)) {
       candidates[*pid] = *facts;
     }
   }
@@ -55,12 +55,12 @@ ProcessTree::Usage ProcessTree::Measure() {
       members_.insert(pid);
       usage.threads += facts.threads;
       usage.resident_bytes += facts.resident_pages * getpagesize();
-    } else if (ancestor == 0 || strangers.contains(ancestor)) {
+    } else if (ancestor == 0 || outsiders.contains(ancestor)) {
       // A process whose parent has just exited does not get here, so the next call reads it again.
-      strangers.insert(pid);
+      outsiders.insert(pid);
     }
   }
-  strangers_ = std::move(strangers);
+  outsiders_ = std::move(outsiders);
   return usage;
 }
 

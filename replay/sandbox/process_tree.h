@@ -25,7 +25,7 @@ class ProcessTree {
  private:
   pid_t root_;
   std::set<pid_t> members_;
-  std::set<pid_t> strangers_;  // Processes outside the tree, remembered so that each is read only once.
+  std::set<pid_t> outsiders_;  // Processes outside the tree, remembered so that each is read only once.
 };
 
 }  // namespace jankbox::replay

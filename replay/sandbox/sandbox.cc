@@ -2,28 +2,87 @@
 
 #include <poll.h>
 #include <pwd.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
+#include <termios.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <memory>
 
+#include "base/fd.h"
 #include "base/files.h"
+#include "base/result.h"
 #include "base/text.h"
 #include "replay/sandbox/launch.h"
 #include "replay/sandbox/process_tree.h"
-#include "replay/sandbox/terminal.h"
 
 namespace jankbox::replay {
 namespace {
 
+// A pseudo-terminal for the sandbox. While it exists, our own terminal is raw, so every key passes through.
+class InnerTerminal {
+ public:
+  // Stdin must be a terminal.
+  static Result<std::unique_ptr<InnerTerminal>> Open();
+  ~InnerTerminal();
+
+  int our_end() const { return our_end_.get(); }
+  Fd TakeInnerEnd() { return std::move(inner_end_); }
+  // Passes on what has been typed. Returns false once stdin has ended.
+  bool ForwardKeys() const;
+  void CopySize() const;
+
+ private:
+  InnerTerminal() = default;
+
+  Fd our_end_;
+  Fd inner_end_;
+  termios original_{};
+};
+
+Result<std::unique_ptr<InnerTerminal>> InnerTerminal::Open() {
+  constexpr int kFlags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+  termios modes{};
+  if (tcgetattr(STDIN_FILENO, &modes) != 0) return FailErrno("cannot read the terminal's modes");
+  std::unique_ptr<InnerTerminal> terminal(new InnerTerminal());
+  terminal->original_ = modes;
+  terminal->our_end_ = Fd(posix_openpt(kFlags | O_NONBLOCK));
+  if (terminal->our_end_ && unlockpt(terminal->our_end()) == 0)
+    terminal->inner_end_ = Fd(ioctl(terminal->our_end(), TIOCGPTPEER, kFlags));
+  if (!terminal->inner_end_) return FailErrno("cannot make a terminal for the sandbox");
+  tcsetattr(terminal->inner_end_.get(), TCSANOW, &modes);
+  terminal->CopySize();
+  cfmakeraw(&modes);
+  tcsetattr(STDIN_FILENO, TCSADRAIN, &modes);
+  return terminal;
+}
+
+InnerTerminal::~InnerTerminal() { tcsetattr(STDIN_FILENO, TCSADRAIN, &original_); }
+
+bool InnerTerminal::ForwardKeys() const {
+  char keys[1024];
+  const ssize_t count = read(STDIN_FILENO, keys, sizeof keys);
+  if (count <= 0) return count < 0 && errno == EINTR;
+  // A full terminal drops keys, as a real one does.
+  (void)WriteAll(our_end(), {keys, static_cast<size_t>(count)});
+  return true;
+}
+
+void InnerTerminal::CopySize() const {
+  winsize size{};
+  if (ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0) ioctl(our_end(), TIOCSWINSZ, &size);
+}
+
 using SandboxEnd = SandboxOutcome::End;
 
 constexpr Nanos kLimitCheckInterval = 50 * kMillisecond;
-constexpr size_t kKeptComplaintBytes = 1024;
+constexpr size_t kKeptStderrBytes = 1024;
 
 // Relays one sandbox's output, and holds it to its limits.
-class Warden {
+class SandboxSupervisor {
  public:
-  explicit Warden(const SandboxSpec& spec) : spec_(spec) {}
+  explicit SandboxSupervisor(const SandboxSpec& spec) : spec_(spec) {}
 
   Result<SandboxOutcome> Run() {
     JB_TRY(spec_.interactive && isatty(STDIN_FILENO) != 0 ? LaunchOnTerminal() : LaunchOnPipes());
@@ -77,8 +136,8 @@ class Warden {
                         {sandbox_.status.get(), POLLIN},
                         {reads_keys_ && sandbox_.status ? STDIN_FILENO : -1, POLLIN}};
     if (poll(watched, std::size(watched), timeout_ms) <= 0) return false;
-    if (watched[0].revents != 0) PassOn(STDOUT_FILENO, ReadSome(outputs_[0]));
-    if (watched[1].revents != 0) PassOn(STDERR_FILENO, ReadSome(outputs_[1]));
+    if (watched[0].revents != 0) Forward(STDOUT_FILENO, ReadSome(outputs_[0]));
+    if (watched[1].revents != 0) Forward(STDERR_FILENO, ReadSome(outputs_[1]));
     if (watched[2].revents != 0) status_text_ += ReadSome(sandbox_.status);
     if (watched[3].revents != 0) reads_keys_ = terminal_->ForwardKeys();
     return true;
@@ -91,7 +150,7 @@ class Warden {
     return {buffer_.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))};
   }
 
-  void PassOn(int stream, std::string_view bytes) {
+  void Forward(int stream, std::string_view bytes) {
     const uint64_t room = spec_.limits.output_bytes - output_bytes_;
     if (bytes.size() > room) {
       outcome_.end = SandboxEnd::kTooMuchOutput;
@@ -100,7 +159,7 @@ class Warden {
     if (bytes.empty()) return;
     output_bytes_ += bytes.size();
     if (stream == STDERR_FILENO || terminal_)
-      complaint_ += bytes.substr(0, kKeptComplaintBytes - complaint_.size());
+      stderr_start_ += bytes.substr(0, kKeptStderrBytes - stderr_start_.size());
     if (spec_.on_output) {
       spec_.on_output(stream, bytes);
     } else if (!WriteAll(stream, bytes)) {
@@ -110,7 +169,6 @@ class Warden {
 
   void CheckLimits(const ProcessTree::Usage& usage, Nanos deadline) {
     if (terminal_) terminal_->CopySize();
-    outcome_.peak_memory_bytes = std::max(outcome_.peak_memory_bytes, usage.resident_bytes);
     if (usage.resident_bytes > spec_.limits.memory_bytes) {
       outcome_.end = SandboxEnd::kOutOfMemory;
     } else if (usage.threads > spec_.limits.threads) {
@@ -123,10 +181,10 @@ class Warden {
   }
 
   Error StartFailure() const {
-    const std::string complaint = Printable(Trim(Split(complaint_, '\n')[0]));
+    const std::string first_line = Printable(Trim(Split(stderr_start_, '\n')[0]));
     const bool lacks_namespaces =
-        complaint.find("namespace") != std::string::npos || complaint.find("uid map") != std::string::npos;
-    return Fail("cannot start {} in the sandbox: {}{}", Quoted(spec_.command[0]), complaint,
+        first_line.find("namespace") != std::string::npos || first_line.find("uid map") != std::string::npos;
+    return Fail("cannot start {} in the sandbox: {}{}", Quoted(spec_.command[0]), first_line,
                 lacks_namespaces ? "; allow user namespaces on this machine" : "");
   }
 
@@ -138,7 +196,7 @@ class Warden {
   std::vector<char> buffer_ = std::vector<char>(64 * kKiB);
   uint64_t output_bytes_ = 0;
   std::string status_text_;
-  std::string complaint_;  // The start of stderr, where bubblewrap says why it failed.
+  std::string stderr_start_;  // The start of stderr, where bubblewrap says why it failed.
   SandboxOutcome outcome_;
 };
 
@@ -146,7 +204,7 @@ class Warden {
 
 Result<SandboxOutcome> RunInSandbox(const SandboxSpec& spec) {
   if (spec.command.empty()) return Fail("there is no command to run in the sandbox");
-  return Warden(spec).Run();
+  return SandboxSupervisor(spec).Run();
 }
 
 std::string DescribeEnd(const SandboxOutcome& outcome, const SandboxLimits& limits) {

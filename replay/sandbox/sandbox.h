@@ -36,10 +36,10 @@ struct SandboxUser {
   gid_t gid = 0;
 };
 
+// A read-only mount.
 struct SandboxBind {
   std::string source;  // The sandbox's user must be able to reach it.
   std::string target;
-  bool writable = false;
 };
 
 // An executable copy, inside the sandbox, of what `fd` holds from its position on. It needs no path outside,
@@ -57,7 +57,7 @@ struct SandboxDescriptor {
 struct SandboxSpec {
   std::vector<std::string> command;      // As for execvp, inside.
   std::vector<std::string> environment;  // NAME=value. LD_PRELOAD reaches the command, not bubblewrap.
-  std::string working_folder = "/";  // Created empty if it does not exist inside.
+  std::string working_folder = "/";      // Created empty if it does not exist inside.
   std::vector<SandboxBind> binds;
   std::vector<SandboxFile> files;
   std::vector<SandboxDescriptor> descriptors;
@@ -79,7 +79,6 @@ struct SandboxOutcome {
   enum class End : uint8_t { kExited, kOutOfTime, kOutOfMemory, kTooMuchOutput, kTooManyThreads, kStopped };
   End end = End::kExited;
   int status = 0;  // For kExited, as a shell gives it: 128 + N after signal N.
-  uint64_t peak_memory_bytes = 0;
 };
 
 // Returns once every process inside has been ended. Fails if the command could not be started. Any thread

@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(jankbox_shim LANGUAGES CXX)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(jankbox_shim MODULE ${sources})
 set_target_properties(jankbox_shim PROPERTIES OUTPUT_NAME jankbox-replay CXX_STANDARD 20 CXX_VISIBILITY_PRESET hidden
                       VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -12,7 +12,7 @@
 
 namespace jankbox::shim {
 
-inline long KernelCall(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0, long f = 0) {
+inline long RawSyscall(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0, long f = 0) {
 #if defined(__x86_64__)
   register long r10 asm("r10") = d, r8 asm("r8") = e, r9 asm("r9") = f;
   asm volatile("syscall"
@@ -30,8 +30,8 @@ inline long KernelCall(long number, long a = 0, long b = 0, long c = 0, long d =
 
 // Returns the result, or -errno.
 template <class... Args>
-long Kernel(long number, Args... args) {
-  return KernelCall(number, (long)args...);
+long Syscall(long number, Args... args) {
+  return RawSyscall(number, (long)args...);
 }
 
 inline constexpr uint32_t kEveryWaiter = FUTEX_BITSET_MATCH_ANY;
@@ -39,18 +39,18 @@ inline constexpr uint32_t kEveryWaiter = FUTEX_BITSET_MATCH_ANY;
 // Sleeps while `word` holds `value`, until a wake whose `mask` overlaps this one. It may return early.
 inline void WaitWhile(std::atomic<uint32_t>& word, uint32_t value, uint32_t mask = kEveryWaiter,
                       const timespec* deadline = nullptr) {
-  Kernel(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, value, deadline, 0, mask);
+  Syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, value, deadline, 0, mask);
 }
 
 inline void Wake(std::atomic<uint32_t>& word, uint32_t mask = kEveryWaiter, int count = INT_MAX) {
-  Kernel(SYS_futex, &word, FUTEX_WAKE_BITSET_PRIVATE, count, 0, 0, mask);
+  Syscall(SYS_futex, &word, FUTEX_WAKE_BITSET_PRIVATE, count, 0, 0, mask);
 }
 
 inline uint32_t MaskOf(uint32_t waiter) { return 1u << (waiter % 32); }
 
 inline timespec SecondsFromNow(int seconds) {
   timespec time{};
-  Kernel(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
+  Syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
   time.tv_sec += seconds;
   return time;
 }
@@ -65,7 +65,7 @@ inline bool HasPassed(const timespec& deadline) {
 }
 
 [[noreturn]] inline void EndProcess(int status) {
-  for (;;) Kernel(SYS_exit_group, status);
+  for (;;) Syscall(SYS_exit_group, status);
 }
 
 // A mutex that TSan cannot see, so that it hides none of the program's races.

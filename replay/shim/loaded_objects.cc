@@ -38,7 +38,7 @@ void FindBuildId(const char* notes, size_t size, size_t alignment) {
   }
 }
 
-int SurveyObject(dl_phdr_info* object, size_t /*size*/, void* /*context*/) {
+int ScanObject(dl_phdr_info* object, size_t /*size*/, void* /*context*/) {
   const char* slash = std::strrchr(object->dlpi_name, '/');
   const std::string_view file = slash != nullptr ? slash + 1 : object->dlpi_name;
   has_sanitizer |= IsSanitizer(file);
@@ -59,7 +59,7 @@ int SurveyObject(dl_phdr_info* object, size_t /*size*/, void* /*context*/) {
 
 }  // namespace
 
-void SurveyLoadedObjects() { dl_iterate_phdr(SurveyObject, nullptr); }
+void ScanLoadedObjects() { dl_iterate_phdr(ScanObject, nullptr); }
 
 bool HasSanitizer() { return has_sanitizer; }
 

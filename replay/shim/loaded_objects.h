@@ -6,7 +6,7 @@
 namespace jankbox::shim {
 
 // Call this once, before the other functions.
-void SurveyLoadedObjects();
+void ScanLoadedObjects();
 
 bool HasSanitizer();
 // Returns whether `address` is in a sanitizer, valgrind or the SDK, whose calls need not repeat in replay.

@@ -6,11 +6,11 @@
 #include <cstdio>
 #include <new>
 
-#include "replay/shim/call.h"
+#include "replay/shim/call/call.h"
+#include "replay/shim/io/stdio_hooks.h"
 #include "replay/shim/kernel.h"
-#include "replay/shim/log_writer.h"
+#include "replay/shim/log/writer.h"
 #include "replay/shim/start.h"
-#include "replay/shim/stdio_hooks.h"
 #include "sdk/replay_hooks.h"
 
 // The table is bound weakly, because a failed dlsym would allocate, in recording alone, and so shift the
@@ -23,10 +23,10 @@ namespace {
 using sdk::SafePoint;
 
 constinit const sdk::SdkHooks* sdk_hooks = nullptr;
-constinit Site sdk_results[] = {Site("jankbox_open"), Site("jankbox_frame_begin"), Site("jankbox_report"),
-                                Site("jankbox_pool_grow")};
-constinit Site safe_point_reached("safe_point");
-constinit Site checkpoint("checkpoint");
+constinit Hook sdk_results[] = {Hook("jankbox_open"), Hook("jankbox_frame_begin"), Hook("jankbox_report"),
+                                Hook("jankbox_pool_grow")};
+constinit Hook safe_point_reached("safe_point");
+constinit Hook checkpoint("checkpoint");
 constexpr long kNotSaved = -1;
 constinit long next_checkpoint = 0;
 // The checkpoint's call stays open while the app restores its state, so that no other thread's events
@@ -106,15 +106,15 @@ void ConnectSdk() {
   const Bypass bypass;
   const sdk::SdkHooks* hooks = &jankbox_sdk_hooks;
   if (hooks == nullptr || hooks->version != sdk::kHooksVersion) return;
-  auto** names = static_cast<char**>(Allocate(AllSites().size() * sizeof(char*)));
+  auto** names = static_cast<char**>(Allocate(AllHooks().size() * sizeof(char*)));
   char** name = names;
-  for (const Site& site : AllSites()) {
-    *name = static_cast<char*>(Allocate(site.operation.size() + 1));
-    std::ranges::copy(site.operation, *name++);
+  for (const Hook& hook : AllHooks()) {
+    *name = static_cast<char*>(Allocate(hook.operation.size() + 1));
+    std::ranges::copy(hook.operation, *name++);
   }
-  const int log = static_cast<int>(Kernel(SYS_openat, AT_FDCWD, LiveLogPath(), O_RDWR | O_CLOEXEC));
-  hooks->attach(names, AllSites().size(), log);
-  Kernel(SYS_close, log);
+  const int log = static_cast<int>(Syscall(SYS_openat, AT_FDCWD, LiveLogPath(), O_RDWR | O_CLOEXEC));
+  hooks->attach(names, AllHooks().size(), log);
+  Syscall(SYS_close, log);
   sdk_hooks = hooks;
 }
 
@@ -125,17 +125,17 @@ int64_t TraceClock() {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
-void TraceCall(const Site& site, uint64_t size, long result, int error, int64_t begin_ns) {
-  const std::span<Site> sites = AllSites();
-  if (&site < sites.data() || &site >= sites.data() + sites.size()) return;
+void TraceCall(const Hook& hook, uint64_t size, long result, int error, int64_t begin_ns) {
+  const std::span<Hook> all_hooks = AllHooks();
+  if (&hook < all_hooks.data() || &hook >= all_hooks.data() + all_hooks.size()) return;
   // Only a count of bytes is sure not to be the program's data, as a random number or an id would be.
   const bool failed = result == -1;
   const bool is_count = result > 0 && static_cast<uint64_t>(result) <= size;
-  sdk_hooks->note_call({.operation = static_cast<uint32_t>(&site - sites.data()),
-                        .size = size,
-                        .result = failed || is_count ? result : 0,
-                        .error = failed ? error : 0,
-                        .start_mono_ns = begin_ns});
+  sdk_hooks->record_call({.operation = static_cast<uint32_t>(&hook - all_hooks.data()),
+                          .size = size,
+                          .result = failed || is_count ? result : 0,
+                          .error = failed ? error : 0,
+                          .start_mono_ns = begin_ns});
 }
 
 }  // namespace jankbox::shim

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "replay/shim/site.h"
+#include "replay/shim/call/hook.h"
 
 namespace jankbox::shim {
 
@@ -14,6 +14,6 @@ void ConnectSdk();
 
 // Returns the start time of a call, or 0 when there is no agent to report the call to.
 int64_t TraceClock();
-void TraceCall(const Site& site, uint64_t size, long result, int error, int64_t begin_ns);
+void TraceCall(const Hook& hook, uint64_t size, long result, int error, int64_t begin_ns);
 
 }  // namespace jankbox::shim

@@ -9,29 +9,26 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "replay/log/followed_files.h"
-#include "replay/shim/call.h"
-#include "replay/shim/early_calls.h"
-#include "replay/shim/early_results.h"
-#include "replay/shim/environment.h"
-#include "replay/shim/followed_files.h"
+#include "replay/log/tracked_files.h"
+#include "replay/shim/call/call.h"
+#include "replay/shim/dual/early_calls.h"
+#include "replay/shim/dual/early_results.h"
+#include "replay/shim/io/stdio_hooks.h"
 #include "replay/shim/kernel.h"
 #include "replay/shim/loaded_objects.h"
-#include "replay/shim/log_follower.h"
-#include "replay/shim/log_writer.h"
-#include "replay/shim/process.h"
-#include "replay/shim/randomness.h"
+#include "replay/shim/log/reader.h"
+#include "replay/shim/log/serial.h"
+#include "replay/shim/log/tracked_files.h"
+#include "replay/shim/log/writer.h"
 #include "replay/shim/sdk_bridge.h"
-#include "replay/shim/serial.h"
-#include "replay/shim/stdio_hooks.h"
-#include "replay/shim/threads.h"
+#include "replay/shim/system/environment.h"
 
 extern "C" void* __libc_stack_end;  // Where the kernel put argc, with argv after it.
 
 namespace jankbox::shim {
 namespace {
 
-constinit Site program_start("start");
+constinit Hook program_start("start");
 constinit char* recording_variables[5] = {};
 constinit const char* live_log_path = nullptr;
 constinit char executable[PATH_MAX] = {};
@@ -56,9 +53,9 @@ void DescribeProgram(const char* kept_variables) {
   }
   LogField('b', text);
   utsname system{};
-  Kernel(SYS_uname, &system);
+  Syscall(SYS_uname, &system);
   LogField('m', system.machine);
-  if (Kernel(SYS_getcwd, text, sizeof text) > 0) LogField('f', text);
+  if (Syscall(SYS_getcwd, text, sizeof text) > 0) LogField('f', text);
   for (char** argument = ProgramArguments(); *argument != nullptr; ++argument) LogField('a', *argument);
   for (char** variable = environ; *variable != nullptr; ++variable) {
     if (IsLoggedVariable(*variable, kept_variables)) LogField('e', *variable);
@@ -70,7 +67,7 @@ void DescribeProgram(const char* kept_variables) {
 // The path is /proc/PID/fd/N in the recorder. Only its own child may write there, and not that child's
 // children.
 bool IsRecordersChild(const char* path) {
-  return std::strtol(path + std::strlen("/proc/"), nullptr, 10) == Kernel(SYS_getppid);
+  return std::strtol(path + std::strlen("/proc/"), nullptr, 10) == Syscall(SYS_getppid);
 }
 
 // These programs are always recorded in serial mode. GNU sort's threads read each other's progress without a
@@ -89,7 +86,7 @@ bool StartRecording() {
   if (!IsRecordersChild(live_log_path) || !OpenLiveLog(live_log_path, executable, IsKnownToRace()))
     return false;
   char* const files = FindVariable(replay::kFileTableVariable);
-  if (files != nullptr) FollowFilesInRecording(ValueOf(files));
+  if (files != nullptr) TrackFilesInRecording(ValueOf(files));
   std::ranges::remove_copy(std::initializer_list<char*>{log, FindVariable("LD_PRELOAD"), kept, files},
                            recording_variables, nullptr);
   process.dual = OpenEarlyResults();
@@ -119,7 +116,7 @@ void RestoreProgram(std::string_view description) {
 bool StartReplay() {
   const char* target = FindVariable(replay::kReplayVariable);
   if (target == nullptr || std::strcmp(ValueOf(target), executable) != 0 || !OpenFinishedLog()) return false;
-  FollowFilesInReplay();
+  TrackFilesInReplay();
   RestoreProgram(AwaitRecord({program_start}).payload);
   FinishRecord();
   return true;
@@ -138,15 +135,15 @@ void Start() {
   const int saved_errno = errno;
   process.mode = Mode::kIdle;
   self.id = replay::kMainThread;
-  Kernel(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", executable, sizeof executable - 1);
-  SurveyLoadedObjects();
+  Syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", executable, sizeof executable - 1);
+  ScanLoadedObjects();
   if (StartRecording()) {
     process.mode = Mode::kRecord;
   } else if (StartReplay()) {
     process.mode = Mode::kReplay;
   }
   if (CurrentMode() != Mode::kIdle) {
-    ResolveAllSites();
+    ResolveAllHooks();
     HookStdio();
     WatchThreadEnd();
     WatchExitAndFork();

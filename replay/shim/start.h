@@ -7,6 +7,11 @@ namespace jankbox::shim {
 // until libc is ready, so the calls with which a sanitizer sets itself up are not logged.
 void Start();
 
+// Steps of the start that are defined beside the hooks that they concern.
+void WatchExitAndFork();
+void WatchThreadEnd();  // Makes the end of the calling thread an event.
+void RedirectOpenSslRandomness();
+
 // Returns the null-terminated list of NAME=VALUE that a program needs in order to go on recording after an
 // exec.
 char* const* RecordingVariables();

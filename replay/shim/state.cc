@@ -6,7 +6,7 @@
 
 #include "replay/shim/kernel.h"
 #include "replay/shim/loaded_objects.h"
-#include "replay/shim/log_writer.h"
+#include "replay/shim/log/writer.h"
 #include "replay/shim/start.h"
 
 namespace jankbox::shim {
@@ -22,12 +22,12 @@ bool IsProgramCall(const void* caller) {
   return self.id != 0;
 }
 
-char* MapAside(int fd, size_t size, int flags) {
+char* MapForShim(int fd, size_t size, int flags) {
   constexpr size_t kStep = size_t{1} << 21;
   static constinit std::atomic<uintptr_t> next{uintptr_t{1} << 44};
   // Sanitizers keep most of the address space for themselves.
-  const uintptr_t wish = HasSanitizer() ? 0 : next.fetch_add((size / kStep + 1) * kStep);
-  const long address = Kernel(SYS_mmap, wish, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, fd, 0);
+  const uintptr_t hint = HasSanitizer() ? 0 : next.fetch_add((size / kStep + 1) * kStep);
+  const long address = Syscall(SYS_mmap, hint, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, fd, 0);
   return address < 0 ? nullptr : reinterpret_cast<char*>(address);
 }
 
@@ -39,7 +39,7 @@ void* Allocate(size_t size) {
   lock.Take();
   if (size > free_size) {
     free_size = std::max<size_t>(size, 1 << 20);
-    free_space = MapAside(-1, free_size, MAP_PRIVATE | MAP_ANONYMOUS);
+    free_space = MapForShim(-1, free_size, MAP_PRIVATE | MAP_ANONYMOUS);
     if (free_space == nullptr) __builtin_trap();
   }
   free_size -= size;

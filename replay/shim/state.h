@@ -13,7 +13,7 @@ struct Process {
   std::atomic<Mode> mode{Mode::kUnstarted};
   bool dual = false;  // The run is one side of a dual run.
   bool serial = false;
-  bool shipping = false;  // The log is for a patch; see followed_files.h.
+  bool shipping = false;  // The log is for a patch; see log/tracked_files.h.
   // Set for good by the first pthread_create. Until then locks need no events.
   bool threaded = false;
   std::atomic<uint32_t> live_threads{1};
@@ -27,7 +27,7 @@ struct Thread {
   bool has_turn = false;       // In serial mode: this is the thread that runs.
   bool has_output_lock = false;
   bool in_stdio = false;
-  bool owes_interruption = false;  // A handler ran late, at the start of this call; see signals.h.
+  bool must_interrupt = false;  // A handler ran late, at the start of this call; see system/signals.h.
   uint8_t deferred_signals = 0;
 };
 
@@ -56,6 +56,6 @@ bool IsProgramCall(const void* caller);
 void* Allocate(size_t size);
 // Maps a file far from the program's own mappings, so that their addresses repeat in replay. Returns null on
 // failure.
-char* MapAside(int fd, size_t size, int flags);
+char* MapForShim(int fd, size_t size, int flags);
 
 }  // namespace jankbox::shim

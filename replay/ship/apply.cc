@@ -1,14 +1,106 @@
 #include "replay/ship/apply.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string>
 
 #include "base/files.h"
 #include "base/text.h"
-#include "replay/ship/patch_reader.h"
-#include "replay/ship/staging.h"
+#include "replay/ship/patch_file.h"
+#include "replay/ship/replica_state.h"
+#include "replay/ship/rerun.h"
 
 namespace jankbox::ship {
 namespace {
+
+class Stager {
+ public:
+  Stager(PatchReader& patch, const WorkingCopies& copies, const Tree& replica, const ReplicaState& state,
+         int work)
+      : patch_(patch), copies_(copies), replica_(replica), state_(state), work_(work) {}
+
+  Result<std::map<std::string, uint32_t>> Run() && {
+    const auto& entries = patch_.manifest().entries;
+    for (const auto& [path, entry] : entries) {
+      if (!entry.makes_file() && entry.after.kind != Item::kLink) continue;
+      const auto number = static_cast<uint32_t>(staged_.size());
+      staged_.emplace(path, number);
+      const Status made = entry.makes_file() ? MakeFile(path, entry) : MakeLink(path, entry);
+      if (!made) return made.error().system_code != 0 ? made.error().In(Printable(path)) : made.error();
+    }
+    JB_TRY(patch_.Finish());
+    // Modes are set last, since a result may be copied from another whose mode forbids reading.
+    const bool sync_each = staged_.size() <= kMaxSingleSyncs;
+    for (const auto& [path, entry] : entries) {
+      if (entry.makes_file()) JB_TRY(SetAttributes(path, entry, sync_each));
+    }
+    if (!sync_each && syncfs(work_) != 0) return FailErrno("cannot sync {}", Printable(replica_.path()));
+    return std::move(staged_);
+  }
+
+ private:
+  std::string NameOf(const std::string& path) const { return WorkFolder::NameOf(staged_.at(path)); }
+  Result<Fd> OpenStaged(const std::string& path, int flags) const {
+    return OpenFile(NameOf(path), flags | O_NOFOLLOW, 0600, work_);
+  }
+
+  Status MakeLink(const std::string& path, const Entry& entry) const {
+    if (symlinkat(entry.after.content.c_str(), work_, NameOf(path).c_str()) == 0) return {};
+    return FailErrno("cannot make a symbolic link");
+  }
+
+  Status MakeFile(const std::string& path, const Entry& entry) {
+    const Fd file = JB_TRY(OpenStaged(path, O_WRONLY | O_CREAT | O_EXCL));
+    JB_TRY(SetFileSize(file.get(), entry.after.size));
+    const ByteSink sink = SparseSink(file.get(), 0);
+    if (entry.source == Entry::kBase) return replica_.Read(entry.from, entry.after, sink);
+    const Fd earlier = entry.source == Entry::kEarlier ? JB_TRY(OpenStaged(entry.from, O_RDONLY)) : Fd();
+    const ByteSource source = earlier                          ? SourceOf(earlier.get(), 0, entry.after.size)
+                              : entry.source == Entry::kReplay ? copies_.ResultOf(entry)
+                                                               : patch_.NextResult(entry.after.size);
+    if (JB_TRY(CopyAndHash(source, sink)) == entry.after.content) return {};
+    if (entry.source != Entry::kReplay) return DamagedPatch(Format("{} has the wrong SHA-256", Quoted(path)));
+    return Fail(
+        "the replay gave {} the wrong SHA-256; this machine's libraries may differ, so pack with --files",
+        Quoted(path));
+  }
+
+  Status SetAttributes(const std::string& path, const Entry& entry, bool sync) const {
+    const Fd file = JB_TRY(OpenStaged(path, O_RDONLY));
+    // A file keeps its owner, or else its group, as far as we may give them.
+    if (const struct stat& old = state_.At(path).status; entry.before.kind == Item::kFile) {
+      [[maybe_unused]] const bool kept =
+          fchown(file.get(), old.st_uid, old.st_gid) == 0 || fchown(file.get(), geteuid(), old.st_gid) == 0;
+    }
+    timespec times[2] = {};
+    times[0].tv_nsec = UTIME_OMIT;
+    times[1].tv_sec = static_cast<time_t>(entry.modified_seconds);
+    times[1].tv_nsec = static_cast<long>(entry.modified_nanos);
+    if (fchmod(file.get(), state_.ModeFor(path, entry)) != 0 || futimens(file.get(), times) != 0 ||
+        (sync && fsync(file.get()) != 0)) {
+      return FailErrno("cannot finish {}", Printable(path));
+    }
+    return {};
+  }
+
+  PatchReader& patch_;
+  const WorkingCopies& copies_;
+  const Tree& replica_;
+  const ReplicaState& state_;
+  int work_;
+  std::map<std::string, uint32_t> staged_;
+};
+
+// Makes a patch's files and links in the work folder, ready to be renamed into place, and returns the number
+// of each by its path. On success each file has the SHA-256 that the manifest gives, and is on the disk.
+Result<std::map<std::string, uint32_t>> StageResults(PatchReader& patch, const WorkingCopies& copies,
+                                                     const Tree& replica, const ReplicaState& state,
+                                                     const WorkFolder& work) {
+  return Stager(patch, copies, replica, state, work.fd()).Run();
+}
 
 Result<Tree> OpenReplica(const std::string& path) {
   Tree replica = JB_TRY(Tree::Lock(path));
@@ -60,7 +152,7 @@ Result<WorkingCopies> RerunOnCopies(const PatchReader& patch, const Tree& replic
 
 }  // namespace
 
-Result<Applied> Apply(const ApplyOptions& options) {
+Result<ApplyResult> Apply(const ApplyOptions& options) {
   // An interrupted apply is finished first, even if this patch turns out to be invalid. The lock is then
   // released, so that it is not held while waiting for a pipe.
   const bool exists = access(options.replica.c_str(), F_OK) == 0;
@@ -77,30 +169,30 @@ Result<Applied> Apply(const ApplyOptions& options) {
   if (!exists && !NeedsBase(manifest)) JB_TRY(MakeFolders(options.replica));
   const Tree replica = JB_TRY(OpenReplica(options.replica));
 
-  Applied applied{Summary::Of(manifest, file.size)};
+  ApplyResult applied{Summary::Of(manifest, file.size)};
   if (manifest.entries.empty()) return applied;
-  const Survey survey = JB_TRY(Survey::Take(replica, manifest));
-  if (const Status base = survey.CheckBase(); !base) {
-    applied.already = survey.IsApplied();
-    return applied.already ? Result<Applied>(applied) : base.error();
+  const ReplicaState state = JB_TRY(ReplicaState::Read(replica, manifest));
+  if (const Status base = state.CheckBase(); !base) {
+    applied.already = state.IsApplied();
+    return applied.already ? Result<ApplyResult>(applied) : base.error();
   }
-  JB_TRY(survey.CheckAccess());
+  JB_TRY(state.CheckAccess());
   JB_TRY(CheckRoom(manifest, replica));
 
   const WorkingCopies copies =
       manifest.operation ? JB_TRY(RerunOnCopies(patch, replica, options.rerun)) : WorkingCopies();
   WorkFolder work = JB_TRY(WorkFolder::Make(replica));
-  const auto staged = JB_TRY(StageResults(patch, copies, replica, survey, work));
-  JB_TRY(survey.CheckAgain());
-  JB_TRY(work.Commit(survey.Plan(staged)));
+  const auto staged = JB_TRY(StageResults(patch, copies, replica, state, work));
+  JB_TRY(state.CheckAgain());
+  JB_TRY(work.Commit(state.Plan(staged)));
   return applied;
 }
 
-std::string Applied::Text() const {
+std::string ApplyResult::Text() const {
   return already ? "the replica has this patch already\n" : Format("applied: {}\n", summary.Text());
 }
 
-std::string Applied::Json() const {
+std::string ApplyResult::Json() const {
   JsonValue::Members members = summary.Json();
   members.emplace_back("already_applied", already);
   return JsonValue::Object(members).Line();

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string>
 
+#include "replay/ship/manifest.h"
 #include "replay/ship/rerun.h"
-#include "replay/ship/summary.h"
 
 namespace jankbox::ship {
 
@@ -16,10 +16,10 @@ struct ApplyOptions {
   std::string patch_path;  // "-" for stdin.
   std::string replica;
   uint64_t max_size = kDefaultMaxSize;  // The limit on all that the patch writes.
-  RerunOptions rerun;  // An executable given here is not checked against the patch.
+  RerunOptions rerun;                   // An executable given here is not checked against the patch.
 };
 
-struct Applied {
+struct ApplyResult {
   Summary summary;
   bool already = false;  // The replica had every result, and was left alone.
 
@@ -27,6 +27,6 @@ struct Applied {
   std::string Json() const;
 };
 
-Result<Applied> Apply(const ApplyOptions& options);
+Result<ApplyResult> Apply(const ApplyOptions& options);
 
 }  // namespace jankbox::ship

@@ -38,14 +38,14 @@ ByteSink SparseSink(int fd, uint64_t start) {
   };
 }
 
-Status Pour(const ByteSource& source, const ByteSink& sink) {
+Status CopyBytes(const ByteSource& source, const ByteSink& sink) {
   for (std::string_view piece; !(piece = JB_TRY(source())).empty();) JB_TRY(sink(piece));
   return {};
 }
 
-Result<std::string> PourAndHash(const ByteSource& source, const ByteSink& sink) {
+Result<std::string> CopyAndHash(const ByteSource& source, const ByteSink& sink) {
   Sha256 digest;
-  JB_TRY(Pour(source, [&](std::string_view piece) {
+  JB_TRY(CopyBytes(source, [&](std::string_view piece) {
     digest.Add(piece);
     return sink ? sink(piece) : Status();
   }));

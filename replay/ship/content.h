@@ -22,9 +22,9 @@ ByteSource SourceOf(int fd, uint64_t start, uint64_t size);
 // written.
 ByteSink SparseSink(int fd, uint64_t start);
 
-Status Pour(const ByteSource& source, const ByteSink& sink);
+Status CopyBytes(const ByteSource& source, const ByteSink& sink);
 // Like CopyBytes, and returns the SHA-256 of the bytes. `sink` may be empty.
-Result<std::string> PourAndHash(const ByteSource& source, const ByteSink& sink = {});
+Result<std::string> CopyAndHash(const ByteSource& source, const ByteSink& sink = {});
 
 Status SetFileSize(int fd, uint64_t size);
 Result<uint64_t> FreeBytes(int fd);

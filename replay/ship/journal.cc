@@ -20,17 +20,17 @@ int ChangeFolderMode(int parent, const char* name, uint32_t mode) {
 }
 
 // A step that is repeated may find its path gone, or already made into something else.
-Status TakeStep(const Tree& tree, int work, const Step& step) {
-  const Place place = JB_TRY(tree.Locate(step.path));
-  const int parent = place.parent.get();
-  const char* name = place.name.c_str();
+Status RunStep(const Tree& tree, int work, const Step& step) {
+  const Location location = JB_TRY(tree.Locate(step.path));
+  const int parent = location.parent.get();
+  const char* name = location.name.c_str();
   struct stat found {};
-  const bool exists = place.parent && fstatat(parent, name, &found, AT_SYMLINK_NOFOLLOW) == 0;
+  const bool exists = location.parent && fstatat(parent, name, &found, AT_SYMLINK_NOFOLLOW) == 0;
   const bool is_folder = exists && S_ISDIR(found.st_mode);
   const std::string staged = WorkFolder::NameOf(step.number);
   int result = 0;
   switch (step.kind) {
-    case Step::kOpenFolder:
+    case Step::kMakeWritable:
       if (is_folder && (found.st_mode & S_IRWXU) != S_IRWXU)
         result = ChangeFolderMode(parent, name, (found.st_mode & 07777) | S_IRWXU);
       break;
@@ -43,7 +43,7 @@ Status TakeStep(const Tree& tree, int work, const Step& step) {
     case Step::kMakeFolder:
       if (!is_folder) result = mkdirat(parent, name, S_IRWXU);
       break;
-    case Step::kPlace:
+    case Step::kMoveIntoPlace:
       if (fstatat(work, staged.c_str(), &found, AT_SYMLINK_NOFOLLOW) == 0 || errno != ENOENT)
         result = renameat(work, staged.c_str(), parent, name);
       break;
@@ -52,19 +52,19 @@ Status TakeStep(const Tree& tree, int work, const Step& step) {
       break;
   }
   if (result == 0) return {};
-  return SystemError(place.parent ? errno : ENOENT, "cannot change " + Printable(step.path));
+  return SystemError(location.parent ? errno : ENOENT, "cannot change " + Printable(step.path));
 }
 
 Status SyncSteps(const Tree& tree, const std::vector<Step>& steps) {
   std::set<std::string> folders;
   for (const Step& step : steps)
     folders.insert(step.kind == Step::kSetFolderMode ? step.path : FolderOf(step.path));
-  bool synced = folders.size() <= kMostSingleSyncs;
+  bool synced = folders.size() <= kMaxSingleSyncs;
   for (auto folder = folders.begin(); synced && folder != folders.end(); ++folder) {
-    const Result<Place> place = tree.Locate(*folder);
-    if (place && !place->parent) continue;
-    const Fd opened(place ? openat(place->parent.get(), place->name.c_str(), kOpenFolderFlags) : -1);
-    const bool removed = place && !opened && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP);
+    const Result<Location> location = tree.Locate(*folder);
+    if (location && !location->parent) continue;
+    const Fd opened(location ? openat(location->parent.get(), location->name.c_str(), kOpenFolderFlags) : -1);
+    const bool removed = location && !opened && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP);
     synced = removed || fsync(opened.get()) == 0;
   }
   if (!synced && syncfs(tree.fd()) != 0) return FailErrno("cannot sync {}", Printable(tree.path()));
@@ -77,13 +77,13 @@ Status RemoveWorkFolder(const Tree& tree, int work) {
   return FailErrno("cannot remove {}/{}", Printable(tree.path()), kWorkFolder);
 }
 
-Status CarryOut(const Tree& tree, int work, const std::vector<Step>& steps) {
+Status RunJournal(const Tree& tree, int work, const std::vector<Step>& steps) {
   const auto unfinished = [&](const Error& error) {
     return Fail("{} is half changed: {}; mend that, and the next apply will finish it",
                 Printable(tree.path()), error.message);
   };
   for (const Step& step : steps) {
-    if (const Status taken = TakeStep(tree, work, step); !taken) return unfinished(taken.error());
+    if (const Status taken = RunStep(tree, work, step); !taken) return unfinished(taken.error());
   }
   JB_TRY(SyncSteps(tree, steps));
   // A journal that came back after a power cut would undo whatever had been done here since.
@@ -120,7 +120,7 @@ Status Recover(const Tree& tree) {
     return Fail("the journal in {} is damaged ({}), so the replica may be half changed; copy it afresh",
                 shown, steps.error().message);
   }
-  JB_TRY(CarryOut(tree, work.get(), *steps));
+  JB_TRY(RunJournal(tree, work.get(), *steps));
   Log("finished an interrupted apply in {}", Printable(tree.path()));
   return {};
 }
@@ -147,7 +147,7 @@ Status WorkFolder::Commit(const std::vector<Step>& steps) {
   }
   const Fd work = std::move(folder_);
   if (fsync(work.get()) != 0) return FailErrno("cannot sync the journal; the next apply will carry it out");
-  return CarryOut(tree_, work.get(), steps);
+  return RunJournal(tree_, work.get(), steps);
 }
 
 }  // namespace jankbox::ship

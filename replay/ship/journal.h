@@ -15,11 +15,18 @@
 namespace jankbox::ship {
 
 struct Step {
-  enum Kind : uint8_t { kOpenFolder, kRemoveFile, kRemoveFolder, kMakeFolder, kPlace, kSetFolderMode };
+  enum Kind : uint8_t {
+    kMakeWritable,
+    kRemoveFile,
+    kRemoveFolder,
+    kMakeFolder,
+    kMoveIntoPlace,
+    kSetFolderMode
+  };
 
-  Kind kind = kPlace;
+  Kind kind = kMoveIntoPlace;
   std::string path;
-  uint32_t number = 0;  // The staged result that kPlace moves, or the mode that kSetFolderMode gives.
+  uint32_t number = 0;  // The staged result that kMoveIntoPlace moves, or the mode that kSetFolderMode gives.
   JB_WIRE_FIELDS(kind, path, number)
 };
 
@@ -47,6 +54,6 @@ class WorkFolder {
 };
 
 // Past this many files, one sync of the file system is quicker than a sync of each.
-inline constexpr size_t kMostSingleSyncs = 64;
+inline constexpr size_t kMaxSingleSyncs = 64;
 
 }  // namespace jankbox::ship

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <climits>
+#include <vector>
 
 #include "base/text.h"
-#include "replay/log/followed_files.h"
+#include "replay/log/tracked_files.h"
 
 namespace jankbox::ship {
 namespace {
@@ -78,7 +79,7 @@ Result<Operation> DecodeOperation(wire::Decoder& in, const Manifest& manifest) {
   Operation operation;
   uint64_t count = 0;
   if (!in.Get(operation.executable_sha256) || operation.executable_sha256.size() != kSha256Bytes ||
-      !in.Get(operation.executable_inside) || !in.Get(count) || count > replay::kMaxFollowedFiles ||
+      !in.Get(operation.executable_inside) || !in.Get(count) || count > replay::kMaxTrackedFiles ||
       (!operation.executable_inside.empty() && base_file(operation.executable_inside) == nullptr)) {
     return DamagedPatch("its description of the command is malformed");
   }
@@ -161,5 +162,34 @@ uint32_t ShippableMode(Item::Kind kind, uint32_t mode) {
 }
 
 Error DamagedPatch(std::string_view cause) { return Fail("the patch is damaged: {}; copy it again", cause); }
+
+Summary Summary::Of(const Manifest& manifest, uint64_t patch_bytes) {
+  Summary summary{.by_log = manifest.operation.has_value(), .patch_bytes = patch_bytes};
+  for (const auto& [path, entry] : manifest.entries) {
+    if (!entry.changes()) continue;
+    summary.result_bytes += entry.after.size;
+    ++(!entry.before.exists() ? summary.created : entry.after.exists() ? summary.changed : summary.removed);
+  }
+  return summary;
+}
+
+std::string Summary::Text() const {
+  std::vector<std::string> counts;
+  if (created > 0) counts.push_back(Format("{} created", created));
+  if (changed > 0) counts.push_back(Format("{} changed", changed));
+  if (removed > 0) counts.push_back(Format("{} removed", removed));
+  if (counts.empty()) return "no change";
+  return Format("{} ({} of results), as {} in a patch of {}", Join(counts, ", "), FormatSize(result_bytes),
+                by_log ? "the log" : "the files", FormatSize(patch_bytes));
+}
+
+JsonValue::Members Summary::Json() const {
+  return {{"method", std::string(by_log ? "log" : "files")},
+          {"patch_bytes", patch_bytes},
+          {"result_bytes", result_bytes},
+          {"created", created},
+          {"changed", changed},
+          {"removed", removed}};
+}
 
 }  // namespace jankbox::ship

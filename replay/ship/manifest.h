@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json/json.h"
 #include "base/result.h"
 #include "base/units.h"
 #include "base/wire.h"
@@ -30,7 +31,7 @@ struct Item {
 
   Kind kind = kAbsent;
   uint32_t mode = 0;
-  uint64_t size = 0;  // Only a file has a size.
+  uint64_t size = 0;    // Only a file has a size.
   std::string content;  // A file's SHA-256, or a link's target.
 
   bool exists() const { return kind != kAbsent; }
@@ -64,7 +65,7 @@ struct Entry {
   JB_WIRE_FIELDS(before, after, source, from, copy, modified_seconds, modified_nanos)
 };
 
-// A file that the replayed program uses, in the order of replay/log/followed_files.h.
+// A file that the replayed program uses, in the order of replay/log/tracked_files.h.
 struct WorkingCopy {
   std::string seed;  // The base file that the copy starts as. Without one, the copy starts empty.
   uint64_t capacity = 0;
@@ -98,5 +99,21 @@ std::string FolderOf(std::string_view path);
 uint32_t ShippableMode(Item::Kind kind, uint32_t mode);
 
 Error DamagedPatch(std::string_view cause);
+
+// The counts that pack and apply print.
+struct Summary {
+  bool by_log = false;
+  uint64_t patch_bytes = 0;
+  uint64_t result_bytes = 0;
+  uint64_t created = 0;
+  uint64_t changed = 0;
+  uint64_t removed = 0;
+
+  static Summary Of(const Manifest& manifest, uint64_t patch_bytes);
+
+  // Such as "1 changed, 2 removed (6 MiB), as a log of 2 KiB".
+  std::string Text() const;
+  JsonValue::Members Json() const;
+};
 
 }  // namespace jankbox::ship

@@ -1,25 +1,149 @@
 #include "replay/ship/pack.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
 #include <csignal>
+#include <string>
+#include <string_view>
 
+#include "base/files.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "replay/log/describe.h"
 #include "replay/runner/executable.h"
 #include "replay/runner/preload.h"
 #include "replay/ship/apply.h"
-#include "replay/ship/destination.h"
 #include "replay/ship/journal.h"
-#include "replay/ship/patch_reader.h"
+#include "replay/ship/patch_file.h"
 #include "replay/ship/recorded_command.h"
-#include "replay/ship/reprieve.h"
 
 namespace jankbox::ship {
 namespace {
 
-constexpr size_t kMostOmissionsShown = 10;
+// Once pack's command has run, ending pack would lose the patch for good. So while this object exists, the
+// first SIGINT, SIGTERM or SIGHUP only sets a flag, which makes pack skip the trial replay. The same signal
+// again ends the process. Signals that were ignored stay ignored. Only one object may exist at a time.
+class ScopedSignalDeferral {
+ public:
+  ScopedSignalDeferral();
+  ScopedSignalDeferral(const ScopedSignalDeferral&) = delete;
+  ~ScopedSignalDeferral();
+
+  static bool WasSignalled();
+
+ private:
+  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP};
+
+  std::array<struct sigaction, kSignals.size()> earlier_{};
+};
+
+std::atomic<bool> was_signalled{false};
+
+void OnDeferredSignal(int number) {
+  constexpr std::string_view kNotice =
+      "jankbox: the command has run, so its patch is finished first; interrupt again to lose it\n";
+  was_signalled = true;
+  // After the other signals there may be no reader, and writing to a closed pipe would end the process.
+  if (number != SIGINT) return;
+  const int saved_errno = errno;
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kNotice.data(), kNotice.size());
+  errno = saved_errno;
+}
+
+ScopedSignalDeferral::ScopedSignalDeferral() {
+  was_signalled = false;
+  struct sigaction action {};
+  action.sa_handler = OnDeferredSignal;
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (size_t at = 0; at < kSignals.size(); ++at) {
+    sigaction(kSignals[at], nullptr, &earlier_[at]);
+    if (earlier_[at].sa_handler != SIG_IGN) sigaction(kSignals[at], &action, nullptr);
+  }
+}
+
+ScopedSignalDeferral::~ScopedSignalDeferral() {
+  for (size_t at = 0; at < kSignals.size(); ++at) sigaction(kSignals[at], &earlier_[at], nullptr);
+}
+
+bool ScopedSignalDeferral::WasSignalled() { return was_signalled; }
+
+// Where the patch goes. It is checked before the command runs, since the command cannot be run again.
+class Destination {
+ public:
+  // "-" is stdout. If that is where the patch goes, descriptor 1 is a copy of stderr from here on, so that
+  // nothing else can get into the patch.
+  static Result<Destination> Prepare(const std::string& path);
+
+  // A regular file appears whole or not at all. On failure the patch is kept elsewhere, and the error says
+  // where.
+  Status Deliver(const PatchFile& patch) const;
+
+ private:
+  std::string path_;
+  Fd stream_;  // Not open if the destination is a regular file.
+};
+
+// A patch is private, because its log holds what the command read.
+constexpr mode_t kPatchMode = 0600;
+
+bool IsStandardOutput(int fd) {
+  struct stat one {};
+  struct stat other {};
+  return fstat(fd, &one) == 0 && fstat(STDOUT_FILENO, &other) == 0 && one.st_dev == other.st_dev &&
+         one.st_ino == other.st_ino;
+}
+
+Status SavePatch(const PatchFile& patch, const std::string& path) {
+  DraftFile draft = JB_TRY(DraftFile::In(ParentFolder(path), kPatchMode));
+  JB_TRY(CopyBytes(SourceOf(patch.file.get(), 0, patch.size),
+                   [&](std::string_view bytes) { return draft.Append(bytes); }));
+  return draft.Commit(path);
+}
+
+Status StreamPatch(const PatchFile& patch, int fd) {
+  signal(SIGPIPE, SIG_IGN);
+  const Status sent = CopyBytes(SourceOf(patch.file.get(), 0, patch.size),
+                                [&](std::string_view bytes) { return WriteAll(fd, bytes); });
+  return sent ? sent : SystemError(sent.error().system_code, "cannot send the patch");
+}
+
+Result<Destination> Destination::Prepare(const std::string& path) {
+  Destination destination;
+  destination.path_ = path;
+  struct stat status {};
+  if (path.empty() || path.ends_with('/')) return FailUsage("-o takes a file, or - for stdout");
+  if (path == "-") {
+    destination.stream_ = Fd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    if (!destination.stream_) return FailErrno("cannot write to stdout");
+  } else if (lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    destination.stream_ = JB_TRY(OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY, kPatchMode));
+  } else {
+    JB_TRY(MakeFolders(ParentFolder(path)));
+    JB_TRY(DraftFile::In(ParentFolder(path)));
+    return destination;
+  }
+  if (isatty(destination.stream_.get()) != 0)
+    return FailUsage("a terminal would damage the patch; pipe it on, over ssh without -t, or give -o a file");
+  if (IsStandardOutput(destination.stream_.get())) dup2(STDERR_FILENO, STDOUT_FILENO);
+  return destination;
+}
+
+Status Destination::Deliver(const PatchFile& patch) const {
+  Status delivered = stream_ ? StreamPatch(patch, stream_.get()) : SavePatch(patch, path_);
+  if (delivered) return {};
+  const std::string spare = Format("{}/jankbox-{}.patch", TemporaryFolder(), RandomHex(8));
+  if (!SavePatch(patch, spare)) return delivered;
+  return Fail("{}; the command has run, and its patch is kept as {}", delivered.error().message,
+              Printable(spare));
+}
+
+constexpr size_t kMaxOmissionsShown = 10;
 
 bool TakesContentFrom(const Manifest& manifest, Entry::Source source) {
   return std::any_of(manifest.entries.begin(), manifest.entries.end(), [&](const auto& listed) {
@@ -47,7 +171,7 @@ class Packer {
  public:
   Packer(const PackOptions& options, Tree& tree) : options_(options), tree_(tree) {}
 
-  Result<Packed> Run(const Destination& destination) && {
+  Result<PackResult> Run(const Destination& destination) && {
     JB_TRY(MakeUnnamedFile());  // Checks that temporary files work, before the command has run.
     before_ = JB_TRY(TakeSnapshot(tree_));
     if (!options_.keep_stdout_clear) JB_TRY(CheckRedirection(STDOUT_FILENO, before_));
@@ -78,7 +202,7 @@ class Packer {
       recorded_.emplace(JB_TRY(RecordedCommand::Run(options_.record, tree_, before_)));
       packed_.ending = recorded_->ending();
     }
-    reprieve_.emplace();
+    signal_deferral_.emplace();
     // Unblocks the signals that the recorder blocked in order to forward them.
     sigprocmask(SIG_SETMASK, &mask, nullptr);
     if (output) dup2(output.get(), STDOUT_FILENO);
@@ -103,7 +227,7 @@ class Packer {
       if (smaller) patch = std::move(*smaller);
       if (!smaller)
         packed_.why_not_replayed =
-            Reprieve::WasSignalled() ? "pack was interrupted" : smaller.error().message;
+            ScopedSignalDeferral::WasSignalled() ? "pack was interrupted" : smaller.error().message;
     }
     if (!patch) patch = JB_TRY(Write(files_));
     const PatchReader reader = JB_TRY(PatchReader::Open(*patch));
@@ -117,24 +241,25 @@ class Packer {
   Result<PatchFile> SmallerPatch() const {
     if (!recorded_->log()) return recorded_->log().error();
     Manifest operation = JB_TRY(recorded_->AddOperation(files_, after_));
-    for (bool rehearsed = false;; rehearsed = true) {
+    const auto keep_going = [] { return !ScopedSignalDeferral::WasSignalled(); };
+    for (bool was_tried = false;; was_tried = true) {
       if (!TakesContentFrom(operation, Entry::kReplay))
         return Fail(
             "the results were written by calls whose data the log does not hold, such as copy_file_range");
       PatchFile by_log = *JB_TRY(Write(operation));
       if (std::optional<PatchFile> by_files = JB_TRY(Write(files_, by_log.size))) return std::move(*by_files);
-      if (rehearsed || JB_TRY(recorded_->Rehearse(operation)) == 0) {
+      if (was_tried || JB_TRY(recorded_->TrialReplay(operation, keep_going)) == 0) {
         JB_TRY(PatchReader::Open(by_log));
         return by_log;
       }
     }
   }
 
-  Result<std::optional<PatchFile>> Write(const Manifest& manifest, uint64_t most_bytes = UINT64_MAX) const {
+  Result<std::optional<PatchFile>> Write(const Manifest& manifest, uint64_t max_bytes = UINT64_MAX) const {
     const auto read_result = [&](const std::string& path, const Item& result, const ByteSink& sink) {
       return tree_.Read(path, result, sink);
     };
-    return WritePatch(manifest, manifest.operation ? recorded_->log()->bytes() : "", read_result, most_bytes);
+    return WritePatch(manifest, manifest.operation ? recorded_->log()->bytes() : "", read_result, max_bytes);
   }
 
   const PackOptions& options_;
@@ -143,28 +268,28 @@ class Packer {
   Snapshot after_;
   Manifest files_;
   std::optional<RecordedCommand> recorded_;
-  std::optional<Reprieve> reprieve_;
-  Packed packed_;
+  std::optional<ScopedSignalDeferral> signal_deferral_;
+  PackResult packed_;
 };
 
 }  // namespace
 
-Result<Packed> Pack(const PackOptions& options) {
+Result<PackResult> Pack(const PackOptions& options) {
   Tree tree = JB_TRY(Tree::Lock(options.folder));
   const Destination destination = JB_TRY(Destination::Prepare(options.patch_path));
   JB_TRY(Recover(tree));  // The folder may itself be a replica.
   return Packer(options, tree).Run(destination);
 }
 
-std::vector<std::string> Packed::Warnings() const {
+std::vector<std::string> PackResult::Warnings() const {
   std::vector<std::string> lines;
   if (!why_not_replayed.empty())
     lines.push_back("shipping the files, since the command cannot be replayed: " + why_not_replayed);
-  for (size_t at = 0; at < std::min(left_out.size(), kMostOmissionsShown); ++at)
+  for (size_t at = 0; at < std::min(left_out.size(), kMaxOmissionsShown); ++at)
     lines.push_back(
         Format("{} cannot be shipped as it is: {}", Quoted(left_out[at].path), left_out[at].reason));
-  if (left_out.size() > kMostOmissionsShown)
-    lines.push_back(Format("nor can {} more; --json lists them", left_out.size() - kMostOmissionsShown));
+  if (left_out.size() > kMaxOmissionsShown)
+    lines.push_back(Format("nor can {} more; --json lists them", left_out.size() - kMaxOmissionsShown));
   if (bytes_to_write > kDefaultMaxSize)
     lines.push_back(
         Format("the patch writes {}, so apply needs a --max-size above that", FormatSize(bytes_to_write)));
@@ -175,7 +300,7 @@ std::vector<std::string> Packed::Warnings() const {
   return lines;
 }
 
-std::string Packed::Json() const {
+std::string PackResult::Json() const {
   std::vector<JsonValue> omissions;
   omissions.reserve(left_out.size());
   for (const Omission& omission : left_out)

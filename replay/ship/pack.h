@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "replay/runner/record.h"
+#include "replay/ship/manifest.h"
 #include "replay/ship/snapshot.h"
-#include "replay/ship/summary.h"
 
 namespace jankbox::ship {
 
@@ -16,10 +16,10 @@ struct PackOptions {
   std::string folder;
   bool only_files = false;
   bool keep_stdout_clear = false;  // The command's output goes to stderr.
-  replay::RecordOptions record;  // Holds the command. Its log_path is unused.
+  replay::RecordOptions record;    // Holds the command. Its log_path is unused.
 };
 
-struct Packed {
+struct PackResult {
   Summary summary;
   // A command that fails may still have changed the folder, so it gets its patch too.
   events::ReplayEnding ending;
@@ -32,6 +32,6 @@ struct Packed {
 };
 
 // Call it with no other thread running.
-Result<Packed> Pack(const PackOptions& options);
+Result<PackResult> Pack(const PackOptions& options);
 
 }  // namespace jankbox::ship

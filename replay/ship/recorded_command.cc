@@ -7,7 +7,6 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "replay/ship/reprieve.h"
 #include "replay/ship/rerun.h"
 
 namespace jankbox::ship {
@@ -49,8 +48,7 @@ Result<RecordedCommand> RecordedCommand::Run(replay::RecordOptions options, cons
   recorded.table_ = JB_TRY(Mapping::ReadWrite(table_file.get(), size));
   recorded.contents_ = JB_TRY(MakeUnnamedFile());
   auto& table = *reinterpret_cast<FileTable*>(recorded.table_.data());
-  Format("/proc/{}/fd/{}", getpid(), recorded.contents_.get())
-      .copy(table.contents_path, sizeof table.contents_path - 1);
+  replay::ProcFdPath(recorded.contents_.get()).copy(table.contents_path, sizeof table.contents_path - 1);
   for (const auto& [id, path] : base) reinterpret_cast<FileId*>(&table + 1)[table.base_count++] = id;
 
   // The log is kept in memory, so that a full disk cannot lose the patch of a command that has run.
@@ -68,19 +66,19 @@ Result<RecordedCommand> RecordedCommand::Run(replay::RecordOptions options, cons
 
 Result<Manifest> RecordedCommand::AddOperation(Manifest manifest, const Snapshot& after) const {
   std::vector<WorkingCopy>& copies = manifest.operation.emplace(Operation()).copies;
-  copies.resize(static_cast<size_t>(std::min<uint64_t>(table().count, replay::kMaxFollowedFiles)));
+  copies.resize(static_cast<size_t>(std::min<uint64_t>(table().count, replay::kMaxTrackedFiles)));
   std::map<FileId, uint32_t> index_of;
   for (uint32_t index = 0; index < copies.size(); ++index) {
-    const replay::FollowedFile& file = table().files[index];
+    const replay::TrackedFile& file = table().files[index];
     index_of.emplace(file.id, index);
     if (file.was_read != 0) copies[index].capacity = file.capacity;
   }
   for (auto& [path, entry] : manifest.entries) {
     if (entry.source != Entry::kPatch || entry.after.size == 0) continue;
-    const auto followed = index_of.find(after.nodes.at(path).id());
-    if (followed == index_of.end()) continue;
+    const auto tracked = index_of.find(after.nodes.at(path).id());
+    if (tracked == index_of.end()) continue;
     entry.source = Entry::kReplay;
-    entry.copy = followed->second;
+    entry.copy = tracked->second;
     copies[entry.copy].capacity = std::max(table().files[entry.copy].capacity, entry.after.size);
   }
   JB_TRY(AddSeeds(manifest));
@@ -96,12 +94,12 @@ Status RecordedCommand::AddSeeds(Manifest& manifest) const {
   const std::map<FileId, std::string> base = BaseFilesOf(before_);
   std::vector<WorkingCopy>& copies = manifest.operation->copies;
   for (size_t index = 0; index < copies.size(); ++index) {
-    const replay::FollowedFile& file = table().files[index];
+    const replay::TrackedFile& file = table().files[index];
     if (copies[index].capacity == 0 || file.first_size == 0) continue;
     const auto found = base.find(file.id);
     if (found == base.end()) return Fail("the program wrote over the shim's table of files");
     const std::string& path = copies[index].seed = found->second;
-    if (JB_TRY(PourAndHash(SavedContent(index))) != before_.nodes.at(path).item.content)
+    if (JB_TRY(CopyAndHash(SavedContent(index))) != before_.nodes.at(path).item.content)
       return Fail("{} changed in a way that the log does not hold", Quoted(path));
     RequireBaseFile(before_, path, manifest);
   }
@@ -128,18 +126,19 @@ Status RecordedCommand::AddExecutable(Manifest& manifest) const {
   return {};
 }
 
-Result<size_t> RecordedCommand::Rehearse(Manifest& manifest) const {
-  RerunOptions options;
-  options.keep_going = [] { return !Reprieve::WasSignalled(); };
+Result<size_t> RecordedCommand::TrialReplay(Manifest& manifest, std::function<bool()> keep_going) const {
+  RerunOptions options{.keep_going = std::move(keep_going)};
   // A replay that takes far longer than the run did has stalled.
   options.time_limit = std::min(options.time_limit, kMinute + 10 * duration_);
   if (!manifest.operation->executable_inside.empty()) options.executable = log_->program().path;
-  const auto read_seed = [&](size_t index, const ByteSink& sink) { return Pour(SavedContent(index), sink); };
+  const auto read_seed = [&](size_t index, const ByteSink& sink) {
+    return CopyBytes(SavedContent(index), sink);
+  };
   const WorkingCopies copies =
       JB_TRY(WorkingCopies::Rerun(manifest, *log_, read_seed, JB_TRY(MakeUnnamedFile()), options));
   size_t wrong = 0;
   for (auto& [path, entry] : manifest.entries) {
-    if (entry.source != Entry::kReplay || JB_TRY(PourAndHash(copies.ResultOf(entry))) == entry.after.content)
+    if (entry.source != Entry::kReplay || JB_TRY(CopyAndHash(copies.ResultOf(entry))) == entry.after.content)
       continue;
     entry.source = Entry::kPatch;
     ++wrong;

@@ -2,6 +2,7 @@
 // the run as a log.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -27,7 +28,7 @@ class RecordedCommand {
   Result<Manifest> AddOperation(Manifest manifest, const Snapshot& after) const;
   // Replays as apply will, and makes the patch the source of each result that comes out wrong. Returns how
   // many did. The replay stops when `keep_going` returns false.
-  Result<size_t> Rehearse(Manifest& manifest) const;
+  Result<size_t> TrialReplay(Manifest& manifest, std::function<bool()> keep_going) const;
 
  private:
   RecordedCommand(const Tree& tree, const Snapshot& before) : tree_(tree), before_(before) {}

@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/memory_file.h"
 #include "base/text.h"
-#include "replay/log/followed_files.h"
+#include "replay/log/tracked_files.h"
 #include "replay/runner/replay.h"
 
 namespace jankbox::ship {
@@ -22,7 +22,7 @@ Result<WorkingCopies> WorkingCopies::Rerun(const Manifest& manifest, const repla
   uint64_t size = 0;
   for (const WorkingCopy& copy : manifest.operation->copies) {
     const size_t index = copies.starts_.size();
-    replay::FollowedFile& file = table.files[index];
+    replay::TrackedFile& file = table.files[index];
     file.start = copies.starts_.emplace_back(size);
     file.capacity = copy.capacity;
     size += copy.capacity;
@@ -57,7 +57,7 @@ Result<std::string> HashExecutable(const std::string& path) {
     return Fail("{} is not an executable", Printable(path));
   const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!file) return FailErrno("cannot read the executable {}", Printable(path));
-  return PourAndHash(SourceOf(file.get(), 0, status.st_size));
+  return CopyAndHash(SourceOf(file.get(), 0, status.st_size));
 }
 
 }  // namespace jankbox::ship

@@ -22,15 +22,16 @@ const Node* SettledNode(const Snapshot& earlier, const std::string& path) {
 // Fails if the folder cannot be listed.
 Status ScanFolder(const Tree& tree, const std::string& folder, const Snapshot& earlier, Snapshot& snapshot,
                   std::vector<std::string>& unscanned) {
-  const Place place = JB_TRY(tree.Locate(folder));
+  const Location location = JB_TRY(tree.Locate(folder));
   const Fd opened(
-      openat(place.parent.get(), place.name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+      openat(location.parent.get(), location.name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!opened) return FailErrno("cannot list");
   for (const std::string& name : JB_TRY(ListFolder(".", opened.get()))) {
     if (name == kWorkFolder) continue;
     const std::string path = folder.empty() ? name : Format("{}/{}", folder, name);
-    Result<Node> node = path.size() <= kMaxPathBytes ? LookAt(opened.get(), name, SettledNode(earlier, path))
-                                                     : Fail("its path is too long");
+    Result<Node> node = path.size() <= kMaxPathBytes
+                            ? ReadNodeAt(opened.get(), name, SettledNode(earlier, path))
+                            : Fail("its path is too long");
     if (!node) {
       Node unread{.item = {.kind = Item::kFile}, .why_not_shippable = node.error().message};
       fstatat(opened.get(), name.c_str(), &unread.status, AT_SYMLINK_NOFOLLOW);
@@ -74,7 +75,7 @@ class ChangeFinder {
     } else if (!knows_old || !now.why_not_shippable.empty()) {
       unknown_.insert(path);
       const bool same_special = now.item.kind == Item::kSpecial && old.item.kind == Item::kSpecial;
-      if (!same_special && !old.IsStill(now.status))
+      if (!same_special && !old.IsUnchanged(now.status))
         changes_.left_out.push_back({path, knows_old ? now.why_not_shippable : old.why_not_shippable});
     } else if (HasChanged(old, now)) {
       AddEntry(path, old, now);

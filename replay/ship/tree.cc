@@ -22,23 +22,23 @@ bool IsSameTime(const timespec& one, const timespec& other) {
 Result<std::string> HashInPlace(int parent, const std::string& name, uint64_t size, const ByteSink& sink) {
   const Fd file(openat(parent, name.c_str(), kReadInPlace | O_CLOEXEC));
   if (!file) return FailErrno("cannot read");
-  return PourAndHash(SourceOf(file.get(), 0, size), sink);
+  return CopyAndHash(SourceOf(file.get(), 0, size), sink);
 }
 
 }  // namespace
 
-bool Node::IsStill(const struct stat& now) const {
+bool Node::IsUnchanged(const struct stat& now) const {
   return status.st_dev == now.st_dev && status.st_ino == now.st_ino && status.st_size == now.st_size &&
          IsSameTime(status.st_mtim, now.st_mtim) && IsSameTime(status.st_ctim, now.st_ctim);
 }
 
-Result<Node> LookAt(int parent, const std::string& name, const Node* known) {
+Result<Node> ReadNodeAt(int parent, const std::string& name, const Node* known) {
   Node node;
   if (fstatat(parent, name.c_str(), &node.status, AT_SYMLINK_NOFOLLOW) != 0) {
     if (errno == ENOENT) return node;
     return FailErrno("cannot look at it");
   }
-  if (known != nullptr && known->item.kind == Item::kFile && known->IsStill(node.status)) return *known;
+  if (known != nullptr && known->item.kind == Item::kFile && known->IsUnchanged(node.status)) return *known;
   Item& item = node.item;
   if (S_ISDIR(node.status.st_mode)) {
     item.kind = Item::kFolder;
@@ -82,31 +82,31 @@ Status Tree::Reopen() {
 
 void Tree::Unlock() const { flock(fd(), LOCK_UN); }
 
-Result<Place> Tree::Locate(const std::string& path) const {
-  Place place{Fd(), "."};
+Result<Location> Tree::Locate(const std::string& path) const {
+  Location location{Fd(), "."};
   int from = fd();
   for (const std::string_view part : Split(path, '/')) {
-    Fd next(openat(from, place.name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-    if (!next && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)) return Place();
+    Fd next(openat(from, location.name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!next && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)) return Location();
     if (!next) return FailErrno("cannot reach {}", Printable(path));
-    place = {std::move(next), part.empty() ? "." : std::string(part)};
-    from = place.parent.get();
+    location = {std::move(next), part.empty() ? "." : std::string(part)};
+    from = location.parent.get();
   }
-  return place;
+  return location;
 }
 
-Result<Node> Tree::Look(const std::string& path, const Node* known) const {
-  const Place place = JB_TRY(Locate(path));
-  if (!place.parent) return Node();
-  Result<Node> node = LookAt(place.parent.get(), place.name, known);
+Result<Node> Tree::ReadNode(const std::string& path, const Node* known) const {
+  const Location location = JB_TRY(Locate(path));
+  if (!location.parent) return Node();
+  Result<Node> node = ReadNodeAt(location.parent.get(), location.name, known);
   if (!node) return node.error().In(Printable(path));
   return node;
 }
 
 Status Tree::Read(const std::string& path, const Item& expected, const ByteSink& sink) const {
-  const Place place = JB_TRY(Locate(path));
-  const Result<std::string> hash = HashInPlace(place.parent.get(), place.name, expected.size, sink);
-  if (!hash && place.parent) return hash.error().In(Printable(path));
+  const Location location = JB_TRY(Locate(path));
+  const Result<std::string> hash = HashInPlace(location.parent.get(), location.name, expected.size, sink);
+  if (!hash && location.parent) return hash.error().In(Printable(path));
   if (hash && *hash == expected.content) return {};
   return Fail("{} changed while it was being read; stop what else writes in {}", Printable(path),
               Printable(path_));

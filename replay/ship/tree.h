@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "replay/log/followed_files.h"
+#include "replay/log/tracked_files.h"
 #include "replay/ship/content.h"
 #include "replay/ship/manifest.h"
 
@@ -20,13 +20,13 @@ struct Node {
 
   replay::FileId id() const { return {status.st_dev, status.st_ino}; }
   // Returns whether `now` is the same file as `status`, and unchanged.
-  bool IsStill(const struct stat& now) const;
+  bool IsUnchanged(const struct stat& now) const;
 };
 
 // Reads `name` in the folder `parent`. A file is hashed, unless it is unchanged since `known`.
-Result<Node> LookAt(int parent, const std::string& name, const Node* known = nullptr);
+Result<Node> ReadNodeAt(int parent, const std::string& name, const Node* known = nullptr);
 
-struct Place {
+struct Location {
   Fd parent;  // Not open if a folder on the way is missing, or is no folder.
   std::string name;
 };
@@ -44,8 +44,8 @@ class Tree {
   const std::string& path() const { return path_; }  // Absolute, and without links.
 
   // The empty path is the folder itself.
-  Result<Place> Locate(const std::string& path) const;
-  Result<Node> Look(const std::string& path, const Node* known = nullptr) const;
+  Result<Location> Locate(const std::string& path) const;
+  Result<Node> ReadNode(const std::string& path, const Node* known = nullptr) const;
   // Copies the file at `path` to `sink`, and fails if its content was not `expected`.
   Status Read(const std::string& path, const Item& expected, const ByteSink& sink) const;
 

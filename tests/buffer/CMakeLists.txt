@@ -1,4 +1,4 @@
-add_library(jankbox_test_pool STATIC audit.cc cpus.cc tripwire.cc)
+add_library(jankbox_test_pool STATIC audit.cc cpus.cc page_fault_hook.cc)
 target_link_libraries(jankbox_test_pool PUBLIC jankbox_buffer)
 
 jankbox_test(buffer LINKS jankbox_test_pool)

@@ -53,8 +53,8 @@ Progress Source::progress() const {
 }
 
 std::ostream& operator<<(std::ostream& out, const Findings& findings) {
-  return out << findings.records << " records, " << findings.owed << " owed, " << findings.torn << " torn, "
-             << findings.repeated << " repeated, " << findings.missing << " missing";
+  return out << findings.records << " records, " << findings.required << " owed, " << findings.torn
+             << " torn, " << findings.repeated << " repeated, " << findings.missing << " missing";
 }
 
 Freezer::Request CopiedWindow::Request() {
@@ -93,7 +93,7 @@ Findings CopiedWindow::Audit(std::span<const Progress> before, uint64_t complete
     auto next = std::partition_point(entries.begin(), entries.end(), [&](const Entry& entry) {
       return entry.key < KeyOf(left.source, left.count);
     });
-    for (; left.count > 0 && left.stamp >= complete_since; --left.count, ++findings.owed) {
+    for (; left.count > 0 && left.stamp >= complete_since; --left.count, ++findings.required) {
       if (next == entries.begin() || (--next)->key != KeyOf(left.source, left.count - 1)) {
         ++findings.missing;
         break;

@@ -49,7 +49,7 @@ class alignas(128) Source {
 
 struct Findings {
   uint64_t records = 0;
-  uint64_t owed = 0;  // How many of those records had to be in the window.
+  uint64_t required = 0;  // How many of those records had to be in the window.
   uint64_t torn = 0;
   uint64_t repeated = 0;
   uint64_t missing = 0;  // Sources that lack a record stamped at or after complete_since.

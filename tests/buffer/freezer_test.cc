@@ -1,5 +1,5 @@
+#include "tests/buffer/page_fault_hook.h"
 #include "tests/buffer/pool_fixture.h"
-#include "tests/buffer/tripwire.h"
 
 namespace jankbox::buffer {
 namespace {
@@ -36,7 +36,7 @@ TEST_P(FreezerTest, KeepsTheWholeWindowThoughWritersFillAPoolDuringTheCopy) {
   Advance(0, blocks_);
   Capture capture(*pool_);
   CopyUnderAWriter(capture, blocks_);
-  EXPECT_EQ(capture.findings.owed, blocks_);
+  EXPECT_EQ(capture.findings.required, blocks_);
   // Recording did not stop either.
   EXPECT_EQ(Freeze().window.SerialsOf(0).front(), blocks_);
 }
@@ -59,7 +59,7 @@ TEST_P(FreezerTest, ALaterRoundCopiesOnlyNewAndGrownBlocks) {
   Write(1, 1);
   CopyRound(capture);
   EXPECT_EQ(capture.round.bytes, 3 * kShortRecordWords * sizeof(uint64_t));
-  EXPECT_EQ(capture.findings.owed, 3 * kPerBlock + 3);
+  EXPECT_EQ(capture.findings.required, 3 * kPerBlock + 3);
 }
 
 TEST_P(FreezerTest, RoundsThatKeepUpHoldManyPoolsWithNoGap) {
@@ -71,7 +71,7 @@ TEST_P(FreezerTest, RoundsThatKeepUpHoldManyPoolsWithNoGap) {
     EXPECT_FALSE(capture.round.follows_gap);
   }
   EXPECT_EQ(capture.round.complete_since, 0);
-  EXPECT_EQ(capture.findings.owed, 6 * blocks_);
+  EXPECT_EQ(capture.findings.required, 6 * blocks_);
 }
 
 TEST_P(FreezerTest, ALapBetweenRoundsIsAGap) {
@@ -89,12 +89,12 @@ TEST_P(FreezerTest, ALateRecordInAClosedBlockIsKeptOrAGap) {
   Write(0, 1);
   const Position held = BlockOf(0);
   Capture capture(*pool_);
-  const Tripwire wire(client_.Block(held.index()), [&] {
+  const PageFaultHook wire(client_.Block(held.index()), [&] {
     Advance(1, blocks_ / 2);
     CopyRound(capture);
   });
   Write(0, 1);
-  ASSERT_TRUE(wire.tripped());
+  ASSERT_TRUE(wire.fired());
   while (view().State(held.index()).sequence() == held.sequence()) Advance(1, 1);
   CopyRound(capture);
   EXPECT_TRUE(capture.round.follows_gap);
@@ -123,7 +123,7 @@ TEST_P(FreezerTest, LeavesOldBlocksBehindUntilTheWindowWidens) {
   // The last block from before the window, and those that were still open beside it.
   EXPECT_EQ(capture.window.blocks(), 4 + 1 + open_);
   CopyRound(capture);
-  EXPECT_EQ(capture.findings.owed, Written(0));
+  EXPECT_EQ(capture.findings.required, Written(0));
 }
 
 }  // namespace

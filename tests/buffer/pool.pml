@@ -61,7 +61,7 @@ byte dead;           /* A bit for each writer. */
 
 /* The truth, for the assertions alone. */
 byte written;        /* A bit for each committed record. */
-byte home[8];        /* By record: the number of its block, and its slot. */
+byte location[8];        /* By record: the number of its block, and its slot. */
 
 #ifdef NO_CLOSING
 #define IS_OPEN(seq) ((seq) != 0)

@@ -1,4 +1,4 @@
-/* buffer/ring.cc, survey.cc, freezer.cc and pool.cc. Part of pool.pml. */
+/* buffer/ring.cc, header_scan.cc, freezer.cc and pool.cc. Part of pool.pml. */
 
 #define LEAVING 6
 #define HOLDS(b) (order[b] < LEAVING)
@@ -39,7 +39,7 @@ inline reclaim(b) {
   od
 
 /* Points the link to `cursor` at `target`, in the shared ring and in the owner's. */
-inline mend(target) {
+inline relink(target) {
   EACH_BLOCK(i) {
     if
     :: order[i] == cursor -> link[i] = target; order[i] = target
@@ -61,7 +61,7 @@ inline insert() {
     seen = NUMBER(head);
     state[added] = STATE(seen, ATOMIC, 0, 0);
     MOVE_CURSOR(link[added] = cursor, added);
-    atomic { mend(added); order[added] = cursor; cursor = 0 }
+    atomic { relink(added); order[added] = cursor; cursor = 0 }
   :: else
   fi
 }
@@ -69,7 +69,7 @@ inline insert() {
 /* Ring::Remove */
 inline remove() {
   MOVE_CURSOR(skip, order[cursor]);
-  atomic { front = order[cursor]; mend(front); order[cursor] = LEAVING }
+  atomic { front = order[cursor]; relink(front); order[cursor] = LEAVING }
 #ifndef NO_CURSOR_RESCUE
   MOVE_CURSOR(skip, (HOLDS(cursor) -> cursor : front));
 #endif
@@ -110,8 +110,8 @@ inline retire() {
   }
 }
 
-/* Survey::Of, by index where the C++ goes from the oldest block. */
-inline survey() {
+/* HeaderScan::Of, by index where the C++ goes from the oldest block. */
+inline scan_headers() {
 #ifdef NO_HEAD_BEFORE_SPARES
   this_head = NUMBER(head);
 #endif
@@ -165,7 +165,7 @@ inline copy_blocks() {
         :: else ->
           for (i : 0 .. USED(found[b]) - 1) {
             /* Not torn or repeated: it was committed, and to this very place. */
-            assert(home[words[i]] == POSITION(SEQ(found[b]), i));
+            assert(location[words[i]] == POSITION(SEQ(found[b]), i));
             kept = kept | 1 << words[i]
           }
           copied[b] = POSITION(SEQ(found[b]), USED(found[b]))
@@ -183,8 +183,8 @@ inline copy_blocks() {
 #define MARGIN OPEN
 #endif
 
-/* The rest of Freezer::CopySurveyed. */
-inline conclude() {
+/* The rest of Freezer::CopyScanned. */
+inline finish_round() {
 #ifndef NO_GAP_TEST
   gap = last_head != 0 && missing + OPEN >= last_head;
 #endif
@@ -197,32 +197,32 @@ inline conclude() {
     }
     since = (missing == 0 -> 0 : since);
     if
-    :: last_head != 0 && !gap -> complete_since = MIN(since, complete_since); given_up = MIN(missing, given_up)
-    :: else -> complete_since = since; given_up = missing
+    :: last_head != 0 && !gap -> complete_since = MIN(since, complete_since); newest_uncopied = MIN(missing, newest_uncopied)
+    :: else -> complete_since = since; newest_uncopied = missing
     fi;
     /* Nothing is missing that was written before this round and stamped after complete_since. */
-    assert((owed & ~kept) >> (complete_since + 1) == 0);
+    assert((required & ~kept) >> (complete_since + 1) == 0);
     EACH_BLOCK(b) {
-      unsettled[b] = (!settled[b] && SEQ(found[b]) > given_up -> SEQ(found[b]) : 0);
+      unsettled[b] = (!settled[b] && SEQ(found[b]) > newest_uncopied -> SEQ(found[b]) : 0);
       found[b] = 0; found_opened[b] = 0; settled[b] = false
     }
     last_head = this_head;
-    this_head = 0; since = 0; missing = 0; owed = 0; gap = false; b = 0
+    this_head = 0; since = 0; missing = 0; required = 0; gap = false; b = 0
   }
 }
 
 /* Freezer::Copy, inside Pool::WithSpareBlocks. */
 inline freeze() {
   atomic {
-    owed = written;
+    required = written;
     this_head = NUMBER(head);
     EACH_BLOCK(b) { listed = listed | (order[b] != NONE) << b }
     b = 0
   }
   insert();
-  survey();
+  scan_headers();
   copy_blocks();
-  conclude();
+  finish_round();
   if
   :: added != NONE -> remove()
   :: else
@@ -245,8 +245,8 @@ proctype Owner() {
   byte listed, this_head, missing, since, words[2], found_opened[BLOCKS];
   short found[BLOCKS];
   bool reusable, gap, settled[BLOCKS];
-  byte last_head, complete_since, given_up, copied[BLOCKS], unsettled[BLOCKS];
-  byte owed, kept;  /* A bit for each record. */
+  byte last_head, complete_since, newest_uncopied, copied[BLOCKS], unsettled[BLOCKS];
+  byte required, kept;  /* A bit for each record. */
 
 #ifdef DEATH
   OPERATION { EACH_BLOCK(b) { atomic { reclaim(b) } } }

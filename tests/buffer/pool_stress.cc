@@ -32,7 +32,7 @@ std::shared_ptr<T> MakeInSharedMemory(Argument... arguments) {
 }
 
 // Puts the owner to sleep at arbitrary instructions, as a busy device would, so that writers get far
-// ahead in the middle of a splice or a survey.
+// ahead in the middle of a splice or a scan.
 class Hiccups {
  public:
   Hiccups() {
@@ -158,7 +158,7 @@ class PoolStress : public OnBothPaths {
     ASSERT_TRUE(findings.sound()) << findings;
     ASSERT_TRUE(pool_->IsIntact());
     checked_ += findings.records;
-    owed_ += findings.owed;
+    owed_ += findings.required;
   }
 
   // Every block takes new records again, and none is left over off the ring. An rseq lane keeps its block

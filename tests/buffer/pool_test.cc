@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "tests/buffer/page_fault_hook.h"
 #include "tests/buffer/pool_fixture.h"
-#include "tests/buffer/tripwire.h"
 
 namespace jankbox::buffer {
 namespace {
@@ -35,7 +35,7 @@ TEST_P(PoolTest, CompleteSinceIsPastWhatASlowLanePutInALostBlock) {
   const Capture capture = Freeze();
   ASSERT_EQ(capture.window.SerialsOf(0), std::vector<uint64_t>{2});
   EXPECT_GT(pool_->CompleteSince(), late_stamp);
-  EXPECT_GE(capture.findings.owed, (blocks_ - open_ - 3) * kPerBlock);
+  EXPECT_GE(capture.findings.required, (blocks_ - open_ - 3) * kPerBlock);
 }
 
 TEST_P(PoolTest, GrowingKeepsEveryRecordUntilTheNewBlocksAreFull) {
@@ -63,20 +63,20 @@ TEST_P(PoolTest, ShrinkingTakesEmptyBlocksFirst) {
   Advance(0, blocks_ / 2);
   ASSERT_TRUE(pool_->Resize(blocks_ / 2 * kBlockBytes));
   EXPECT_EQ(pool_->CompleteSince(), 0);
-  EXPECT_EQ(Freeze().findings.owed, blocks_ / 2);
+  EXPECT_EQ(Freeze().findings.required, blocks_ / 2);
 }
 
 TEST_P(PoolTest, AHeldBlockKeepsItsMemoryUntilItsWriterIsDone) {
   Write(0, 1);
   const uint32_t held = BlockOf(0).index();
   const uint64_t allocated = AllocatedBlocks();
-  const Tripwire wire(client_.Block(held), [&] {
+  const PageFaultHook wire(client_.Block(held), [&] {
     Advance(1, blocks_ - 1);
     EXPECT_TRUE(pool_->Resize(blocks_ / 2 * kBlockBytes));
     EXPECT_EQ(AllocatedBlocks(), allocated - blocks_ / 2 + 1);
   });
   Write(0, 1);
-  ASSERT_TRUE(wire.tripped());
+  ASSERT_TRUE(wire.fired());
   pool_->Reclaim([](uint16_t) { return false; });
   EXPECT_EQ(view().State(held).kind(), BlockKind::kRetired);
   EXPECT_EQ(AllocatedBlocks(), allocated - blocks_ / 2);

@@ -35,7 +35,7 @@ inline copy_record() {
 inline commit_record() {
   state[INDEX(at)] = s + 1;
   written = written | 1 << record;
-  home[record] = POSITION(SEQ(s), USED(s))
+  location[record] = POSITION(SEQ(s), USED(s))
 }
 
 inline write_records() {

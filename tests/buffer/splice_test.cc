@@ -1,6 +1,6 @@
 // The owner is preempted in the middle of a splice: the cursor has moved, and one link is not yet updated.
+#include "tests/buffer/page_fault_hook.h"
 #include "tests/buffer/pool_fixture.h"
-#include "tests/buffer/tripwire.h"
 
 namespace jankbox::buffer {
 namespace {
@@ -15,7 +15,7 @@ class SpliceTest : public PoolFixture {
     while (BlockOf(0).index() != blocks_ / 2);
   }
 
-  Tripwire BeforeTheMend(std::function<void()> action) {
+  PageFaultHook BeforeTheMend(std::function<void()> action) {
     return {&view().links[blocks_ / 2], std::move(action)};
   }
 
@@ -29,27 +29,27 @@ class SpliceTest : public PoolFixture {
 JB_ON_BOTH_PATHS(SpliceTest);
 
 TEST_P(SpliceTest, WritersLapAGrowingRing) {
-  const Tripwire wire = BeforeTheMend([&] { Advance(0, blocks_ + 200); });
+  const PageFaultHook wire = BeforeTheMend([&] { Advance(0, blocks_ + 200); });
   ASSERT_TRUE(pool_->Resize((blocks_ + 100) * kBlockBytes));
-  ASSERT_TRUE(wire.tripped());
-  EXPECT_GT(Freeze().findings.owed, 0);
+  ASSERT_TRUE(wire.fired());
+  EXPECT_GT(Freeze().findings.required, 0);
   ExpectEveryBlockInUse();
 }
 
 TEST_P(SpliceTest, WritersLapAShrinkingRingIntoTheUnlinkedBlocks) {
-  const Tripwire wire = BeforeTheMend([&] { Advance(0, blocks_ - 50); });
+  const PageFaultHook wire = BeforeTheMend([&] { Advance(0, blocks_ - 50); });
   ASSERT_TRUE(pool_->Resize((blocks_ - 100) * kBlockBytes));
-  ASSERT_TRUE(wire.tripped());
+  ASSERT_TRUE(wire.fired());
   EXPECT_TRUE(pool_->IsIntact());
   Freeze();
   ExpectEveryBlockInUse();
 }
 
-TEST_P(SpliceTest, SpareBlocksThatFilledBeforeTheSurveyAndWereLostAreAGap) {
+TEST_P(SpliceTest, SpareBlocksThatFilledBeforeTheScanAndWereLostAreAGap) {
   Capture capture(*pool_);
-  const Tripwire wire = BeforeTheMend([&] { Advance(0, 4 * open_); });
+  const PageFaultHook wire = BeforeTheMend([&] { Advance(0, 4 * open_); });
   CopyRound(capture);
-  ASSERT_TRUE(wire.tripped());
+  ASSERT_TRUE(wire.fired());
   Advance(0, blocks_ - 3 * open_);
   CopyRound(capture);
   EXPECT_TRUE(capture.round.follows_gap);

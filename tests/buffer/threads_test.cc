@@ -29,8 +29,8 @@ TEST_P(ThreadsTest, WriteThroughResizesAndFreezes) {
   }
 
   std::mt19937 random(1);
-  uint64_t owed = 0;
-  for (int window = 0; window < 15 || owed == 0 || pool->view().Head().sequence() < 20 * least_blocks;
+  uint64_t required = 0;
+  for (int window = 0; window < 15 || required == 0 || pool->view().Head().sequence() < 20 * least_blocks;
        ++window) {
     Freezer freezer(*pool);
     CopiedWindow copied;
@@ -41,7 +41,7 @@ TEST_P(ThreadsTest, WriteThroughResizesAndFreezes) {
       for (const Source& source : sources) before.push_back(source.progress());
       const Findings findings = copied.Audit(before, freezer.Copy(copied.Request())->complete_since);
       ASSERT_TRUE(findings.sound()) << findings;
-      owed += findings.owed;
+      required += findings.required;
     }
     pool->Reclaim([](uint16_t) { return false; });
     ASSERT_TRUE(pool->IsIntact());

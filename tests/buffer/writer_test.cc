@@ -1,7 +1,7 @@
 #include <sys/wait.h>
 
+#include "tests/buffer/page_fault_hook.h"
 #include "tests/buffer/pool_fixture.h"
-#include "tests/buffer/tripwire.h"
 
 namespace jankbox::buffer {
 namespace {
@@ -15,7 +15,7 @@ class WriterTest : public PoolFixture {
     const pid_t child = fork();
     ASSERT_GE(child, 0);
     if (child == 0) {
-      const Tripwire wire(client_.Block(BlockOf(0).index()), [] { raise(SIGKILL); });
+      const PageFaultHook wire(client_.Block(BlockOf(0).index()), [] { raise(SIGKILL); });
       Source(kLanes).WriteShort(WriterOn(0, kVictim));
       _exit(0);
     }
@@ -38,7 +38,7 @@ TEST_P(WriterTest, FillsABlockToItsLastWord) {
   EXPECT_EQ(view().State(first.index()).used(), kBlockWords);
   Write(0, 1);
   EXPECT_EQ(BlockOf(0).sequence(), first.sequence() + 1);
-  EXPECT_EQ(Freeze().findings.owed, kPerBlock + 1);
+  EXPECT_EQ(Freeze().findings.required, kPerBlock + 1);
 }
 
 TEST_P(WriterTest, NeverSplitsARecord) {
@@ -81,22 +81,22 @@ TEST_P(WriterTest, BothPathsShareOneRing) {
     Write(0, 1);
     ASSERT_TRUE(sources_[1].WriteShort(other));
   }
-  EXPECT_GT(Freeze().findings.owed, blocks_ * kPerBlock / 2);
+  EXPECT_GT(Freeze().findings.required, blocks_ * kPerBlock / 2);
 }
 
 TEST_P(WriterTest, ASignalHandlerWritesInTheMiddleOfAWrite) {
   Write(0, 1);
-  const Tripwire wire(client_.Block(BlockOf(0).index()), [&] { sources_[1].WriteLong(WriterOn(0)); });
+  const PageFaultHook wire(client_.Block(BlockOf(0).index()), [&] { sources_[1].WriteLong(WriterOn(0)); });
   Write(0, 1);
-  ASSERT_TRUE(wire.tripped());
-  EXPECT_EQ(Freeze().findings.owed, 3);
+  ASSERT_TRUE(wire.fired());
+  EXPECT_EQ(Freeze().findings.required, 3);
 }
 
 TEST_P(WriterTest, OthersSkipTheBlockOfAStalledWriter) {
   Write(0, 1);
   const Position held = BlockOf(0);
   uint64_t number_after_laps = 0;
-  const Tripwire wire(client_.Block(held.index()), [&] {
+  const PageFaultHook wire(client_.Block(held.index()), [&] {
     Advance(1, 3 * blocks_);
     number_after_laps = view().State(held.index()).sequence();
   });
@@ -112,13 +112,13 @@ TEST_P(WriterTest, AWriterThatSleptThroughALapLeavesTheNewerBlockAlone) {
   while (view().Head().index() != blocks_ - 1) Advance(1, 1);
   const uint32_t drawn = view().Head().index();
   const Writer other(view(), 2, GetParam(), 1);
-  const Tripwire wire(&client_.headers[drawn], [&] {
+  const PageFaultHook wire(&client_.headers[drawn], [&] {
     while (view().State(drawn).used() < kBlockWords) sources_[1].WriteShort(other);
   });
   Write(0, 1);
-  ASSERT_TRUE(wire.tripped());
+  ASSERT_TRUE(wire.fired());
   EXPECT_EQ(view().State(drawn).used(), kBlockWords);
-  EXPECT_GT(Freeze().findings.owed, blocks_ / 2 * kPerBlock);
+  EXPECT_GT(Freeze().findings.required, blocks_ / 2 * kPerBlock);
 }
 
 TEST_P(WriterTest, PassesOverABlockWithANewerNumberThanItDrew) {

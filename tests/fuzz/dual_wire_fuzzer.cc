@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "replay/dual/device/early_performer.h"
+#include "replay/dual/device/early_call_runner.h"
 #include "replay/dual/device/output_merger.h"
 #include "replay/dual/message_link.h"
 #include "replay/dual/server/log_mirror.h"
@@ -27,27 +27,28 @@ void ReceiveAll(const std::string& bytes, Take take) {
 
 void ActAsServer(const std::string& bytes) {
   const std::unique_ptr<LogMirror> mirror = LogMirror::Open(2048, true).Take();
-  ReceiveAll<protocol::ToServer>(
-      bytes, [&](const protocol::ToServer& message) { return static_cast<bool>(mirror->Take(message)); });
+  ReceiveAll<protocol::ToServer>(bytes, [&](const protocol::ToServer& message) {
+    return static_cast<bool>(mirror->OnMessage(message));
+  });
   (void)mirror->Snapshot({});
 }
 
 void ActAsDevice(const std::string& bytes) {
   static const int zeros = open("/dev/zero", O_RDONLY);
   InputRelay input = InputRelay::Open(zeros).Take();
-  EarlyPerformer performer = EarlyPerformer::Open(true).Take();
+  EarlyCallRunner runner = EarlyCallRunner::Open(true).Take();
   OutputMerger merger(false);
   ReceiveAll<protocol::ToDevice>(bytes, [&](const protocol::ToDevice& message) {
     if (const auto* output = std::get_if<protocol::ServerOutput>(&message))
       merger.Add(output->is_error_stream ? OutputMerger::Side::kDevice : OutputMerger::Side::kServer,
                  output->bytes);
-    const auto* ask = std::get_if<protocol::EarlyAsk>(&message);
-    if (ask == nullptr) return true;
-    if (!performer.Take(*ask)) return false;
-    std::array<pollfd, 2> ready = input.Watch();
+    const auto* request = std::get_if<protocol::EarlyRequest>(&message);
+    if (request == nullptr) return true;
+    if (!runner.OnRequest(*request)) return false;
+    std::array<pollfd, 2> ready = input.PollFds();
     poll(ready.data(), ready.size(), 0);
     input.Pump(ready.data());
-    const std::optional<protocol::EarlyAnswer> answer = performer.Perform(input);
+    const std::optional<protocol::EarlyAnswer> answer = runner.Perform(input);
     if (answer && answer->bytes.size() > kMaxEarlyInput) std::abort();
     return true;
   });

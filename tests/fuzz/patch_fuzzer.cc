@@ -4,8 +4,8 @@
 
 #include "base/crypto/digest.h"
 #include "base/memory_file.h"
-#include "replay/ship/patch_reader.h"
-#include "replay/ship/summary.h"
+#include "replay/ship/manifest.h"
+#include "replay/ship/patch_file.h"
 
 namespace jankbox::ship {
 namespace {
@@ -32,7 +32,7 @@ void ReadWholePatch(const std::string& bytes) {
   CheckPromises(patch->manifest());
   if (patch->log().has_value() != patch->manifest().operation.has_value()) std::abort();
   for (const auto& [path, entry] : patch->manifest().entries) {
-    if (entry.source == Entry::kPatch && !PourAndHash(patch->NextResult(entry.after.size))) return;
+    if (entry.source == Entry::kPatch && !CopyAndHash(patch->NextResult(entry.after.size))) return;
   }
   (void)patch->Finish();
 }

@@ -13,66 +13,66 @@ using Side = OutputMerger::Side;
 
 // The shim does not notify this process of new records, since that would add a system call to each of the
 // program's calls. So the log is polled: often while the run is busy, and less often while it is idle.
-constexpr int kLongestPauseMs = 16;
-constexpr int kPauseAloneMs = 500;
-constexpr int kMessagesAtOnce = 64;
+constexpr int kMaxPauseMs = 16;
+constexpr int kMaxPauseWithoutServerMs = 500;
+constexpr int kMaxMessageBatch = 64;
 // Output that only one side has is kept for the comparison.
-constexpr uint64_t kLongestOutputLead = 16 * kMiB;
-constexpr uint64_t kMostHeldOutput = 256 * kMiB;
+constexpr uint64_t kMaxOutputLead = 16 * kMiB;
+constexpr uint64_t kMaxWithheldOutput = 256 * kMiB;
 
 }  // namespace
 
-void DeviceRun::NoteEnding(events::ReplayEnding ending) {
+void DeviceRun::SetEnding(events::ReplayEnding ending) {
   ending_ = ending;
   has_ended_ = true;
 }
 
 void DeviceRun::Run() {
   int pause_ms = 1;
-  while (!has_ended_ || !parts_.output.has_ended() || (rules_.verify && has_server())) {
-    const std::array<pollfd, 2> output = parts_.output.Watch();
-    const std::array<pollfd, 2> input = parts_.input.Watch();
+  while (!has_ended_ || !parts_.output.has_ended() || (options_.verify && has_server())) {
+    const std::array<pollfd, 2> output = parts_.output.PollFds();
+    const std::array<pollfd, 2> input = parts_.input.PollFds();
     pollfd watched[] = {output[0], output[1], input[0], input[1],
-                        messages_ ? messages_->Watch(IsListening()) : pollfd{-1, 0, 0}};
+                        messages_ ? messages_->PollFd(IsReading()) : pollfd{-1, 0, 0}};
     was_busy_ = poll(watched, std::size(watched), has_unread_messages_ ? 0 : pause_ms) > 0;
     has_unread_messages_ = false;
     parts_.output.Pump(watched);
     parts_.input.Pump(watched + output.size());
-    if (const Status going = has_server() ? Converse() : Status(); !going) {
-      Log("{}: {}", rules_.verify ? "no more output is released" : "the run goes on alone",
+    if (const Status going = has_server() ? ExchangeMessages() : Status(); !going) {
+      Log("{}: {}", options_.verify ? "no more output is released" : "the run goes on alone",
           going.error().message);
-      HangUp();
+      Disconnect();
     }
-    if (has_passed_) HangUp();
-    pause_ms = was_busy_ ? 1 : std::min(2 * pause_ms, has_server() ? kLongestPauseMs : kPauseAloneMs);
+    if (has_passed_) Disconnect();
+    pause_ms = was_busy_ ? 1 : std::min(2 * pause_ms, has_server() ? kMaxPauseMs : kMaxPauseWithoutServerMs);
   }
-  HangUp();
+  Disconnect();
 }
 
-void DeviceRun::HangUp() {
+void DeviceRun::Disconnect() {
   parts_.output.DropServer();
-  dialing_ = {};
+  connecting_ = {};
   messages_.reset();
   link_.reset();
 }
 
 // A server whose output is far ahead is not read from, which makes it wait.
-bool DeviceRun::IsListening() const { return parts_.output.lead(Side::kServer) < kLongestOutputLead; }
+bool DeviceRun::IsReading() const { return parts_.output.lead(Side::kServer) < kMaxOutputLead; }
 
-Status DeviceRun::Converse() {
-  if (dialing_.valid() && dialing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
-    link_ = JB_TRY(dialing_.get());
-    messages_.emplace(*link_, rules_.patience, MonoNow());
+Status DeviceRun::ExchangeMessages() {
+  if (connecting_.valid() && connecting_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    link_ = JB_TRY(connecting_.get());
+    messages_.emplace(*link_, options_.idle_timeout, MonoNow());
   }
-  const uint64_t most = rules_.verify ? kMostHeldOutput : kLongestOutputLead;
+  const uint64_t most = options_.verify ? kMaxWithheldOutput : kMaxOutputLead;
   if (parts_.output.lead(Side::kDevice) > most)
     return Fail("the server fell {} of output behind", FormatSize(most));
   if (!messages_) return {};
   if (MonoNow() >= next_check_) {
     next_check_ = MonoNow() + kSecond;
-    JB_TRY(rules_.may_go_on());
+    JB_TRY(options_.check_consent());
   }
-  JB_TRY(Listen());
+  JB_TRY(ReceiveMessages());
   if (parts_.output.differs()) return Fail("the server's output differs from this device's");
   if (has_passed_) return {};
   if (messages_->has_room()) {
@@ -80,15 +80,15 @@ Status DeviceRun::Converse() {
       messages_->Send(protocol::ToServer(std::move(*answer)));
   }
   JB_TRY(SendLog());
-  return messages_->Tend(MonoNow(), IsListening());
+  return messages_->Tick(MonoNow(), IsReading());
 }
 
-Status DeviceRun::Listen() {
-  for (int count = 0; count < kMessagesAtOnce; ++count) {
-    if (!IsListening() || has_passed_) return {};
+Status DeviceRun::ReceiveMessages() {
+  for (int count = 0; count < kMaxMessageBatch; ++count) {
+    if (!IsReading() || has_passed_) return {};
     const std::optional<protocol::ToDevice> message = JB_TRY(messages_->Receive<protocol::ToDevice>());
     if (!message) return {};
-    JB_TRY(std::visit([this](const auto& content) { return this->Hear(content); }, *message));
+    JB_TRY(std::visit([this](const auto& content) { return this->OnMessage(content); }, *message));
   }
   has_unread_messages_ = true;
   return {};
@@ -108,23 +108,23 @@ Status DeviceRun::SendLog() {
   return {};
 }
 
-Status DeviceRun::Hear(const protocol::Heartbeat& /*heartbeat*/) { return {}; }
+Status DeviceRun::OnMessage(const protocol::Heartbeat& /*heartbeat*/) { return {}; }
 
-Status DeviceRun::Hear(const protocol::ServerOutput& output) {
-  parts_.output.AddServers(output.is_error_stream ? STDERR_FILENO : STDOUT_FILENO, output.bytes);
+Status DeviceRun::OnMessage(const protocol::ServerOutput& output) {
+  parts_.output.AddServerOutput(output.is_error_stream ? STDERR_FILENO : STDOUT_FILENO, output.bytes);
   return {};
 }
 
-Status DeviceRun::Hear(const protocol::EarlyAsk& ask) { return parts_.early.Take(ask); }
+Status DeviceRun::OnMessage(const protocol::EarlyRequest& request) { return parts_.early.OnRequest(request); }
 
-Status DeviceRun::Hear(const protocol::RunVerdict& verdict) {
+Status DeviceRun::OnMessage(const protocol::RunVerdict& verdict) {
   if (!verdict.passed) {
     for (const std::string_view line : Split(verdict.finding, '\n')) {
       if (!line.empty()) LogLine(Printable(line));
     }
     return Fail("on the server, {}", Printable(Truncated(verdict.reason, 2000)));
   }
-  if (rules_.verify && !has_sent_end_) return Fail("the server passed a run that had not ended");
+  if (options_.verify && !has_sent_end_) return Fail("the server passed a run that had not ended");
   if (parts_.output.differs()) return {};
   parts_.output.Release();
   has_passed_ = true;

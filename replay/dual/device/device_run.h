@@ -5,12 +5,13 @@
 #include <atomic>
 #include <functional>
 #include <future>
+#include <memory>
 #include <optional>
 #include <string>
 
+#include "base/byte_link.h"
 #include "events/replay_layout.h"
-#include "replay/dual/device/dial.h"
-#include "replay/dual/device/early_performer.h"
+#include "replay/dual/device/early_call_runner.h"
 #include "replay/dual/device/input_relay.h"
 #include "replay/dual/device/log_tail.h"
 #include "replay/dual/device/program_output.h"
@@ -18,47 +19,49 @@
 
 namespace jankbox::replay {
 
+using ConnectResult = Result<std::shared_ptr<ByteLink>>;
+
 class DeviceRun {
  public:
   struct Parts {
     ProgramOutput output;
     InputRelay input;
-    EarlyPerformer early;
+    EarlyCallRunner early;
     LogTail log;
   };
-  struct Rules {
+  struct Options {
     bool verify = false;
-    Nanos patience = kMinute;  // How long the server may send nothing.
-    std::function<Status()> may_go_on;  // Called every second while connected; an error disconnects.
+    Nanos idle_timeout = kMinute;           // How long the server may send nothing.
+    std::function<Status()> check_consent;  // Called every second while connected; an error disconnects.
   };
 
   // `parts` must outlive the DeviceRun.
-  DeviceRun(Parts& parts, Rules rules, std::future<DialedLink> dialing)
-      : parts_(parts), rules_(std::move(rules)), dialing_(std::move(dialing)) {}
+  DeviceRun(Parts& parts, Options options, std::future<ConnectResult> connecting)
+      : parts_(parts), options_(std::move(options)), connecting_(std::move(connecting)) {}
 
   // Returns once the program and its output have ended and, with `verify`, the server has sent its verdict or
   // been dropped.
   void Run();
   // Another thread calls this when the program has ended.
-  void NoteEnding(events::ReplayEnding ending);
+  void SetEnding(events::ReplayEnding ending);
 
   bool has_passed() const { return has_passed_; }
 
  private:
-  bool has_server() const { return dialing_.valid() || messages_.has_value(); }
-  bool IsListening() const;
-  Status Converse();
-  Status Listen();
+  bool has_server() const { return connecting_.valid() || messages_.has_value(); }
+  bool IsReading() const;
+  Status ExchangeMessages();
+  Status ReceiveMessages();
   Status SendLog();
-  Status Hear(const protocol::Heartbeat& heartbeat);
-  Status Hear(const protocol::ServerOutput& output);
-  Status Hear(const protocol::EarlyAsk& ask);
-  Status Hear(const protocol::RunVerdict& verdict);
-  void HangUp();
+  Status OnMessage(const protocol::Heartbeat& heartbeat);
+  Status OnMessage(const protocol::ServerOutput& output);
+  Status OnMessage(const protocol::EarlyRequest& request);
+  Status OnMessage(const protocol::RunVerdict& verdict);
+  void Disconnect();
 
   Parts& parts_;
-  Rules rules_;
-  std::future<DialedLink> dialing_;
+  Options options_;
+  std::future<ConnectResult> connecting_;
   std::shared_ptr<ByteLink> link_;
   std::optional<MessageLink> messages_;
   events::ReplayEnding ending_;

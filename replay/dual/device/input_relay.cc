@@ -42,9 +42,9 @@ bool InputRelay::MayRead() const {
   return pipe_[0] && (foreground <= 0 || foreground == getpgrp());
 }
 
-std::array<pollfd, 2> InputRelay::Watch() const {
+std::array<pollfd, 2> InputRelay::PollFds() const {
   const bool has_unwritten = written_ < end();
-  const bool wants_more = !has_ended_ && (!has_unwritten || (is_awaited_ && end() - written_ < kLongestLead));
+  const bool wants_more = !has_ended_ && (!has_unwritten || (is_awaited_ && end() - written_ < kMaxLead));
   return {pollfd{wants_more && MayRead() ? source_ : -1, POLLIN, 0},
           pollfd{has_unwritten ? pipe_[1].get() : -1, POLLOUT, 0}};
 }
@@ -71,7 +71,7 @@ void InputRelay::Pump(const pollfd* ready) {
 }
 
 std::optional<std::string_view> InputRelay::Peek(size_t size) {
-  const uint64_t position = std::max(promised_, Consumed());
+  const uint64_t position = std::max(reserved_, Consumed());
   is_awaited_ = position == end() && !has_ended_;
   if (is_awaited_) return std::nullopt;
   const std::string_view bytes = std::string_view(held_).substr(static_cast<size_t>(position - start_), size);
@@ -79,6 +79,6 @@ std::optional<std::string_view> InputRelay::Peek(size_t size) {
   return bytes;
 }
 
-void InputRelay::GiveBackUnread() const { lseek(source_, -static_cast<off_t>(end() - Consumed()), SEEK_CUR); }
+void InputRelay::RewindUnread() const { lseek(source_, -static_cast<off_t>(end() - Consumed()), SEEK_CUR); }
 
 }  // namespace jankbox::replay

@@ -16,8 +16,8 @@ std::string_view OutputMerger::Add(Side side, std::string_view bytes) {
     leader_ = side;
     lead_ += fresh;
   }
-  const std::string_view shown = holds_ ? bytes.substr(0, matched) : fresh;
-  (side == Side::kDevice || holds_ ? shown_from_device_ : shown_from_server_) += shown.size();
+  const std::string_view shown = wait_for_both_ ? bytes.substr(0, matched) : fresh;
+  (side == Side::kDevice || wait_for_both_ ? shown_from_device_ : shown_from_server_) += shown.size();
   return shown;
 }
 
@@ -34,7 +34,7 @@ size_t OutputMerger::Match(std::string_view bytes) {
 }
 
 void OutputMerger::NoteDifference() {
-  if (lead(Side::kServer) > 0 && !holds_) wrong_ = WrongBytes{matched_, lead(Side::kServer)};
+  if (lead(Side::kServer) > 0 && !wait_for_both_) wrong_ = WrongBytes{matched_, lead(Side::kServer)};
   differs_ = true;
   has_server_ = false;
   ForgetLead();
@@ -56,10 +56,10 @@ void OutputMerger::DropServer() {
 }
 
 std::string OutputMerger::Release() {
-  if (!holds_ || !has_server_) return "";
+  if (!wait_for_both_ || !has_server_) return "";
   std::string held = leader_ == Side::kDevice ? lead_.substr(lead_start_) : "";
   shown_from_device_ += held.size();
-  holds_ = has_server_ = false;
+  wait_for_both_ = has_server_ = false;
   ForgetLead();
   return held;
 }

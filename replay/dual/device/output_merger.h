@@ -18,7 +18,7 @@ class OutputMerger {
   };
 
   // With `wait_for_both`, a byte is shown once both sides have written it; otherwise once either has.
-  explicit OutputMerger(bool holds) : holds_(holds) {}
+  explicit OutputMerger(bool wait_for_both) : wait_for_both_(wait_for_both) {}
 
   // Returns the part of `bytes` to show now. After the first difference, only the device's copy counts.
   std::string_view Add(Side side, std::string_view bytes);
@@ -36,14 +36,14 @@ class OutputMerger {
   uint64_t shown_from(Side side) const {
     return side == Side::kDevice ? shown_from_device_ : shown_from_server_;
   }
-  uint64_t withheld() const { return holds_ ? device_size_ - matched_ : 0; }
+  uint64_t withheld() const { return wait_for_both_ ? device_size_ - matched_ : 0; }
 
  private:
   size_t Match(std::string_view bytes);
   void NoteDifference();
   void ForgetLead();
 
-  bool holds_;
+  bool wait_for_both_;
   bool has_server_ = true;
   bool device_ended_ = false;
   bool differs_ = false;

@@ -15,7 +15,7 @@
 namespace jankbox::replay {
 namespace {
 
-bool AreOneFile(int one, int other) {
+bool IsSameFile(int one, int other) {
   struct stat first {};
   struct stat second {};
   return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
@@ -47,14 +47,14 @@ uint64_t SumOver(const Streams& streams, Count count) {
 
 }  // namespace
 
-Result<ProgramOutput> ProgramOutput::Open(bool holds) {
+Result<ProgramOutput> ProgramOutput::Open(bool wait_for_both) {
   ProgramOutput output;
-  const bool joined = AreOneFile(STDOUT_FILENO, STDERR_FILENO);
+  const bool joined = IsSameFile(STDOUT_FILENO, STDERR_FILENO);
   for (int fd = STDOUT_FILENO; fd <= (joined ? STDOUT_FILENO : STDERR_FILENO); ++fd) {
     std::array<Fd, 2> ends = JB_TRY(isatty(fd) != 0 ? MakeTerminalLike(fd) : MakePipe());
     const char* name = fd == STDOUT_FILENO ? "standard output" : "standard error";
-    output.streams_.push_back(
-        {fd, joined ? "the output" : name, OutputMerger(holds), std::move(ends[0]), std::move(ends[1])});
+    output.streams_.push_back({fd, joined ? "the output" : name, OutputMerger(wait_for_both),
+                               std::move(ends[0]), std::move(ends[1])});
   }
   return output;
 }
@@ -63,7 +63,7 @@ void ProgramOutput::CloseProgramEnds() {
   for (Stream& stream : streams_) stream.program_end.Reset();
 }
 
-std::array<pollfd, 2> ProgramOutput::Watch() const {
+std::array<pollfd, 2> ProgramOutput::PollFds() const {
   std::array<pollfd, 2> watched{pollfd{-1, 0, 0}, pollfd{-1, 0, 0}};
   std::ranges::transform(streams_, watched.begin(), [](const Stream& stream) {
     return stream.backlog.empty() ? pollfd{stream.source.get(), POLLIN, 0}
@@ -91,7 +91,7 @@ void ProgramOutput::Pump(const pollfd* ready) {
   }
 }
 
-void ProgramOutput::AddServers(int fd, std::string_view bytes) {
+void ProgramOutput::AddServerOutput(int fd, std::string_view bytes) {
   Stream& stream = streams_[IndexOf(fd)];
   Show(stream, stream.merger.Add(Side::kServer, bytes));
 }
@@ -153,19 +153,19 @@ uint64_t ProgramOutput::withheld() const {
   return SumOver(streams_, [](const OutputMerger& merger) { return merger.withheld(); });
 }
 
-std::vector<std::string> ProgramOutput::Faults() const {
-  std::vector<std::string> faults;
+std::vector<std::string> ProgramOutput::Errors() const {
+  std::vector<std::string> errors;
   for (const Stream& stream : streams_) {
     if (const auto& wrong = stream.merger.wrong()) {
-      faults.push_back(Format(
+      errors.push_back(Format(
           "the runs diverged in output already shown: {} bytes of {}, from offset {}, were the server's and "
           "not this device's; what follows them is this device's from that offset",
           wrong->size, stream.name, wrong->offset));
     }
     if (stream.error != 0 && stream.error != EPIPE)
-      faults.push_back(SystemError(stream.error, Format("cannot write {}", stream.name)).message);
+      errors.push_back(SystemError(stream.error, Format("cannot write {}", stream.name)).message);
   }
-  return faults;
+  return errors;
 }
 
 }  // namespace jankbox::replay

@@ -20,7 +20,7 @@ class ProgramOutput {
 
   // If our stdout and stderr are one file, the program's are too, which keeps their order. Where ours is a
   // terminal, the program gets a pseudo-terminal.
-  static Result<ProgramOutput> Open(bool holds);
+  static Result<ProgramOutput> Open(bool wait_for_both);
 
   // Returns the program's descriptor 1 or 2, which is valid until CloseProgramEnds.
   int program_end(int fd) const { return streams_[IndexOf(fd)].program_end.get(); }
@@ -28,9 +28,9 @@ class ProgramOutput {
 
   // When the reader of our output pauses, as a pager does, the program blocks. The caller does not, because
   // it must keep the link alive.
-  std::array<pollfd, 2> Watch() const;
+  std::array<pollfd, 2> PollFds() const;
   void Pump(const pollfd* ready);  // `ready` is the result of polling PollFds.
-  void AddServers(int fd, std::string_view bytes);
+  void AddServerOutput(int fd, std::string_view bytes);
   void Release();
   void DropServer();
 
@@ -40,7 +40,7 @@ class ProgramOutput {
   uint64_t shown_from(Side side) const;
   uint64_t withheld() const;
   // Returns one line for each stream on which wrong bytes were shown, or that could not be written.
-  std::vector<std::string> Faults() const;
+  std::vector<std::string> Errors() const;
 
  private:
   struct Stream {

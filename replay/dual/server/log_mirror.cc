@@ -26,7 +26,7 @@ Result<std::unique_ptr<LogMirror>> LogMirror::Open(uint64_t max_bytes, bool may_
   return mirror;
 }
 
-Status LogMirror::Take(const protocol::ToServer& message) {
+Status LogMirror::OnMessage(const protocol::ToServer& message) {
   if (has_ended_ && !std::holds_alternative<protocol::Heartbeat>(message))
     return Fail("the device went on after its log's end");
   JB_TRY(std::visit([this](const auto& content) { return this->Apply(content); }, message));

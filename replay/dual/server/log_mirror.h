@@ -8,7 +8,7 @@
 
 #include "base/memory_file.h"
 #include "protocol/dual_messages.h"
-#include "replay/log/dual_handover.h"
+#include "replay/log/dual_interface.h"
 #include "replay/log/log.h"
 
 namespace jankbox::replay {
@@ -21,7 +21,7 @@ class LogMirror {
   int mailbox_file() const { return mailbox_file_.get(); }
 
   // Fails on a message that no correct device would send.
-  Status Take(const protocol::ToServer& message);
+  Status OnMessage(const protocol::ToServer& message);
   bool has_records() const { return has_records_; }
 
   // Another thread may call has_ended and Snapshot.

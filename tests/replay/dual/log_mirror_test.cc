@@ -46,7 +46,7 @@ RC_GTEST_PROP(LogMirrorTest, ItBecomesTheDevicesLogAndIsWholeAtEveryMoment, ()) 
   const auto mirror = Must(LogMirror::Open(4 << 20, true));
   const auto pass_one = [&] {
     const std::optional<protocol::LogPiece> piece = Must(log.tail.Next(false));
-    if (piece) Must(mirror->Take(*piece));
+    if (piece) Must(mirror->OnMessage(*piece));
     if (mirror->has_records()) Must(mirror->Snapshot({}));
     return piece.has_value();
   };
@@ -58,23 +58,23 @@ RC_GTEST_PROP(LogMirrorTest, ItBecomesTheDevicesLogAndIsWholeAtEveryMoment, ()) 
     if (*rc::gen::arbitrary<bool>()) pass_one();
   }
   while (pass_one()) continue;
-  Must(mirror->Take(protocol::LogEnd{false, 3}));
+  Must(mirror->OnMessage(protocol::LogEnd{false, 3}));
   RC_ASSERT(Must(mirror->Snapshot({})).bytes() == log.Sealed());
 }
 
 TEST(LogMirrorTest, ItRefusesWhatDoesNotFit) {
   using ::testing::HasSubstr;
   const auto mirror = Must(LogMirror::Open(1024, true));
-  EXPECT_THAT(ErrorOf(mirror->Take(protocol::LogEnd{})), HasSubstr("no events"));
-  EXPECT_THAT(ErrorOf(mirror->Take(protocol::LogPiece{.names = "unended"})), HasSubstr("names"));
-  EXPECT_THAT(ErrorOf(mirror->Take(protocol::LogPiece{.names = std::string(16384, '\0')})),
+  EXPECT_THAT(ErrorOf(mirror->OnMessage(protocol::LogEnd{})), HasSubstr("no events"));
+  EXPECT_THAT(ErrorOf(mirror->OnMessage(protocol::LogPiece{.names = "unended"})), HasSubstr("names"));
+  EXPECT_THAT(ErrorOf(mirror->OnMessage(protocol::LogPiece{.names = std::string(16384, '\0')})),
               HasSubstr("names"));
-  EXPECT_THAT(ErrorOf(mirror->Take(protocol::EarlyAnswer{1, std::string(kMaxEarlyInput + 1, 'x')})),
+  EXPECT_THAT(ErrorOf(mirror->OnMessage(protocol::EarlyAnswer{1, std::string(kMaxEarlyInput + 1, 'x')})),
               HasSubstr("more than"));
-  Must(mirror->Take(protocol::LogPiece{.records = std::string(1024, 'x'), .ends_at_record = true}));
-  EXPECT_THAT(ErrorOf(mirror->Take(protocol::LogPiece{.records = "x"})), HasSubstr("limit of 1 KiB"));
-  Must(mirror->Take(protocol::LogEnd{}));
-  EXPECT_THAT(ErrorOf(mirror->Take(protocol::LogEnd{})), HasSubstr("after its log's end"));
+  Must(mirror->OnMessage(protocol::LogPiece{.records = std::string(1024, 'x'), .ends_at_record = true}));
+  EXPECT_THAT(ErrorOf(mirror->OnMessage(protocol::LogPiece{.records = "x"})), HasSubstr("limit of 1 KiB"));
+  Must(mirror->OnMessage(protocol::LogEnd{}));
+  EXPECT_THAT(ErrorOf(mirror->OnMessage(protocol::LogEnd{})), HasSubstr("after its log's end"));
 }
 
 TEST(LogTailTest, ItGivesNothingOfAnotherProgramOrOfALogThatHasGoneRound) {

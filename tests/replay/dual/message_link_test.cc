@@ -19,7 +19,7 @@ RC_GTEST_PROP(MessageLinkTest, MessagesArriveWholeHoweverTheBytesAreSplit,
   link.step = *rc::gen::inRange(1, 40);
   MessageLink messages(link, kMinute, 0);
   for (const std::string& text : texts) messages.Send(protocol::ToServer(protocol::EarlyAnswer{event, text}));
-  Must(messages.Tend(0));
+  Must(messages.Tick(0));
   for (const std::string& text : texts) {
     const auto answer = std::get<protocol::EarlyAnswer>(Must(messages.Receive<protocol::ToServer>()).value());
     RC_ASSERT(answer.event == event && answer.bytes == text);
@@ -31,7 +31,7 @@ RC_GTEST_PROP(MessageLinkTest, AMessageThatIsCutShortIsAwaited, (const std::stri
   MemoryLink link;
   MessageLink messages(link, kMinute, 0);
   messages.Send(protocol::ToDevice(protocol::ServerOutput{true, text}));
-  Must(messages.Tend(0));
+  Must(messages.Tick(0));
   const size_t cut = *rc::gen::inRange<size_t>(0, link.bytes.size());
   const std::string rest = link.bytes.substr(cut);
   link.bytes.resize(cut);
@@ -45,7 +45,7 @@ RC_GTEST_PROP(MessageLinkTest, ADamagedMessageIsReadOrCalledMalformed, (const st
   MemoryLink link;
   MessageLink messages(link, kMinute, 0);
   messages.Send(protocol::ToServer(protocol::LogPiece{true, text, text, true}));
-  Must(messages.Tend(0));
+  Must(messages.Tick(0));
   link.bytes[*rc::gen::inRange<size_t>(sizeof(uint32_t), link.bytes.size())] = byte;
   const Result<std::optional<protocol::ToServer>> message = messages.Receive<protocol::ToServer>();
   RC_ASSERT((message ? message->has_value() : message.error().system_code == EBADMSG));
@@ -61,12 +61,12 @@ TEST(MessageLinkTest, AHugeMessageIsRefusedBeforeItArrives) {
 TEST(MessageLinkTest, HeartbeatsKeepAnIdleLinkAliveAndSilenceEndsIt) {
   MemoryLink link;
   MessageLink messages(link, kMinute, 0);
-  Must(messages.Tend(50 * kSecond));
+  Must(messages.Tick(50 * kSecond));
   EXPECT_TRUE(
       std::holds_alternative<protocol::Heartbeat>(Must(messages.Receive<protocol::ToDevice>()).value()));
-  Must(messages.Tend(100 * kSecond));
-  Must(messages.Tend(200 * kSecond, /*listening=*/false));
-  EXPECT_THAT(ErrorOf(messages.Tend(261 * kSecond)), HasSubstr("said nothing for 1 min"));
+  Must(messages.Tick(100 * kSecond));
+  Must(messages.Tick(200 * kSecond, /*listening=*/false));
+  EXPECT_THAT(ErrorOf(messages.Tick(261 * kSecond)), HasSubstr("said nothing for 1 min"));
 }
 
 }  // namespace

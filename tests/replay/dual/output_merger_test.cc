@@ -23,13 +23,13 @@ struct Race {
       given += piece.size();
       shown += merger.Add(is_device ? MergedSide::kDevice : MergedSide::kServer, piece);
       if (device == server)
-        RC_ASSERT(shown.size() ==
-                  (holds ? std::min(device_given, server_given) : std::max(device_given, server_given)));
+        RC_ASSERT(shown.size() == (wait_for_both ? std::min(device_given, server_given)
+                                                 : std::max(device_given, server_given)));
     }
   }
 
-  bool holds;
-  OutputMerger merger{holds};
+  bool wait_for_both;
+  OutputMerger merger{wait_for_both};
   std::string shown;
 };
 
@@ -38,8 +38,8 @@ size_t CommonPrefix(const std::string& one, const std::string& other) {
 }
 
 RC_GTEST_PROP(OutputMergerTest, EachByteIsShownOnceAndAsSoonAsItMayBe,
-              (const std::string& text, bool holds)) {
-  Race race{holds};
+              (const std::string& text, bool wait_for_both)) {
+  Race race{wait_for_both};
   race.Run(text, text);
   race.merger.EndDevice();
   RC_ASSERT(race.shown == text);

@@ -12,7 +12,7 @@
 #include "base/files.h"
 #include "base/memory_file.h"
 #include "replay/ship/apply.h"
-#include "replay/ship/patch_reader.h"
+#include "replay/ship/patch_file.h"
 #include "replay/ship/snapshot.h"
 #include "tests/support/results.h"
 #include "tests/support/temp_dir.h"
@@ -58,7 +58,7 @@ class ShipTest : public ::testing::Test {
                    [](const std::string&, const Item&, const ByteSink& sink) { return sink("planted"); });
   }
 
-  Result<Applied> ApplyBytes(const std::string& bytes, const std::string& replica = "replica") const {
+  Result<ApplyResult> ApplyBytes(const std::string& bytes, const std::string& replica = "replica") const {
     return Apply({.patch_path = patches_.Write("patch", bytes), .replica = dir_ / replica});
   }
 

@@ -25,14 +25,14 @@
 
 namespace {
 
-using jankbox::shim::Kernel;
+using jankbox::shim::Syscall;
 
 char values[256];
 
 // To the shim this is computation, since it goes past libc.
 void WaitForFile(const char* path) {
   const timespec pause{0, 2'000'000};
-  while (Kernel(SYS_faccessat, AT_FDCWD, path, F_OK) != 0) Kernel(SYS_nanosleep, &pause, nullptr);
+  while (Syscall(SYS_faccessat, AT_FDCWD, path, F_OK) != 0) Syscall(SYS_nanosleep, &pause, nullptr);
 }
 
 // Counts the iterations for a picture of the Mandelbrot set, four points at a time.

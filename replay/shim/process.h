@@ -1,7 +1,0 @@
-#pragma once
-
-namespace jankbox::shim {
-
-void WatchExitAndFork();
-
-}  // namespace jankbox::shim

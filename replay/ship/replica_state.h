@@ -1,0 +1,46 @@
+// Reads what a replica holds at the paths of a patch, checks that the patch can be applied, and plans the
+// steps.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "replay/ship/journal.h"
+
+namespace jankbox::ship {
+
+class ReplicaState {
+ public:
+  // `replica` and `manifest` must outlive the ReplicaState.
+  static Result<ReplicaState> Read(const Tree& replica, const Manifest& manifest);
+
+  // Fails unless the replica has the content that the patch starts from. Modes and times are not compared.
+  Status CheckBase() const;
+  // Returns whether every result is already there, with its mode and modification time.
+  bool IsApplied() const;
+  // Finds beforehand what would make a step fail.
+  Status CheckAccess() const;
+  // Fails if another process has changed the base since Read.
+  Status CheckAgain() const;
+
+  const Node& At(const std::string& path) const { return found_.at(path); }
+  // The replica keeps a mode of its own unless the command changed it.
+  uint32_t ModeFor(const std::string& path, const Entry& entry) const;
+  // `staged` has the number of each file and link in the work folder.
+  std::vector<Step> Plan(const std::map<std::string, uint32_t>& staged) const;
+
+ private:
+  ReplicaState(const Tree& replica, const Manifest& manifest) : replica_(replica), manifest_(manifest) {}
+
+  Status CheckEntry(const std::string& path, const Entry& entry) const;
+  Status CheckEmptied(const std::string& folder) const;
+  Status CheckChangeable(const std::string& path, bool holds_changes) const;
+
+  const Tree& replica_;
+  const Manifest& manifest_;
+  std::map<std::string, Node> found_;  // The path of each entry, and that path's folder.
+};
+
+}  // namespace jankbox::ship

@@ -1,0 +1,91 @@
+#include "sdk/watch_page.h"
+
+namespace jankbox::sdk {
+namespace {
+
+using protocol::WatchedFrame;
+using protocol::WatchedThread;
+using protocol::WatchPage;
+
+// A 32-bit app shares the page with a 64-bit agent.
+static_assert(sizeof(WatchedFrame) == 40 && sizeof(WatchedThread) == 24 &&
+              offsetof(WatchPage, open_frames) == 32);
+static_assert(std::atomic<Nanos>::is_always_lock_free);
+
+// Returns the first slot that `accept` takes, searching from the slot that `key` hashes to.
+template <class Slot, class Predicate>
+Slot* Probe(Slot (&slots)[WatchPage::kSlots], uint64_t key, Predicate accept) {
+  for (size_t step = 0; step < WatchPage::kSlots; ++step) {
+    Slot& slot = slots[(key + step) % WatchPage::kSlots];
+    if (accept(slot)) return &slot;
+  }
+  return nullptr;
+}
+
+template <class T>
+bool TakeIfFree(std::atomic<T>& owner, T value) {
+  T free = 0;
+  return owner.load(std::memory_order_relaxed) == free && owner.compare_exchange_strong(free, value);
+}
+
+}  // namespace
+
+void WatchFrame(WatchPage& page, const OpenFrame& frame) {
+  WatchedFrame* slot = Probe(page.open_frames, frame.frame, [](WatchedFrame& free) {
+    return TakeIfFree(free.frame, WatchedFrame::kFilling);
+  });
+  if (slot == nullptr) {
+    ++page.unwatched;
+    slot = &page.open_frames[frame.frame % WatchPage::kSlots];
+    if (slot->frame.exchange(WatchedFrame::kFilling) == WatchedFrame::kFilling) return;
+  }
+  slot->intended_start.store(frame.intended_start, std::memory_order_release);
+  slot->begun.store(frame.begun, std::memory_order_release);
+  slot->budget.store(frame.budget, std::memory_order_release);
+  slot->tid.store(frame.tid, std::memory_order_release);
+  slot->frame.store(frame.frame, std::memory_order_release);
+}
+
+std::optional<OpenFrame> UnwatchFrame(WatchPage& page, uint64_t frame) {
+  if (frame == WatchedFrame::kFree || frame == WatchedFrame::kFilling) return std::nullopt;
+  WatchedFrame* slot =
+      Probe(page.open_frames, frame, [&](const WatchedFrame& open) { return open.frame == frame; });
+  if (slot == nullptr) return std::nullopt;
+  const OpenFrame open{frame, slot->intended_start, slot->begun, slot->budget, slot->tid};
+  if (!slot->frame.compare_exchange_strong(frame, WatchedFrame::kFree)) return std::nullopt;
+  return open;
+}
+
+void CountFrame(WatchPage& page, Nanos duration, Nanos budget) {
+  ++page.frames;
+  if (duration > budget) ++page.late_frames;
+  Nanos worst = page.worst_frame;
+  while (worst < duration && !page.worst_frame.compare_exchange_weak(worst, duration)) {
+  }
+}
+
+std::optional<protocol::Overdue> Beat(WatchPage& page, uint32_t tid, Nanos now, Nanos timeout) {
+  WatchedThread* slot =
+      Probe(page.threads, tid, [&](const WatchedThread& armed) { return armed.tid == tid; });
+  if (slot == nullptr) {
+    if (timeout == 0) return std::nullopt;
+    slot = Probe(page.threads, tid, [&](WatchedThread& free) { return TakeIfFree(free.tid, tid); });
+  }
+  if (slot == nullptr) {
+    ++page.unwatched;
+    return std::nullopt;
+  }
+  const Nanos deadline = slot->deadline;
+  const Nanos last_beat = slot->last_beat;
+  slot->deadline.store(0, std::memory_order_release);
+  if (timeout == 0) {
+    slot->tid.store(0, std::memory_order_release);
+  } else {
+    slot->last_beat.store(now, std::memory_order_release);
+    slot->deadline.store(now + timeout, std::memory_order_release);
+  }
+  if (deadline == 0 || now <= deadline) return std::nullopt;
+  return protocol::Overdue{.tid = tid, .start = last_beat, .end = now, .budget = deadline - last_beat};
+}
+
+}  // namespace jankbox::sdk

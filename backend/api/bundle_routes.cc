@@ -1,10 +1,9 @@
 #include <atomic>
 
-#include "backend/api/answers.h"
-#include "backend/api/bundle_views.h"
+#include "backend/api/json.h"
 #include "backend/api/routes.h"
 #include "backend/catalog/tables/bundles.h"
-#include "backend/replay/replay_view.h"
+#include "backend/fleet/analyzer_process.h"
 #include "base/text.h"
 #include "report/html/page.h"
 
@@ -25,14 +24,15 @@ Route OnBundle(const std::string& name, BundleHandler handle) {
                 JB_TRY(SelectBundles(call.services.catalog, "WHERE device = ? AND id = ?",
                                      {call.path.at("device"), Lowercase(call.path.at("id"))}));
             if (found.empty())
-              return Refusal(404, "this device has no such bundle; it may have been deleted");
+              return ErrorResponse(404, "this device has no such bundle; it may have been deleted");
             return handle(call, found.front());
           }};
 }
 
 Result<Answer> GetArchive(const Call& call, const StoredBundle& stored) {
   if (stored.has_payloads && call.caller.role != Role::kAdmin)
-    return Refusal(403, "this bundle holds a replay log, which is raw user data; ask an admin to fetch it");
+    return ErrorResponse(403,
+                         "this bundle holds a replay log, which is raw user data; ask an admin to fetch it");
   return Download(stored.id + ".tar", stored.size, JB_TRY(call.services.store.Read(stored.key)));
 }
 
@@ -54,21 +54,21 @@ Response AsPerfetto(const StoredBundle& stored, std::string trace) {
 }
 
 Response CannotShow(const std::string& reason) {
-  return Refusal(
+  return ErrorResponse(
       422, Format("the server cannot show this bundle ({}); download it, and use jankbox export", reason));
 }
 
-class ViewMaker {
+class ViewRenderer {
  public:
   using Wrapper = Response (*)(const StoredBundle&, std::string);
 
-  explicit ViewMaker(Analyzer analyzer) : analyzer_(std::move(analyzer)) {}
+  explicit ViewRenderer(Analyzer analyzer) : analyzer_(std::move(analyzer)) {}
 
-  Result<Answer> Make(Store& store, const StoredBundle& stored, const std::string& view, Wrapper wrap) {
-    Result<Answer> answer = ++at_work_ <= kViewsAtOnce
+  Result<Answer> Render(Store& store, const StoredBundle& stored, const std::string& view, Wrapper wrap) {
+    Result<Answer> answer = ++running_ <= kViewsAtOnce
                                 ? Run(store, stored, view, wrap)
-                                : TryLater(503, "the server is drawing other bundles; try again", kSecond);
-    --at_work_;
+                                : RetryLater(503, "the server is drawing other bundles; try again", kSecond);
+    --running_;
     return answer;
   }
 
@@ -86,16 +86,16 @@ class ViewMaker {
   }
 
   const Analyzer analyzer_;
-  std::atomic<int> at_work_ = 0;
+  std::atomic<int> running_ = 0;
 };
 
 }  // namespace
 
 Routes BundleRoutes(const Analyzer& analyzer) {
-  const auto maker = std::make_shared<ViewMaker>(analyzer);
-  const auto view = [&maker](const std::string& name, ViewMaker::Wrapper wrap) {
-    return OnBundle(name, [maker, name, wrap](const Call& call, const StoredBundle& stored) {
-      return maker->Make(call.services.store, stored, name, wrap);
+  const auto renderer = std::make_shared<ViewRenderer>(analyzer);
+  const auto view = [&renderer](const std::string& name, ViewRenderer::Wrapper wrap) {
+    return OnBundle(name, [renderer, name, wrap](const Call& call, const StoredBundle& stored) {
+      return renderer->Render(call.services.store, stored, name, wrap);
     });
   };
   return {OnBundle("download", GetArchive), OnBundle("replay", GetReplay), view("verdict", AsVerdict),

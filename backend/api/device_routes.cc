@@ -1,7 +1,11 @@
-#include "backend/api/device_routes.h"
-
+#include "backend/api/routes.h"
 #include "backend/catalog/tables/bundles.h"
 #include "backend/catalog/tables/devices.h"
+#include "backend/catalog/tables/health.h"
+#include "backend/catalog/tables/settings.h"
+#include "backend/catalog/tables/usage.h"
+#include "base/log.h"
+#include "protocol/checkin.h"
 
 namespace jankbox::backend {
 namespace {
@@ -17,9 +21,60 @@ Result<Answer> PostEnrol(const Call& call) {
 Result<Answer> GetReceipt(const Call& call) {
   const std::string& id = call.path.at("bundle");
   const auto receipt = JB_TRY(FindReceipt(call.services.catalog, call.caller.id, id));
-  if (!receipt) return Refusal(404, "this device has stored no such bundle");
+  if (!receipt) return ErrorResponse(404, "this device has stored no such bundle");
   return JsonResponse(
       200, JsonValue::Object({{"id", id}, {"sha256", receipt->sha256}, {"size_bytes", receipt->size}}));
+}
+
+constexpr int64_t kOldestUsageDays = 366;
+
+// The device's clock may be wrong, so it counts only for how long ago a period was. If it was set in
+// between, even that is unknown, and the period counts as today's.
+int64_t DayOf(const protocol::UsagePeriod& period, Nanos device_now, Nanos now) {
+  const int64_t days_ago = device_now / kDay - period.day;
+  return now / kDay - (days_ago >= 0 && days_ago <= kOldestUsageDays ? days_ago : 0);
+}
+
+// Returns how many of the periods were over the limits.
+Result<int> RecordPeriods(Catalog& catalog, const std::string& device, const protocol::Health& health,
+                          Nanos now) {
+  int dropped = 0;
+  for (protocol::UsagePeriod period : health.periods) {
+    if (period.recorded == 0 && period.captures == 0 && period.apps.empty()) continue;
+    period.day = DayOf(period, health.wall, now);
+    if (!JB_TRY(RecordUsage(catalog, device, period))) ++dropped;
+  }
+  return dropped;
+}
+
+Result<protocol::CheckinReply> CheckinReplyFor(Catalog& catalog, const Device& device, Nanos now) {
+  protocol::CheckinReply reply{
+      .settings_version = static_cast<uint64_t>(JB_TRY(LatestSettingsVersion(catalog))),
+      .captures = JB_TRY(CaptureRequestsFor(catalog, device, now)),
+      .device = device.id};
+  for (const ScopedSetting& setting : JB_TRY(SettingsFor(catalog, device)))
+    reply.settings[setting.key] = setting.value;
+  return reply;
+}
+
+Result<Answer> PostCheckin(const Call& call) {
+  const auto health = protocol::ParseCheckin(call.body);
+  if (!health) return FailUsage("this is no valid check-in: {}", health.error().message);
+  Catalog& catalog = call.services.catalog;
+  const Nanos now = call.services.wall_now();
+  protocol::CheckinReply reply;
+  int dropped = 0;
+  JB_TRY(catalog.Transact([&]() -> Status {
+    const std::optional<Device> device = JB_TRY(FindDevice(catalog, call.caller.id));
+    if (!device) return FailUsage("this device has just been deleted");
+    reply = JB_TRY(CheckinReplyFor(catalog, *device, now));
+    reply.cloned = JB_TRY(RecordHealth(catalog, device->id, *health, now));
+    dropped = JB_TRY(RecordPeriods(catalog, device->id, *health, now));
+    return {};
+  }));
+  if (dropped > 0)
+    Log("device {}: dropped {} usage periods that are past the limits", call.caller.id, dropped);
+  return JsonResponse(200, protocol::ReplyAsJson(reply));
 }
 
 }  // namespace
@@ -27,6 +82,7 @@ Result<Answer> GetReceipt(const Call& call) {
 Routes DeviceRoutes() {
   return {{"GET", "/healthz", Role::kAnyone, GetHealth},
           {"POST", "/api/v1/enrol", Role::kEnroller, PostEnrol},
+          {"POST", "/api/v1/checkin", Role::kDevice, PostCheckin, protocol::kMaxCheckinBytes},
           {"GET", "/api/v1/receipts/{bundle}", Role::kDevice, GetReceipt}};
 }
 

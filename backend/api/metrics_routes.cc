@@ -1,5 +1,4 @@
-#include "backend/api/metrics_routes.h"
-
+#include "backend/api/routes.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/version.h"

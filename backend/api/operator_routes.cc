@@ -1,6 +1,6 @@
-#include "backend/api/operator_routes.h"
-
-#include "backend/api/administration.h"
+#include "backend/api/json.h"
+#include "backend/api/routes.h"
+#include "backend/catalog/administration.h"
 
 namespace jankbox::backend {
 namespace {
@@ -11,7 +11,7 @@ Result<size_t> PageSize(const Call& call) {
 
 Result<Answer> DeviceAnswer(const Call& call, const Result<Device>& device) {
   if (device) return JsonResponse(200, JB_TRY(DeviceJson(call.services.catalog, *device)));
-  if (device.error().system_code == kUnknownId) return Refusal(404, device.error().message);
+  if (device.error().system_code == kUnknownId) return ErrorResponse(404, device.error().message);
   return device.error();
 }
 

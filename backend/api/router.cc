@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "backend/api/metering.h"
 #include "backend/api/session_cookie.h"
 #include "backend/catalog/tables/sessions.h"
 #include "base/text.h"
@@ -10,6 +9,70 @@
 
 namespace jankbox::backend {
 namespace {
+
+constexpr Counter kResponses{"jankbox_http_responses_total",
+                             "Responses by route and status. The status is cut when the body broke off."};
+
+class ObservedSink : public BodySink {
+ public:
+  using OnEnd = std::function<void(const std::string& status)>;
+
+  ObservedSink(std::unique_ptr<BodySink> sink, OnEnd on_end)
+      : on_end_(std::move(on_end)), sink_(std::move(sink)) {}
+
+  std::optional<Response> Add(std::string_view piece) override {
+    std::optional<Response> early = sink_->Add(piece);
+    if (early) on_end_(std::to_string(early->status));
+    return early;
+  }
+
+  Response Finish(bool whole) override {
+    Response response = sink_->Finish(whole);
+    on_end_(whole ? std::to_string(response.status) : "cut");
+    return response;
+  }
+
+ private:
+  OnEnd on_end_;
+  std::unique_ptr<BodySink> sink_;
+};
+
+Answer OnStatus(Answer answer, ObservedSink::OnEnd on_end) {
+  if (auto* sink = std::get_if<std::unique_ptr<BodySink>>(&answer)) {
+    return std::make_unique<ObservedSink>(std::move(*sink), std::move(on_end));
+  }
+  on_end(std::to_string(std::get<Response>(answer).status));
+  return answer;
+}
+
+std::optional<Response> CheckRequestRate(Throttle& throttle, const std::string& token_id) {
+  const Nanos wait = throttle.Admit(token_id, MonoNow());
+  if (wait == 0) return std::nullopt;
+  return RetryLater(
+      429, Format("a token may make {} requests a second; slow down", throttle.limits().requests_per_second),
+      wait);
+}
+
+// An answer that reads a body holds one of the token's slots until the body ends. If no slot is free, the
+// answer becomes a 429.
+Answer WithBodySlot(Throttle& throttle, const std::string& token_id, Answer answer) {
+  if (std::holds_alternative<Response>(answer)) return answer;
+  Throttle::BodySlot slot = throttle.TryTakeBodySlot(token_id);
+  if (slot)
+    return OnStatus(std::move(answer),
+                    [slot = std::move(slot)](const std::string&) mutable { slot.reset(); });
+  return RetryLater(
+      429, Format("a token may send {} bodies at once; let one finish", throttle.limits().bodies_at_once),
+      5 * kSecond);
+}
+
+// Counts the response once there is one. `route` comes from the route table, never from the request, so that
+// a client cannot make up labels.
+Answer WithResponseCount(Metrics& metrics, const std::string& route, Answer answer) {
+  return OnStatus(std::move(answer), [&metrics, route](const std::string& status) {
+    metrics.Add(kResponses, {{"route", route}, {"status", status}});
+  });
+}
 
 using Parameters = std::map<std::string, std::string>;
 
@@ -42,13 +105,13 @@ std::optional<Parameters> MatchPath(std::string_view pattern, std::string_view p
 }
 
 // tus lets a client that can only POST name the method that it means.
-std::string MethodMeant(const Request& request) {
+std::string EffectiveMethod(const Request& request) {
   const std::string named = request.Header("x-http-method-override");
   return request.method == "POST" && !named.empty() ? named : request.method;
 }
 
 Response Unauthorized(const std::string& reason) {
-  Response response = Refusal(401, reason);
+  Response response = ErrorResponse(401, reason);
   response.headers["WWW-Authenticate"] = "Bearer";
   return response;
 }
@@ -69,7 +132,8 @@ Result<std::optional<Response>> Authenticate(Call& call) {
     token = JB_TRY(FindTokenOfSession(call.services.catalog, session, call.services.wall_now()));
     if (!token) return Unauthorized("this session has ended; log in again");
     if (LacksCsrfToken(call.request))
-      return Refusal(403, "a change by session needs the header X-CSRF-Token, from GET /api/v1/session");
+      return ErrorResponse(403,
+                           "a change by session needs the header X-CSRF-Token, from GET /api/v1/session");
   }
   if (!token) return Unauthorized("send a token that this server issued, as Authorization: Bearer TOKEN");
   // Not 401, which a device answers by enrolling again.
@@ -89,11 +153,12 @@ bool Permits(Role needed, Role held) {
 Answer Handle(const Route& route, const Call& call) {
   Result<Answer> answer = route.handle(call);
   if (answer) return std::move(*answer);
-  return answer.error().usage ? Refusal(400, answer.error().message) : Unavailable(answer.error());
+  return answer.error().usage ? ErrorResponse(400, answer.error().message)
+                              : StorageUnavailable(answer.error());
 }
 
 Response BodyTooLong(const Route& route) {
-  return Refusal(413, Format("this route takes a body of at most {}", FormatSize(route.max_body)));
+  return ErrorResponse(413, Format("this route takes a body of at most {}", FormatSize(route.max_body)));
 }
 
 class WholeBodySink : public BodySink {
@@ -107,7 +172,7 @@ class WholeBodySink : public BodySink {
   }
 
   Response Finish(bool whole) override {
-    if (!whole) return Refusal(400, "the body was cut short; send it again");
+    if (!whole) return ErrorResponse(400, "the body was cut short; send it again");
     return std::get<Response>(Handle(route_, call_));
   }
 
@@ -125,23 +190,24 @@ Answer Begin(const Route& route, Call call) {
 }
 
 // `other_methods` are those that the path has, for when no route was chosen.
-Answer Guard(const Route* chosen, const std::vector<std::string>& other_methods, Call call) {
+Answer AuthorizeAndRun(const Route* chosen, const std::vector<std::string>& other_methods, Call call) {
   if (chosen != nullptr && chosen->role == Role::kAnyone) return Begin(*chosen, std::move(call));
 
   auto refusal = Authenticate(call);
-  if (!refusal) return Unavailable(refusal.error());
+  if (!refusal) return StorageUnavailable(refusal.error());
   if (*refusal) return std::move(**refusal);
   Throttle& throttle = *call.services.throttle;
   const std::string token_id = call.caller.id;
-  if (auto too_fast = RefuseIfTooFast(throttle, token_id)) return std::move(*too_fast);
-  if (chosen == nullptr && !other_methods.empty()) return WrongMethod(Join(other_methods, ", "));
+  if (auto too_fast = CheckRequestRate(throttle, token_id)) return std::move(*too_fast);
+  if (chosen == nullptr && !other_methods.empty()) return MethodNotAllowed(Join(other_methods, ", "));
   if (chosen == nullptr)
-    return Refusal(404, "no such route; check that the URL starts with the server's base URL");
+    return ErrorResponse(404, "no such route; check that the URL starts with the server's base URL");
   if (!Permits(chosen->role, call.caller.role)) {
-    return Refusal(403, Format("this route takes a token with the role {}, and this one has the role {}",
-                               RoleName(chosen->role), RoleName(call.caller.role)));
+    return ErrorResponse(403,
+                         Format("this route takes a token with the role {}, and this one has the role {}",
+                                RoleName(chosen->role), RoleName(call.caller.role)));
   }
-  return TakingTurns(throttle, token_id, Begin(*chosen, std::move(call)));
+  return WithBodySlot(throttle, token_id, Begin(*chosen, std::move(call)));
 }
 
 }  // namespace
@@ -163,7 +229,7 @@ Actor Call::actor() const { return {Format("token {} ({})", caller.id, caller.na
 
 Answer Dispatch(const Routes& routes, const Services& services, const Request& request) {
   Call call{.services = services, .request = request, .query = ParseQuery(request.query)};
-  const std::string method = MethodMeant(request);
+  const std::string method = EffectiveMethod(request);
   const Route* chosen = nullptr;
   std::vector<std::string> other_methods;
   for (const Route& route : routes) {
@@ -176,8 +242,9 @@ Answer Dispatch(const Routes& routes, const Services& services, const Request& r
     }
     other_methods.push_back(route.method);
   }
-  return Counted(*services.metrics, chosen == nullptr ? "other" : chosen->method + " " + chosen->pattern,
-                 Guard(chosen, other_methods, std::move(call)));
+  return WithResponseCount(*services.metrics,
+                           chosen == nullptr ? "other" : chosen->method + " " + chosen->pattern,
+                           AuthorizeAndRun(chosen, other_methods, std::move(call)));
 }
 
 std::map<std::string, std::string> ParseQuery(std::string_view text) {

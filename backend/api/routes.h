@@ -1,18 +1,28 @@
-// The dashboard, and the part of the API that it reads. docs/reference/api.md describes every route.
+// The API's routes, by topic. Each topic is defined in its own *_routes.cc, and docs/reference/api.md
+// describes every route. Uploads are in ingest/tus.h, and dual runs in replay/dual_routes.h.
 #pragma once
 
 #include "backend/api/router.h"
-#include "backend/fleet/analyzer_process.h"
 
 namespace jankbox::backend {
 
-// Pages, scripts and the style. They hold no data, so they are open to anyone.
-Routes PageRoutes();
+struct Analyzer;
+
+// What devices call: the health check, enrolment, check-ins and receipts.
+Routes DeviceRoutes();
+// Devices, their labels and revocation, and the audit log.
+Routes OperatorRoutes();
+// Logging in to the dashboard, and out.
 Routes SessionRoutes();
-// These need Services::fleet.
+// Groups, comparisons and the other questions about the whole fleet. These routes need Services::fleet.
 Routes FleetRoutes();
-Routes HealthRoutes();
-// One bundle, and its views, which are made within the analyzer's limits.
+// One bundle's archive, replay findings and views. A child process renders each view, within the limits of
+// `analyzer`, so that looking at a bundle cannot crash the server.
 Routes BundleRoutes(const Analyzer& analyzer);
+Routes MetricsRoutes();
+
+// Makes each scrape of /metrics look up the sizes of the process and the catalog. The catalog must outlive
+// the scrapes.
+void CollectServerGauges(const Services& services);
 
 }  // namespace jankbox::backend

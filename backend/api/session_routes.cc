@@ -15,7 +15,8 @@ Response DescribeSession(int status, const Token& token, const std::string& secr
 // The token comes in the Authorization header, which no other site's form or script can send.
 Result<Answer> PostSession(const Call& call) {
   if (!SessionOf(call.request).empty())
-    return Refusal(403, "a session cannot renew itself; send the token, as Authorization: Bearer TOKEN");
+    return ErrorResponse(403,
+                         "a session cannot renew itself; send the token, as Authorization: Bearer TOKEN");
   const std::string secret =
       JB_TRY(OpenSession(call.services.catalog, call.caller.id, call.services.wall_now()));
   Response response = DescribeSession(201, call.caller, secret);

@@ -20,7 +20,7 @@ class Throttle {
     size_t bodies_at_once = 8;  // Half of the workers, which a body's last piece can hold for long.
   };
   // Held while a body is being read. The throttle must outlive it.
-  using Turn = std::shared_ptr<void>;
+  using BodySlot = std::shared_ptr<void>;
 
   Throttle() = default;
   explicit Throttle(const Limits& limits) : limits_(limits) {}
@@ -30,12 +30,12 @@ class Throttle {
   // Zero if the request may go ahead, or else how long until one may. A refused request costs nothing.
   Nanos Admit(const std::string& token_id, Nanos now);
   // Null if the token has too many already.
-  Turn StartBody(const std::string& token_id);
+  BodySlot TryTakeBodySlot(const std::string& token_id);
 
  private:
   const Limits limits_{};
   std::mutex mutex_;
-  std::map<std::string, Nanos> paid_off_at_;  // When each would have its whole burst again.
+  std::map<std::string, Nanos> refilled_at_;  // When each would have its whole burst again.
   Nanos next_sweep_ = 0;
   std::map<std::string, size_t> bodies_;
 };

@@ -49,6 +49,21 @@ struct SqlValue {
 };
 using SqlValues = std::vector<SqlValue>;
 
+// Builds a WHERE clause, and the values of its parameters, from conditions that must all hold.
+struct SqlFilter {
+  void Add(std::string_view condition) { where.append(where.empty() ? "WHERE " : " AND ").append(condition); }
+  void Add(std::string_view condition, SqlValue value) {
+    Add(condition);
+    values.push_back(std::move(value));
+  }
+  void AddUnlessEmpty(std::string_view condition, const std::string& value) {
+    if (!value.empty()) Add(condition, value);
+  }
+
+  std::string where;  // Empty while there is no condition.
+  SqlValues values;
+};
+
 // Valid only during the call that it is passed to. NULL reads as zero, or as empty.
 class SqlRow {
  public:
@@ -82,9 +97,17 @@ class Catalog {
   virtual Status Snapshot(const std::function<Status()>& work) = 0;
 
   // Run, without the count.
-  Status Change(std::string_view statement, const SqlValues& values = {});
+  Status Change(std::string_view statement, const SqlValues& values = {}) {
+    JB_TRY(Run(statement, values));
+    return {};
+  }
+
   // The first column of the query's one row; zero when there is none.
-  Result<int64_t> Number(std::string_view query, const SqlValues& values = {});
+  Result<int64_t> Number(std::string_view query, const SqlValues& values = {}) {
+    int64_t number = 0;
+    JB_TRY(ForEach(query, values, [&](const SqlRow& row) { number = row.Int(0); }));
+    return number;
+  }
 
   // What `read` makes of each row.
   template <class Read, class T = std::invoke_result_t<Read, const SqlRow&>>

@@ -1,9 +1,10 @@
 // One connection writes, under a mutex. Each query outside a transaction borrows a reading connection,
 // which in WAL mode runs beside the writer.
+#include <boost/algorithm/string/replace.hpp>
 #include <mutex>
 
 #include "backend/catalog/catalog.h"
-#include "backend/catalog/engine_parts.h"
+#include "backend/catalog/thread_connections.h"
 #include "base/sqlite/database.h"
 #include "base/text.h"
 
@@ -11,8 +12,9 @@ namespace jankbox::backend {
 namespace {
 
 std::string WithSqliteTypes(std::string script) {
-  script = WithEachReplaced(std::move(script), "{SERIAL_KEY}", "INTEGER PRIMARY KEY AUTOINCREMENT");
-  return WithEachReplaced(std::move(script), "{BYTES}", "BLOB");
+  boost::replace_all(script, "{SERIAL_KEY}", "INTEGER PRIMARY KEY AUTOINCREMENT");
+  boost::replace_all(script, "{BYTES}", "BLOB");
+  return script;
 }
 
 std::vector<sqlite::Value> Borrowed(const SqlValues& values) {
@@ -76,7 +78,7 @@ class SqliteCatalog : public Catalog {
   Status Transact(const std::function<Status()>& work) override {
     if (held_.OfThisThread() != nullptr) return work();
     return WithWriter([&](sqlite::Database& database) {
-      return database.Transact([&] { return held_.During(work, database); });
+      return database.Transact([&] { return held_.RunWith(work, database); });
     });
   }
 
@@ -84,7 +86,7 @@ class SqliteCatalog : public Catalog {
     if (held_.OfThisThread() != nullptr) return work();
     return WithReader([&](sqlite::Database& database) -> Status {
       JB_TRY(database.RunScript("BEGIN"));
-      Status done = held_.During(work, database);
+      Status done = held_.RunWith(work, database);
       // It fails only when an error has ended the transaction already.
       (void)database.RunScript("ROLLBACK");
       return done;
@@ -123,7 +125,7 @@ class SqliteCatalog : public Catalog {
   const std::string path_;
   std::mutex writer_mutex_;
   sqlite::Database writer_;
-  HeldConnections<sqlite::Database> held_;
+  ThreadConnections<sqlite::Database> held_;
   std::mutex mutex_;  // For the next.
   std::vector<sqlite::Database> idle_readers_;
 };

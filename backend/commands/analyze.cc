@@ -1,7 +1,11 @@
 #include "backend/commands/commands.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
 #include "backend/fleet/analysis_jobs.h"
+#include "backend/fleet/analyzer_process.h"
 #include "base/json/json.h"
+#include "report/html/page.h"
+#include "report/json.h"
+#include "report/perfetto/perfetto.h"
 
 namespace jankbox::backend {
 namespace {
@@ -13,11 +17,18 @@ Status RunReanalyze(const config::Invocation& call, const Installation& installa
     queued = JB_TRY(ReanalyzeAll(catalog, WallNow()));
     return RecordAction(catalog, CommandActor(), "analysis.restart", "", Format("{} bundles", queued));
   }));
-  if (call.Has("json")) return config::Print(JsonValue::Object({{"queued", queued}}).Line());
-  return config::Print(
+  return PrintResult(
+      call, JsonValue::Object({{"queued", queued}}),
       Format("Bundles queued for analysis: {}. `jankbox-server groups --wait` returns once a server has done "
              "them.\n",
              queued));
+}
+
+Status WriteViewOfStandardInput(std::string_view view) {
+  return RunOnStandardInput([view](const analysis::Trace& trace, const analysis::Verdict& verdict) {
+    if (view == "timeline") return report::HtmlPage(trace, verdict);
+    return view == "perfetto" ? report::PerfettoTrace(trace, verdict) : report::VerdictJson(verdict);
+  });
 }
 
 }  // namespace
@@ -35,6 +46,17 @@ config::Command AnalyzerCommand() {
           .takes_settings = false,
           .hidden = true,
           .run = [](const config::Invocation&) { return AnalyzeStandardInput(); }};
+}
+
+config::Command ViewCommand() {
+  return {.name = kViewCommand,
+          .operands = "verdict|timeline|perfetto",
+          .summary = "Write that view of the bundle on stdin, for serve.",
+          .least_operands = 1,
+          .most_operands = 1,
+          .takes_settings = false,
+          .hidden = true,
+          .run = [](const config::Invocation& call) { return WriteViewOfStandardInput(call.operands[0]); }};
 }
 
 }  // namespace jankbox::backend

@@ -1,7 +1,7 @@
-#include "backend/api/administration.h"
+#include "analysis/fleet/request.h"
+#include "backend/api/json.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/output.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
 #include "base/text.h"
 
 namespace jankbox::backend {
@@ -13,7 +13,8 @@ Status RunAudit(const config::Invocation& call, const Installation& installation
   if (limit <= 0) return FailUsage("--limit takes a number above zero, or all, not {}", Quoted(text));
   const std::vector<AuditEntry> entries = JB_TRY(ListActions(*installation.catalog, 0, limit));
   const auto cells = [](const AuditEntry& entry) -> std::vector<std::string> {
-    return {UtcTime(entry.actor.now), entry.actor.name, entry.action, entry.subject, entry.detail};
+    return {fleet::FormatMoment(entry.actor.now), entry.actor.name, entry.action, entry.subject,
+            entry.detail};
   };
   return PrintResult(
       call, JsonValue::Object({{"entries", JsonArrayOf(entries, AuditJson)}}),

@@ -3,10 +3,9 @@
 
 #include "backend/catalog/catalog_copy.h"
 #include "backend/catalog/tables/retention.h"
-#include "backend/commands/backup_folder.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/output.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
+#include "backend/installation/backup_folder.h"
 #include "base/crypto/digest.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -28,7 +27,7 @@ class Backup {
 
   Status Run() {
     for (int round = 0; round < kBackupRounds; ++round) {
-      const std::vector<NamedObject> objects = JB_TRY(CopyCatalog());
+      const std::vector<ObjectRef> objects = JB_TRY(CopyCatalog());
       if (JB_TRY(CopyObjects(objects))) return Finish(objects);
     }
     return Fail("bundles were removed faster than they could be copied; empty {} and try again", to_.path);
@@ -40,7 +39,7 @@ class Backup {
 
  private:
   // Devices start unfinished uploads again, so those are left out.
-  Result<std::vector<NamedObject>> CopyCatalog() {
+  Result<std::vector<ObjectRef>> CopyCatalog() {
     JB_TRY(WriteFileDurably(to_.CatalogFile(), ""));
     const bool embedded = from_.backends.catalog.empty();
     if (embedded) {
@@ -51,21 +50,21 @@ class Backup {
     if (!embedded) JB_TRY(CopyCatalogToSqlite(*from_.catalog, *copy));
     JB_TRY(copy->Change("DELETE FROM uploads"));
     bundles_ = JB_TRY(StoredVolume(*copy));
-    return NamedObjects(*copy);
+    return ReferencedObjects(*copy);
   }
 
   // False if the copy of the catalog names an object that has since been removed.
-  Result<bool> CopyObjects(const std::vector<NamedObject>& objects) {
+  Result<bool> CopyObjects(const std::vector<ObjectRef>& objects) {
     bool current = true;
     lost_.clear();
-    for (const NamedObject& object : objects) {
+    for (const ObjectRef& object : objects) {
       if (copied_.contains(object.key)) continue;
       const Status done = CopyObject(*from_.store, store_, object);
       if (done) {
         copied_.insert(object.key);
-      } else if (!IsLoss(done.error())) {
+      } else if (!IsMissingOrDamaged(done.error())) {
         return done.error();
-      } else if (JB_TRY(IsNamed(*from_.catalog, object.key))) {
+      } else if (JB_TRY(IsReferenced(*from_.catalog, object.key))) {
         lost_.emplace(object.key, done.error().message);
       } else {
         current = false;
@@ -74,8 +73,8 @@ class Backup {
     return current;
   }
 
-  Status Finish(const std::vector<NamedObject>& objects) {
-    std::vector<NamedObject> files = {{"catalog.db", JB_TRY(HashOfFile(to_.CatalogFile()))}};
+  Status Finish(const std::vector<ObjectRef>& objects) {
+    std::vector<ObjectRef> files = {{"catalog.db", JB_TRY(HashOfFile(to_.CatalogFile()))}};
     for (const DataFolder::File& file : DataFolder::kFiles) {
       const auto content = ReadFile(from_.folder.path + "/" + file.name);
       if (!content && content.error().system_code == ENOENT && !file.needed) continue;
@@ -83,7 +82,7 @@ class Backup {
       JB_TRY(WriteFileDurably(to_.path + "/" + file.name, *content, file.mode));
       files.push_back({file.name, Hex(Sha256::Of(*content))});
     }
-    for (const NamedObject& object : objects) {
+    for (const ObjectRef& object : objects) {
       if (copied_.erase(object.key) > 0)
         files.push_back({std::string(kBackupStorePrefix) + object.key, object.sha256});
     }

@@ -1,8 +1,8 @@
-#include "backend/api/administration.h"
+#include "analysis/fleet/request.h"
+#include "backend/api/json.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/device_conf.h"
-#include "backend/commands/output.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
+#include "backend/installation/device_conf.h"
 #include "backend/pki/certificate_checks.h"
 #include "backend/pki/certificates.h"
 #include "base/files.h"
@@ -22,7 +22,7 @@ Result<std::string> ReadPemFile(const std::string& path, Check check) {
 
 Status RunCertificateShow(const config::Invocation& call, const Installation& installation) {
   const DataFolder& folder = installation.folder;
-  const CertificateFacts facts =
+  const CertificateInfo facts =
       JB_TRY(DescribeCertificate(JB_TRY(ReadPemFile(folder.Certificate(), DescribeCertificate))));
   const DeviceConf conf = JB_TRY(DeviceConfFor(folder, installation.address, /*with_pins=*/true));
   const bool has_spare = conf.pins.size() > 1;
@@ -35,8 +35,8 @@ Status RunCertificateShow(const config::Invocation& call, const Installation& in
                          {"pin", conf.pins[0]},
                          {"spare_pin", has_spare ? JsonValue(conf.pins[1]) : JsonValue::Null()}}),
       Format("Server:     {}\nIssuer:     {}\nValid:      {} to {}{}\nPin:        {}\nSpare pin:  {}\n",
-             conf.url, Printable(facts.issuer), UtcTime(facts.begins), UtcTime(facts.ends),
-             facts.ends <= WallNow() ? " (expired)" : "", conf.pins[0],
+             conf.url, Printable(facts.issuer), fleet::FormatMoment(facts.begins),
+             fleet::FormatMoment(facts.ends), facts.ends <= WallNow() ? " (expired)" : "", conf.pins[0],
              has_spare ? conf.pins[1] : "unknown, since " + folder.SpareKey() + " is not here"));
 }
 

@@ -1,8 +1,9 @@
-#include "backend/api/administration.h"
+#include "analysis/fleet/request.h"
+#include "backend/api/json.h"
+#include "backend/catalog/administration.h"
 #include "backend/catalog/tables/health.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/output.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
 #include "backend/retention/removal.h"
 #include "base/text.h"
 
@@ -13,7 +14,7 @@ Result<std::vector<std::string>> DeviceCells(Catalog& catalog, const Device& dev
   const std::optional<DeviceHealth> last = JB_TRY(FindHealth(catalog, device.id));
   return std::vector<std::string>{device.id,
                                   device.revoked ? "revoked" : "active",
-                                  last ? UtcTime(last->checked_in) : "never",
+                                  last ? fleet::FormatMoment(last->checked_in) : "never",
                                   last ? last->health.model : "",
                                   last ? last->health.build : "",
                                   last ? std::to_string(last->health.settings_version) : "",

@@ -1,5 +1,6 @@
+#include "backend/api/json.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
 #include "backend/replay/registration.h"
 #include "base/json/json.h"
 #include "base/text.h"
@@ -16,16 +17,13 @@ std::string RegisteredFilesText(const std::vector<RegisteredFile>& files) {
 }
 
 JsonValue RegisteredFilesJson(const std::vector<RegisteredFile>& files) {
-  std::vector<JsonValue> items;
-  items.reserve(files.size());
-  for (const RegisteredFile& file : files) {
-    items.push_back(JsonValue::Object({{"build_id", file.build_id},
-                                       {"role", file.role},
-                                       {"name", file.name},
-                                       {"size_bytes", file.size},
-                                       {"sha256", file.sha256}}));
-  }
-  return JsonValue::Array(items);
+  return JsonArrayOf(files, [](const RegisteredFile& file) {
+    return JsonValue::Object({{"build_id", file.build_id},
+                              {"role", file.role},
+                              {"name", file.name},
+                              {"size_bytes", file.size},
+                              {"sha256", file.sha256}});
+  });
 }
 
 Status RunExeAdd(const config::Invocation& call, const Installation& installation) {
@@ -39,28 +37,25 @@ Status RunExeAdd(const config::Invocation& call, const Installation& installatio
   const Registered done = JB_TRY(
       RegisterBuild(*installation.catalog, *installation.store,
                     {call.operands[0], call.Has("check"), values("exe"), values("library")}, CommandActor()));
-  if (call.Has("json")) {
-    return config::Print(JsonValue::Object({{"build_id", done.files[0].build_id},
-                                            {"files", RegisteredFilesJson(done.files)},
-                                            {"bundles_enqueued", done.bundles_enqueued}})
-                             .Line());
-  }
-  return config::Print(RegisteredFilesText(done.files) +
-                       Format("Stored bundles that will be replayed: {}\n", done.bundles_enqueued));
+  return PrintResult(call,
+                     JsonValue::Object({{"build_id", done.files[0].build_id},
+                                        {"files", RegisteredFilesJson(done.files)},
+                                        {"bundles_enqueued", done.bundles_enqueued}}),
+                     RegisteredFilesText(done.files) +
+                         Format("Stored bundles that will be replayed: {}\n", done.bundles_enqueued));
 }
 
 Status RunExeList(const config::Invocation& call, const Installation& installation) {
   const std::vector<RegisteredFile> files = JB_TRY(ListRegisteredFiles(*installation.catalog));
-  if (call.Has("json"))
-    return config::Print(JsonValue::Object({{"files", RegisteredFilesJson(files)}}).Line());
-  return config::Print(files.empty() ? "No build is registered.\n" : RegisteredFilesText(files));
+  return PrintResult(call, JsonValue::Object({{"files", RegisteredFilesJson(files)}}),
+                     files.empty() ? "No build is registered.\n" : RegisteredFilesText(files));
 }
 
 Status RunExeRemove(const config::Invocation& call, const Installation& installation) {
   const std::string build_id = ValidUtf8(Lowercase(call.operands[0]));
-  JB_TRY(WithdrawBuild(*installation.catalog, *installation.store, build_id, CommandActor()));
-  return config::Print(call.Has("json") ? JsonValue::Object({{"build_id", build_id}}).Line()
-                                        : Format("Build {} is no longer replayed.\n", build_id));
+  JB_TRY(UnregisterBuild(*installation.catalog, *installation.store, build_id, CommandActor()));
+  return PrintResult(call, JsonValue::Object({{"build_id", build_id}}),
+                     Format("Build {} is no longer replayed.\n", build_id));
 }
 
 }  // namespace

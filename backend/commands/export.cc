@@ -1,7 +1,7 @@
 #include "backend/catalog/tables/bundles.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/server_command.h"
-#include "backend/objects/objects.h"
+#include "backend/commands/common.h"
+#include "backend/objects/references.h"
 #include "base/files.h"
 #include "base/json/json.h"
 #include "base/log.h"
@@ -35,9 +35,9 @@ Status ExportBundles(
       if (Status copied = CopyBundle(store, bundle, file)) {
         JB_TRY(file.Commit(path));
         JB_TRY(done(bundle, path));
-      } else if (!IsLoss(copied.error())) {
+      } else if (!IsMissingOrDamaged(copied.error())) {
         return copied;
-      } else if (JB_TRY(IsNamed(catalog, bundle.key))) {  // Or else retention has just removed it.
+      } else if (JB_TRY(IsReferenced(catalog, bundle.key))) {  // Or else retention has just removed it.
         JB_TRY(done(bundle, copied.error()));
       }
     }

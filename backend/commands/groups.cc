@@ -1,7 +1,7 @@
 #include <thread>
 
 #include "backend/commands/commands.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
 #include "backend/fleet/queries.h"
 #include "base/log.h"
 #include "report/fleet/json.h"
@@ -12,15 +12,16 @@ namespace jankbox::backend {
 namespace {
 
 Result<fleet::AnalysisProgress> AwaitAnalysis(FleetQueries& queries) {
-  constexpr Nanos kPatience = 2 * kMinute;
+  constexpr Nanos kStallTimeout = 2 * kMinute;
   uint64_t left = 0;
   for (Nanos moved = MonoNow();; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
     const fleet::AnalysisProgress progress = JB_TRY(queries.Progress());
     const uint64_t before = std::exchange(left, progress.waiting + progress.reanalyzing);
     if (left == 0) return progress;
     if (left != before) moved = MonoNow();
-    if (MonoNow() - moved > kPatience)
-      return Fail("no bundle was analyzed in {}; start `jankbox-server serve`", FormatDuration(kPatience));
+    if (MonoNow() - moved > kStallTimeout)
+      return Fail("no bundle was analyzed in {}; start `jankbox-server serve`",
+                  FormatDuration(kStallTimeout));
   }
 }
 

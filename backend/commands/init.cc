@@ -1,8 +1,8 @@
-#include "backend/api/administration.h"
-#include "backend/commands/backends.h"
+#include "backend/catalog/administration.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/device_conf.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
+#include "backend/installation/backends.h"
+#include "backend/installation/device_conf.h"
 #include "backend/pki/certificates.h"
 #include "base/files.h"
 
@@ -35,14 +35,11 @@ Status CreateInstallation(const DataFolder& folder, const Address& address, cons
 Status RunInit(const config::Invocation& call) {
   const DataFolder folder = DataFolderOf(call);
   const Address address = JB_TRY(ParseServerUrl(call.Get("url").value_or("")));
-  JB_TRY(CreateInstallation(folder, address, JB_TRY(BackendsNamedBy(call))));
-  if (call.Has("json")) {
-    return config::Print(
-        JsonValue::Object(
-            {{"url", address.Url()}, {"device_conf", folder.DeviceSettings()}, {"ca", folder.Ca()}})
-            .Line());
-  }
-  return config::Print(
+  JB_TRY(CreateInstallation(folder, address, JB_TRY(BackendsFromOptions(call))));
+  return PrintResult(
+      call,
+      JsonValue::Object(
+          {{"url", address.Url()}, {"device_conf", folder.DeviceSettings()}, {"ca", folder.Ca()}}),
       Format("Made a server for {0} in {1}.\n"
              "Start it:             jankbox-server serve --data {1}{2}\n"
              "Copy to each device:  {3}  (it holds a secret)\n"

@@ -2,7 +2,7 @@
 
 #include "backend/catalog/tables/bundles.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
 #include "base/json/json.h"
 #include "base/text.h"
 
@@ -41,9 +41,9 @@ Status RunJobsList(const config::Invocation& call, const Installation& installat
                                         {"set_aside", job.set_aside},
                                         {"problem", job.problem}}));
   }
-  if (!call.Has("json")) return config::Print(text.empty() ? "No job waits.\n" : text);
-  return config::Print(
-      JsonValue::Object({{"kinds", JsonValue::Array(kinds)}, {"failed", JsonValue::Array(failed)}}).Line());
+  return PrintResult(
+      call, JsonValue::Object({{"kinds", JsonValue::Array(kinds)}, {"failed", JsonValue::Array(failed)}}),
+      text.empty() ? "No job waits.\n" : text);
 }
 
 Status RunJobsRetry(const config::Invocation& call, const Installation& installation) {
@@ -58,8 +58,8 @@ Status RunJobsRetry(const config::Invocation& call, const Installation& installa
     if (count == 0 && id) return Fail("no job {} is set aside; see jobs list", *id);
     return count == 0 ? Status() : RecordAction(catalog, CommandActor(), "jobs.retry", chosen);
   }));
-  return config::Print(call.Has("json") ? JsonValue::Object({{"retried", count}}).Line()
-                                        : Format("Jobs that will run again: {}\n", count));
+  return PrintResult(call, JsonValue::Object({{"retried", count}}),
+                     Format("Jobs that will run again: {}\n", count));
 }
 
 }  // namespace

@@ -1,11 +1,10 @@
 #include "backend/catalog/catalog_copy.h"
 #include "backend/catalog/postgres/postgres_catalog.h"
-#include "backend/commands/backends.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/output.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
+#include "backend/installation/backends.h"
 #include "backend/objects/s3/s3_store.h"
-#include "backend/objects/store_move.h"
+#include "backend/objects/store_copier.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -51,16 +50,16 @@ class Migration {
 
   Status Run() {
     JB_TRY(OpenTargets());
-    if (move_) {
-      JB_TRY(move_->Resume(source_.folder.MigrationJournal(), destination_.store));
+    if (copier_) {
+      JB_TRY(copier_->Resume(source_.folder.MigrationJournal(), destination_.store));
       // The long part, beside any server. What it cannot copy is tried again below.
-      JB_TRY(move_->Copy(JB_TRY(NamedObjects(*source_.catalog))));
+      JB_TRY(copier_->Copy(JB_TRY(ReferencedObjects(*source_.catalog))));
     }
-    if (!JB_TRY(ShutOthersOut(source_))) {
+    if (!JB_TRY(TryLockExclusively(source_))) {
       return Fail("{}a server or a command is using {}; stop it, and run this again to finish the move",
-                  move_ ? Format("objects copied: {}, but ", move_->copied()) : "", source_.folder.path);
+                  copier_ ? Format("objects copied: {}, but ", copier_->copied()) : "", source_.folder.path);
     }
-    if (move_) JB_TRY(CopyLastObjects());
+    if (copier_) JB_TRY(CopyLastObjects());
     if (catalog_) rows_ = JB_TRY(CopyCatalogFromSqlite(*source_.catalog, *catalog_));
     return SwitchOver();
   }
@@ -68,9 +67,9 @@ class Migration {
   Status Report(const config::Invocation& call) const {
     std::vector<std::string> unused;
     if (catalog_) unused.push_back(source_.folder.CatalogFile() + "*");
-    if (move_) unused.push_back(source_.folder.StoreRoot());
+    if (copier_) unused.push_back(source_.folder.StoreRoot());
     return PrintResult(
-        call, Counts(true, rows_, objects_, move_ ? move_->copied() : 0, lost_),
+        call, Counts(true, rows_, objects_, copier_ ? copier_->copied() : 0, lost_),
         Format("Moved the server. Catalog rows: {}; objects, each read back and checked: {}.\n"
                "Start it as before:  jankbox-server serve --data {}{}\n"
                "Once it works, remove {}. Retention and deletion no longer reach what is there.\n",
@@ -92,14 +91,14 @@ class Migration {
     if (!destination_.store.empty()) {
       store_ = JB_TRY(OpenS3Store(destination_.store, owner));
       JB_TRY(CheckNeverUsed(*store_));
-      move_ = std::make_unique<StoreMove>(*source_.store, *store_);
+      copier_ = std::make_unique<StoreCopier>(*source_.store, *store_);
     }
     return {};
   }
 
   Status CopyLastObjects() {
-    const std::vector<NamedObject> objects = JB_TRY(ObjectsWithChunks(*source_.catalog, *source_.store));
-    const auto lost = JB_TRY(move_->Copy(objects));
+    const std::vector<ObjectRef> objects = JB_TRY(ObjectsWithChunks(*source_.catalog, *source_.store));
+    const auto lost = JB_TRY(copier_->Copy(objects));
     for (const auto& [key, reason] : lost) Log("cannot copy {}: {}", key, reason);
     if (!lost.empty() && !allow_loss_) {
       return Fail(
@@ -108,7 +107,7 @@ class Migration {
     }
     lost_ = lost.size();
     objects_ = objects.size() - lost_;
-    return move_->RemoveAllBut(objects);
+    return copier_->RemoveAllBut(objects);
   }
 
   Status SwitchOver() {
@@ -127,7 +126,7 @@ class Migration {
   const bool allow_loss_;
   std::unique_ptr<Catalog> catalog_;
   std::unique_ptr<Store> store_;
-  std::unique_ptr<StoreMove> move_;
+  std::unique_ptr<StoreCopier> copier_;
   int64_t rows_ = 0;
   size_t objects_ = 0;
   size_t lost_ = 0;
@@ -135,7 +134,7 @@ class Migration {
 
 Status RunMigrate(const config::Invocation& call) {
   const DataFolder folder = DataFolderOf(call);
-  const Backends named = JB_TRY(BackendsNamedBy(call));
+  const Backends named = JB_TRY(BackendsFromOptions(call));
   if (named.catalog.empty() && named.store.empty())
     return FailUsage("say where to: give --catalog postgresql://..., --store s3://..., or both");
   Installation source = JB_TRY(OpenInstallation(folder));

@@ -2,11 +2,10 @@
 
 #include "backend/catalog/catalog_copy.h"
 #include "backend/catalog/tables/retention.h"
-#include "backend/commands/backends.h"
-#include "backend/commands/backup_folder.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/output.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
+#include "backend/installation/backends.h"
+#include "backend/installation/backup_folder.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -15,30 +14,29 @@ namespace {
 
 // `draft` is a DraftFile or a Store::Draft.
 template <class Draft>
-Status RestoreFile(const std::string& backup, const NamedObject& file, Draft& draft,
-                   const std::string& name) {
+Status RestoreFile(const std::string& backup, const ObjectRef& file, Draft& draft, const std::string& name) {
   JB_TRY(bundle::ConsumeFile(backup + "/" + file.key, [&](const bundle::ByteSource& source) {
     return CopyChecked(source, file.sha256, [&](std::string_view piece) { return draft.Append(piece); });
   }));
   return draft.Commit(name);
 }
 
-const NamedObject* FindListed(const std::vector<NamedObject>& files, std::string_view name) {
+const ObjectRef* FindListed(const std::vector<ObjectRef>& files, std::string_view name) {
   const auto found =
-      std::find_if(files.begin(), files.end(), [&](const NamedObject& file) { return file.key == name; });
+      std::find_if(files.begin(), files.end(), [&](const ObjectRef& file) { return file.key == name; });
   return found == files.end() ? nullptr : &*found;
 }
 
 // Opening a catalog may write to it, which the backup's own must never suffer. So it is read from a copy.
-Status MoveCatalogOut(const DataFolder& folder, const Backends& backends) {
+Status MoveCatalogToPostgres(const DataFolder& folder, const Backends& backends) {
   const auto target = JB_TRY(OpenCatalog(folder, backends.catalog, {backends.installation}));
   JB_TRY(CopyCatalogFromSqlite(*JB_TRY(OpenSqliteCatalog(folder.CatalogFile())), *target));
   if (unlink(folder.CatalogFile().c_str()) != 0) return FailErrno("cannot remove {}", folder.CatalogFile());
   return {};
 }
 
-Status RestoreFiles(const std::string& backup, const std::vector<NamedObject>& files,
-                    const DataFolder& folder, const Backends& named) {
+Status RestoreFiles(const std::string& backup, const std::vector<ObjectRef>& files, const DataFolder& folder,
+                    const Backends& named) {
   constexpr DataFolder::File kCatalog = {"catalog.db", 0600, true};
   std::vector<DataFolder::File> own_files = {kCatalog};
   own_files.insert(own_files.end(), std::begin(DataFolder::kFiles), std::end(DataFolder::kFiles));
@@ -48,20 +46,20 @@ Status RestoreFiles(const std::string& backup, const std::vector<NamedObject>& f
     }
   }
   const auto restore_own = [&](const DataFolder::File& own) -> Status {
-    const NamedObject* file = FindListed(files, own.name);
+    const ObjectRef* file = FindListed(files, own.name);
     if (file == nullptr) return {};
     DraftFile draft = JB_TRY(DraftFile::In(folder.path, own.mode));
     return RestoreFile(backup, *file, draft, folder.path + "/" + own.name);
   };
   const Backends backends = JB_TRY(ClaimBackends(folder, named));
   const std::unique_ptr<Store> store = JB_TRY(OpenStore(folder, backends.store, {backends.installation}));
-  for (const NamedObject& file : files) {
+  for (const ObjectRef& file : files) {
     if (!file.key.starts_with(kBackupStorePrefix)) continue;
     const std::unique_ptr<Store::Draft> draft = JB_TRY(store->NewDraft());
     JB_TRY(RestoreFile(backup, file, *draft, file.key.substr(kBackupStorePrefix.size())));
   }
   JB_TRY(restore_own(kCatalog));
-  if (!backends.catalog.empty()) JB_TRY(MoveCatalogOut(folder, backends));
+  if (!backends.catalog.empty()) JB_TRY(MoveCatalogToPostgres(folder, backends));
   JB_TRY(WriteBackends(folder, backends));
   for (const DataFolder::File& own : DataFolder::kFiles) JB_TRY(restore_own(own));
   return {};
@@ -70,9 +68,9 @@ Status RestoreFiles(const std::string& backup, const std::vector<NamedObject>& f
 Status RunRestore(const config::Invocation& call) {
   const std::string& backup = call.operands[0];
   const DataFolder folder = DataFolderOf(call);
-  const Backends named = JB_TRY(BackendsNamedBy(call));
+  const Backends named = JB_TRY(BackendsFromOptions(call));
   JB_TRY(CheckUnused(folder));
-  const std::vector<NamedObject> files = JB_TRY(VerifyBackup(backup));
+  const std::vector<ObjectRef> files = JB_TRY(VerifyBackup(backup));
   JB_TRY(MakeFolders(folder.path));
   const Fd lock = JB_TRY(LockAsOwner(folder));
   JB_TRY(CheckUnused(folder));

@@ -1,7 +1,5 @@
-#include "backend/api/administration.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/output.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
 #include "backend/retention/removal.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -73,7 +71,7 @@ Status ReadAge(const config::Invocation& call, const std::string& flag, std::opt
 }
 
 // A running server acts on a slip of the hand within minutes, and nothing undoes that.
-Status CheckNothingGoes(Catalog& catalog, const RetentionPolicy& before, const RetentionPolicy& after) {
+Status CheckNothingIsRemoved(Catalog& catalog, const RetentionPolicy& before, const RetentionPolicy& after) {
   const auto is_tighter = [&](std::optional<int64_t> RetentionPolicy::*limit) {
     return (after.*limit).value_or(INT64_MAX) < (before.*limit).value_or(INT64_MAX);
   };
@@ -111,7 +109,7 @@ Status RunRetentionSet(const config::Invocation& call, const Installation& insta
     JB_TRY(ReadAge(call, "max-age", policy.max_age));
     JB_TRY(ReadLimit(call, "max-size", ParseSize, "500GiB", policy.max_size));
     JB_TRY(ReadAge(call, "payload-age", policy.payload_age));
-    if (!call.Has("force")) JB_TRY(CheckNothingGoes(catalog, before, policy));
+    if (!call.Has("force")) JB_TRY(CheckNothingIsRemoved(catalog, before, policy));
     JB_TRY(WriteRetentionPolicy(catalog, policy));
     return RecordAction(catalog, CommandActor(), "retention.set", "", PolicyText(policy));
   }));

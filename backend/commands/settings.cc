@@ -1,10 +1,11 @@
 #include "backend/catalog/tables/settings.h"
 
-#include "backend/api/administration.h"
+#include "analysis/fleet/request.h"
+#include "backend/api/json.h"
+#include "backend/catalog/administration.h"
 #include "backend/catalog/tables/health.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/output.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
 #include "base/text.h"
 
 namespace jankbox::backend {
@@ -77,7 +78,8 @@ Result<std::string> DescribeProgress(Catalog& catalog, const SettingsScope& scop
   json.emplace_back("health", device ? DeviceHealthAsJson(*device) : JsonValue::Null());
   if (!device) return std::string("The device has never checked in.");
   const protocol::Health& health = device->health;
-  return Format("At {} the device had applied {}{}.", UtcTime(device->checked_in), health.settings_version,
+  return Format("At {} the device had applied {}{}.", fleet::FormatMoment(device->checked_in),
+                health.settings_version,
                 health.refusal.empty()
                     ? ""
                     : Format(", and refused {}: {}", health.refused_version, Printable(health.refusal)));
@@ -118,8 +120,8 @@ Status RunSettingsHistory(const config::Invocation& call, const Installation& in
                               {"change", entry.change}});
   };
   const auto cells = [](const SettingsVersion& entry) -> std::vector<std::string> {
-    return {std::to_string(entry.version), UtcTime(entry.actor.now), entry.actor.name, entry.scope,
-            entry.change};
+    return {std::to_string(entry.version), fleet::FormatMoment(entry.actor.now), entry.actor.name,
+            entry.scope, entry.change};
   };
   return PrintResult(
       call, JsonValue::Object({{"versions", JsonArrayOf(versions, as_json)}}),

@@ -1,8 +1,9 @@
-#include "backend/api/administration.h"
+#include "analysis/fleet/request.h"
+#include "backend/api/json.h"
+#include "backend/catalog/administration.h"
 #include "backend/commands/commands.h"
-#include "backend/commands/device_conf.h"
-#include "backend/commands/output.h"
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
+#include "backend/installation/device_conf.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -30,7 +31,7 @@ Status PrintTokens(const config::Invocation& call, const std::vector<Token>& tok
   const auto json = [](const Token& token) { return JsonValue::Object(TokenMembers(token)); };
   const auto cells = [](const Token& token) -> std::vector<std::string> {
     return {token.id,          RoleName(token.role),
-            TokenState(token), token.expires ? UtcTime(*token.expires) : "never",
+            TokenState(token), token.expires ? fleet::FormatMoment(*token.expires) : "never",
             token.name,        Join(token.labels, " ")};
   };
   return PrintResult(call, JsonValue::Object({{"tokens", JsonArrayOf(tokens, json)}}),
@@ -49,7 +50,7 @@ Result<std::optional<Nanos>> ParseExpiry(const config::Invocation& call, const s
   return WallNow() + *duration;
 }
 
-Result<Token> WantedToken(const config::Invocation& call) {
+Result<Token> TokenFromOptions(const config::Invocation& call) {
   const std::string word = Lowercase(call.operands[0]);
   const Role role = RoleNamed(word == "enroll" ? "enrol" : word).value_or(Role::kAnyone);
   if (role == Role::kAnyone || role == Role::kDevice) {
@@ -69,7 +70,7 @@ Result<Token> WantedToken(const config::Invocation& call) {
 }
 
 Status RunTokensCreate(const config::Invocation& call, const Installation& installation) {
-  Token token = JB_TRY(WantedToken(call));
+  Token token = JB_TRY(TokenFromOptions(call));
   const std::optional<std::string> path = call.Get("device-conf");
   // What is likely to fail comes first, so that no token is made that nobody has.
   std::optional<DraftFile> file;
@@ -113,7 +114,7 @@ Status RunTokensExpire(const config::Invocation& call, const Installation& insta
 Status RunTokensRevoke(const config::Invocation& call, const Installation& installation) {
   Catalog& catalog = *installation.catalog;
   const int64_t devices =
-      JB_TRY(WithdrawToken(catalog, CommandActor(), call.operands[0], call.Has("devices")));
+      JB_TRY(RevokeTokenAndDevices(catalog, CommandActor(), call.operands[0], call.Has("devices")));
   if (call.Has("devices")) Log("devices revoked with it: {}", devices);
   const Token token = JB_TRY(RequireToken(catalog, call.operands[0]));
   return PrintTokens(call, {token});

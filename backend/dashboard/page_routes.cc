@@ -1,5 +1,5 @@
-#include "backend/api/answers.h"
-#include "backend/api/routes.h"
+#include "backend/dashboard/page_routes.h"
+
 #include "backend/dashboard/web_files.h"
 
 namespace jankbox::backend {
@@ -31,7 +31,7 @@ Result<Answer> GetPage(const Call&) {
 
 Result<Answer> GetStatic(const Call& call) {
   const WebFile* file = FindWebFile(call.path.at("file"));
-  if (file == nullptr || StaticType(file->name).empty()) return Refusal(404, "no such file");
+  if (file == nullptr || StaticType(file->name).empty()) return ErrorResponse(404, "no such file");
   const std::string tag = Format("\"{}\"", file->sha256);
   Response response = Document(StaticType(file->name), "");
   response.headers["ETag"] = tag;

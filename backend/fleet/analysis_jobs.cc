@@ -16,7 +16,7 @@ Status AnalyzeStored(Catalog& catalog, Store& store, const AnalysisOptions& opti
   return running.Finish([&]() -> Status {
     JB_TRY(
         SaveAnalysis(catalog, {bundle->sequence, analysis::kAnalyzerVersion, wire::Encode(*outcome.digest)}));
-    return NoteGroups(catalog, *bundle, *outcome.digest, options.announce);
+    return RecordGroups(catalog, *bundle, *outcome.digest, options.announce);
   });
 }
 
@@ -56,7 +56,7 @@ Result<int64_t> ReanalyzeOutdated(Catalog& catalog, int analyzer_version, Nanos 
   int64_t queued = 0;
   JB_TRY(catalog.Transact([&]() -> Status {
     queued = JB_TRY(QueueAnalyzed(catalog, analyzer_version, now));
-    if (JB_TRY(IsFirstTime(catalog, Format("analyzer:{}", analyzer_version))))
+    if (JB_TRY(RecordFirstTime(catalog, Format("analyzer:{}", analyzer_version))))
       queued += JB_TRY(RetrySetAside(catalog, now));
     return {};
   }));

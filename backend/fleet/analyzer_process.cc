@@ -44,7 +44,7 @@ void LimitAnalyzer(pid_t pid, const Analyzer& analyzer) {
 // Sends the bundle, and waits until the process has closed its end by exiting. False if time ran out.
 Result<bool> FeedAnalyzer(int socket, const bundle::ByteSource& bundle, Nanos deadline,
                           const std::function<bool()>& keep_going) {
-  constexpr int kGlanceMilliseconds = 100;
+  constexpr int kPollMilliseconds = 100;
   std::string_view piece;
   for (bool sending = true; MonoNow() < deadline;) {
     if (!keep_going()) return Fail("the analysis was interrupted");
@@ -54,7 +54,7 @@ Result<bool> FeedAnalyzer(int socket, const bundle::ByteSource& bundle, Nanos de
       if (!sending) shutdown(socket, SHUT_WR);
     }
     pollfd watch = {socket, static_cast<short>(sending ? POLLOUT : 0), 0};
-    if (poll(&watch, 1, kGlanceMilliseconds) <= 0) continue;
+    if (poll(&watch, 1, kPollMilliseconds) <= 0) continue;
     if ((watch.revents & (POLLHUP | POLLERR)) != 0) return true;
     const ssize_t sent = send(socket, piece.data(), piece.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent > 0) piece.remove_prefix(sent);
@@ -115,7 +115,7 @@ Result<AnalyzerOutcome> RunAnalyzer(const Analyzer& analyzer, const bundle::Byte
   return outcome;
 }
 
-Status AnswerForStandardInput(
+Status RunOnStandardInput(
     const std::function<std::string(const analysis::Trace&, const analysis::Verdict&)>& answer) {
   std::string buffer(64 * kKiB, '\0');
   const auto input = [&]() -> Result<std::string_view> {
@@ -134,7 +134,7 @@ Status AnswerForStandardInput(
 }
 
 Status AnalyzeStandardInput() {
-  return AnswerForStandardInput([](const analysis::Trace& trace, const analysis::Verdict& verdict) {
+  return RunOnStandardInput([](const analysis::Trace& trace, const analysis::Verdict& verdict) {
     return wire::Encode(fleet::DigestOf(trace, verdict));
   });
 }

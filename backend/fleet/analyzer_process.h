@@ -14,6 +14,7 @@
 namespace jankbox::backend {
 
 inline constexpr const char* kAnalyzerCommand = "analyze-stdin";
+inline constexpr const char* kViewCommand = "view-stdin";
 
 struct Analyzer {
   std::vector<std::string> command = {"/proc/self/exe", kAnalyzerCommand};
@@ -40,7 +41,7 @@ Result<AnalyzerOutput> RunOnBundle(const Analyzer& analyzer, const bundle::ByteS
                                    const std::function<bool()>& keep_going);
 
 // The process's side.
-Status AnswerForStandardInput(
+Status RunOnStandardInput(
     const std::function<std::string(const analysis::Trace&, const analysis::Verdict&)>& answer);
 Status AnalyzeStandardInput();
 

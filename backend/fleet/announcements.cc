@@ -41,17 +41,19 @@ Status AnnounceRegression(Catalog& catalog, const fleet::CompareRequest& rollout
       std::vector{rollout.filter.model, rollout.baseline, rollout.candidate, worse.key, worse.name.app});
   const std::string id = "regression:" + Hex(Sha256::Of(subject).substr(0, 8));
   return catalog.Transact([&]() -> Status {
-    return JB_TRY(IsFirstTime(catalog, id)) ? QueueWebhook(catalog, fleet::RegressionJson(id, rollout, worse))
-                                            : Status();
+    return JB_TRY(RecordFirstTime(catalog, id))
+               ? QueueWebhook(catalog, fleet::RegressionJson(id, rollout, worse))
+               : Status();
   });
 }
 
 }  // namespace
 
-Status NoteGroups(Catalog& catalog, const StoredBundle& bundle, const fleet::Digest& digest, bool announce) {
+Status RecordGroups(Catalog& catalog, const StoredBundle& bundle, const fleet::Digest& digest,
+                    bool announce) {
   for (const fleet::GroupDigest& group : digest.groups) {
     const std::string id = "group:" + group.key;
-    if (JB_TRY(IsFirstTime(catalog, id)) && announce)
+    if (JB_TRY(RecordFirstTime(catalog, id)) && announce)
       JB_TRY(QueueWebhook(catalog, fleet::NewGroupJson(id, group, digest, bundle.device)));
   }
   return {};

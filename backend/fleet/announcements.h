@@ -9,7 +9,7 @@ namespace jankbox::backend {
 inline constexpr const char* kWebhookJob = "webhook";
 
 // Groups are remembered even without `announce`, so that a webhook that is added later gets only news.
-Status NoteGroups(Catalog& catalog, const StoredBundle& bundle, const fleet::Digest& digest, bool announce);
+Status RecordGroups(Catalog& catalog, const StoredBundle& bundle, const fleet::Digest& digest, bool announce);
 
 // Compares each model's newest build with the one before it.
 Status AnnounceRegressions(Catalog& catalog, FleetQueries& queries);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/fleet/analysis_jobs.h"
-#include "backend/fleet/cohort_usage.h"
 #include "base/text.h"
 
 namespace jankbox::backend {
@@ -47,28 +46,21 @@ Result<std::string> StateCondition(const std::string& state) {
 }
 
 Result<fleet::Paged<int64_t>> StoredBundles(Catalog& catalog, const fleet::Filter& filter, fleet::Page page,
-                                            const BundleChoice& choice) {
-  std::vector<std::string> conditions;
-  SqlValues values;
-  const auto require = [&](bool wanted, const char* condition, SqlValue value) {
-    if (!wanted) return;
-    conditions.emplace_back(condition);
-    values.push_back(std::move(value));
-  };
-  require(!filter.build.empty(), "build = ?", filter.build);
-  require(!filter.model.empty(), "model = ?", filter.model);
-  require(!filter.device.empty(), "device = ?", filter.device);
-  require(filter.since > 0, "received_ns >= ?", filter.since);
-  require(filter.until < INT64_MAX, "received_ns < ?", filter.until);
-  require(!choice.id.empty(), "id = ?", Lowercase(ValidUtf8(choice.id)));
-  if (!choice.state.empty()) conditions.push_back(JB_TRY(StateCondition(choice.state)));
-  const std::string where = conditions.empty() ? "" : "WHERE " + Join(conditions, " AND ");
+                                            const BundleSelector& selector) {
+  SqlFilter sql;
+  sql.AddUnlessEmpty("build = ?", filter.build);
+  sql.AddUnlessEmpty("model = ?", filter.model);
+  sql.AddUnlessEmpty("device = ?", filter.device);
+  if (filter.since > 0) sql.Add("received_ns >= ?", filter.since);
+  if (filter.until < INT64_MAX) sql.Add("received_ns < ?", filter.until);
+  sql.AddUnlessEmpty("id = ?", Lowercase(ValidUtf8(selector.id)));
+  if (!selector.state.empty()) sql.Add(JB_TRY(StateCondition(selector.state)));
   fleet::Paged<int64_t> sequences{.page = page};
-  sequences.total = JB_TRY(catalog.Number("SELECT COUNT(*) FROM bundles " + where, values));
+  sequences.total = JB_TRY(catalog.Number("SELECT COUNT(*) FROM bundles " + sql.where, sql.values));
   sequences.items = JB_TRY(
       catalog.Select(Format("SELECT sequence FROM bundles {} ORDER BY sequence DESC LIMIT {} OFFSET {}",
-                            where, page.limit, page.offset),
-                     values, [](const SqlRow& row) { return row.Int(0); }));
+                            sql.where, page.limit, page.offset),
+                     sql.values, [](const SqlRow& row) { return row.Int(0); }));
   return sequences;
 }
 
@@ -92,8 +84,40 @@ Result<std::string> UnknownSubject(Catalog& catalog, FleetQueries& queries, cons
 
 }  // namespace
 
+// Both queries follow the index usage_periods_by_build: the grouping needs no sort, and CROSS JOIN keeps
+// SQLite from starting at the apps.
+Status AddUsage(Catalog& catalog, const fleet::Filter& filter, fleet::Cohort& cohort) {
+  SqlFilter sql;
+  sql.Add("p.day >= ?", filter.since / kDay);
+  sql.Add("p.day <= ?", (filter.until - 1) / kDay);
+  sql.AddUnlessEmpty("p.build = ?", filter.build);
+  sql.AddUnlessEmpty("p.model = ?", filter.model);
+  sql.AddUnlessEmpty("p.device = ?", filter.device);
+  const auto record_of = [&](const SqlRow& row) { return &cohort.records[row.Text(0)][row.Text(1)]; };
+  JB_TRY(catalog.ForEach(
+      "SELECT p.thresholds, p.device, SUM(p.recorded_ms), SUM(p.captures) FROM usage_periods AS p " +
+          sql.where + " GROUP BY p.build, p.thresholds, p.device",
+      sql.values, [&](const SqlRow& row) {
+        fleet::DeviceRecord& record = *record_of(row);
+        record.hours += static_cast<double>(row.Int(2)) * kMillisecond / kHour;
+        record.captures += row.Size(3);
+      }));
+  sql.Add("p.device = a.device AND p.period = a.period AND a.suppressed > 0");
+  return catalog.ForEach(
+      "SELECT p.thresholds, p.device, a.app, a.suppressed FROM usage_periods AS p CROSS JOIN usage_apps AS "
+      "a " +
+          sql.where,
+      sql.values, [&](const SqlRow& row) {
+        fleet::DeviceRecord& record = *record_of(row);
+        record.all_suppressed += row.Size(3);
+        // Nothing tells what caused a trigger that was suppressed.
+        if (filter.cause.empty() && filter.group.empty() && (filter.app.empty() || filter.app == row.Text(2)))
+          record.suppressed[row.Text(2)] += row.Size(3);
+      });
+}
+
 Result<fleet::FleetOverview> FleetQueries::Overview(const fleet::Filter& filter) {
-  return mirror_.With([&](const fleet::Index& index) { return index.Overview(filter); });
+  return cache_.With([&](const fleet::Index& index) { return index.Overview(filter); });
 }
 
 Result<fleet::AnalysisProgress> FleetQueries::Progress() {
@@ -110,27 +134,27 @@ Result<fleet::AnalysisProgress> FleetQueries::Progress() {
 }
 
 Result<fleet::Paged<fleet::Group>> FleetQueries::Groups(const fleet::Filter& filter, fleet::Page page) {
-  return mirror_.With([&](const fleet::Index& index) { return index.Groups(filter, page); });
+  return cache_.With([&](const fleet::Index& index) { return index.Groups(filter, page); });
 }
 
 Result<ListedBundles> FleetQueries::Bundles(const fleet::Filter& filter, fleet::Page page,
-                                            const BundleChoice& choice) {
+                                            const BundleSelector& selector) {
   if (!filter.ChoosesGlitches())
-    return DescribeBundles(catalog_, JB_TRY(StoredBundles(catalog_, filter, page, choice)));
-  if (!choice.id.empty() || !choice.state.empty())
+    return DescribeBundles(catalog_, JB_TRY(StoredBundles(catalog_, filter, page, selector)));
+  if (!selector.id.empty() || !selector.state.empty())
     return FailUsage("an id or a state does not go with an app, a cause or a group; leave one out");
   const auto sequences =
-      JB_TRY(mirror_.With([&](const fleet::Index& index) { return index.Bundles(filter, page); }));
+      JB_TRY(cache_.With([&](const fleet::Index& index) { return index.Bundles(filter, page); }));
   return DescribeBundles(catalog_, sequences);
 }
 
 Result<fleet::Paged<fleet::Report>> FleetQueries::Reports(const fleet::Filter& filter,
                                                           const std::string& search, fleet::Page page) {
-  return mirror_.With([&](const fleet::Index& index) { return index.Reports(filter, search, page); });
+  return cache_.With([&](const fleet::Index& index) { return index.Reports(filter, search, page); });
 }
 
 Result<std::vector<fleet::StorageLatency>> FleetQueries::Latencies(const fleet::Filter& filter) {
-  return mirror_.With([&](const fleet::Index& index) { return index.Latencies(filter); });
+  return cache_.With([&](const fleet::Index& index) { return index.Latencies(filter); });
 }
 
 Result<fleet::Comparison> FleetQueries::Compare(const fleet::CompareRequest& request,
@@ -138,7 +162,7 @@ Result<fleet::Comparison> FleetQueries::Compare(const fleet::CompareRequest& req
   fleet::Cohort baseline{request.baseline}, candidate{request.candidate};
   for (fleet::Cohort* cohort : {&baseline, &candidate})
     JB_TRY(AddUsage(catalog_, CohortFilter(request, cohort->name), *cohort));
-  fleet::Comparison comparison = JB_TRY(mirror_.With([&](const fleet::Index& index) {
+  fleet::Comparison comparison = JB_TRY(cache_.With([&](const fleet::Index& index) {
     for (fleet::Cohort* cohort : {&baseline, &candidate})
       index.AddBundlesTo(*cohort, CohortFilter(request, cohort->name));
     return fleet::Compare(baseline, candidate, false_alarm_chance);

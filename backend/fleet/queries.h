@@ -7,22 +7,26 @@
 
 #include "analysis/fleet/index.h"
 #include "analysis/fleet/request.h"
-#include "backend/fleet/mirror.h"
+#include "backend/fleet/digest_cache.h"
 
 namespace jankbox::backend {
 
 // Empty text matches all.
-struct BundleChoice {
+struct BundleSelector {
   std::string id;
   std::string state;  // analyzed, waiting or set_aside. Anything else is a usage error.
 };
 
+// Adds to `cohort` what the filter's devices have reported in check-ins: hours, captures and suppressed
+// triggers.
+Status AddUsage(Catalog& catalog, const fleet::Filter& filter, fleet::Cohort& cohort);
+
 class FleetQueries {
  public:
-  explicit FleetQueries(Catalog& catalog) : catalog_(catalog), mirror_(catalog) {}
+  explicit FleetQueries(Catalog& catalog) : catalog_(catalog), cache_(catalog) {}
 
   // The queries do this themselves.
-  Status Refresh() { return mirror_.Refresh(); }
+  Status Refresh() { return cache_.Refresh(); }
 
   Result<fleet::FleetOverview> Overview(const fleet::Filter& filter);
   Result<fleet::AnalysisProgress> Progress();
@@ -30,7 +34,7 @@ class FleetQueries {
   // Newest first. With an app, cause or group, they are analyzed bundles, times are the glitch's, and
   // `choice` must be empty. Without, they are all stored bundles, and times are those of arrival.
   Result<fleet::Paged<fleet::ListedBundle>> Bundles(const fleet::Filter& filter, fleet::Page page,
-                                                    const BundleChoice& choice = {});
+                                                    const BundleSelector& selector = {});
   Result<fleet::Paged<fleet::Report>> Reports(const fleet::Filter& filter, const std::string& search,
                                               fleet::Page page);
   Result<std::vector<fleet::StorageLatency>> Latencies(const fleet::Filter& filter);
@@ -40,7 +44,7 @@ class FleetQueries {
 
  private:
   Catalog& catalog_;
-  DigestMirror mirror_;
+  DigestCache cache_;
 };
 
 }  // namespace jankbox::backend

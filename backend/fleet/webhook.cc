@@ -62,7 +62,7 @@ JobKind WebhookJobs(const Webhook& webhook) {
   return {.name = kWebhookJob,
           .run = [webhook](RunningJob& running) { return Post(webhook, running); },
           .max_attempts = 44,
-          .longest_backoff = kHour};
+          .max_backoff = kHour};
 }
 
 }  // namespace jankbox::backend

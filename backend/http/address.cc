@@ -17,12 +17,12 @@ bool IsIpOfFamily(int family, const std::string& host) {
 
 bool IsHostName(std::string_view host) {
   const std::vector<std::string_view> labels = Split(host, '.');
-  const auto sound = [](std::string_view label) {
+  const auto valid = [](std::string_view label) {
     return !label.empty() && label.size() <= 63 &&
            label.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == std::string_view::npos;
   };
   // Clients read a name that ends in a number as an IP address.
-  return host.size() <= 253 && std::all_of(labels.begin(), labels.end(), sound) &&
+  return host.size() <= 253 && std::all_of(labels.begin(), labels.end(), valid) &&
          !ParseNumber<uint64_t>(labels.back());
 }
 
@@ -33,9 +33,9 @@ std::optional<Address> ParseHostAndPort(std::string_view text, std::optional<uin
   }
   const bool bracketed = text.starts_with('[') && text.ends_with(']');
   const std::string host = Lowercase(bracketed ? text.substr(1, text.size() - 2) : text);
-  const bool sound =
+  const bool valid =
       bracketed ? IsIpOfFamily(AF_INET6, host) : IsIpOfFamily(AF_INET, host) || IsHostName(host);
-  if (!sound || !port) return std::nullopt;
+  if (!valid || !port) return std::nullopt;
   return Address{host, *port};
 }
 

@@ -13,25 +13,26 @@ constexpr Counter kUnanswered{"jankbox_connections_unanswered_total",
 
 }  // namespace
 
-ConnectionTable::ConnectionTable(size_t places, Metrics& metrics) : places_(places), metrics_(metrics) {
-  metrics_.Set(kConnectionLimit, {}, static_cast<double>(places));
+ConnectionTable::ConnectionTable(size_t max_connections, Metrics& metrics)
+    : max_connections_(max_connections), metrics_(metrics) {
+  metrics_.Set(kConnectionLimit, {}, static_cast<double>(max_connections));
 }
 
-std::optional<ConnectionTable::Place> ConnectionTable::Add(Nanos now) {
-  const bool surplus = entries_.size() - surplus_ >= places_ && !EvictLongestIdle(now);
-  if (surplus && surplus_ == kMaxSurplus) {
+std::optional<ConnectionTable::Slot> ConnectionTable::Add(Nanos now) {
+  const bool over_limit = entries_.size() - over_limit_ >= max_connections_ && !EvictLongestIdle(now);
+  if (over_limit && over_limit_ == kMaxOverLimit) {
     metrics_.Add(kUnanswered);
     return std::nullopt;
   }
-  surplus_ += surplus ? 1 : 0;
-  entries_[++last_id_].surplus = surplus;
+  over_limit_ += over_limit ? 1 : 0;
+  entries_[++last_id_].over_limit = over_limit;
   Publish();
-  return Place{last_id_, surplus};
+  return Slot{last_id_, over_limit};
 }
 
 bool ConnectionTable::EvictLongestIdle(Nanos now) {
-  if (idle_.empty() || now - idle_.begin()->first < kLeastIdleToEvict) return false;
-  entries_.at(idle_.extract(idle_.begin()).value().second).dismiss();
+  if (idle_.empty() || now - idle_.begin()->first < kMinIdleToEvict) return false;
+  entries_.at(idle_.extract(idle_.begin()).value().second).request_close();
   metrics_.Add(kEvictions);
   return true;
 }
@@ -40,17 +41,17 @@ void ConnectionTable::SetIdle(Id id, bool idle, Nanos now) {
   Entry& entry = entries_.at(id);
   idle_.erase({entry.idle_since, id});
   entry.idle_since = now;
-  if (idle && !entry.surplus) idle_.emplace(now, id);
+  if (idle && !entry.over_limit) idle_.emplace(now, id);
 }
 
 void ConnectionTable::Remove(Id id) {
   SetIdle(id, false, 0);
-  surplus_ -= entries_.extract(id).mapped().surplus ? 1 : 0;
+  over_limit_ -= entries_.extract(id).mapped().over_limit ? 1 : 0;
   Publish();
 }
 
-void ConnectionTable::DismissAll() {
-  for (const auto& [id, entry] : entries_) entry.dismiss();
+void ConnectionTable::CloseAll() {
+  for (const auto& [id, entry] : entries_) entry.request_close();
 }
 
 void ConnectionTable::Publish() { metrics_.Set(kOpenConnections, {}, static_cast<double>(entries_.size())); }

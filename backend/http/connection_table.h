@@ -16,40 +16,42 @@ namespace jankbox::backend {
 class ConnectionTable {
  public:
   using Id = uint64_t;
-  struct Place {
+  struct Slot {
     Id id = 0;
-    bool surplus = false;  // It may only be refused.
+    bool over_limit = false;  // It may only be refused.
   };
 
-  static constexpr size_t kMaxSurplus = 128;
+  static constexpr size_t kMaxOverLimit = 128;
   // Less, and a crowd of real devices would put each other out before any had finished its handshake.
-  static constexpr Nanos kLeastIdleToEvict = 2 * kSecond;
+  static constexpr Nanos kMinIdleToEvict = 2 * kSecond;
 
-  ConnectionTable(size_t places, Metrics& metrics);
+  ConnectionTable(size_t max_connections, Metrics& metrics);
 
   // Nothing when there is not even room to say no.
-  std::optional<Place> Add(Nanos now);
+  std::optional<Slot> Add(Nanos now);
   // `dismiss` must lead to Remove, but not before it has returned.
-  void OnDismissal(Id id, std::function<void()> dismiss) { entries_.at(id).dismiss = std::move(dismiss); }
+  void SetOnClose(Id id, std::function<void()> request_close) {
+    entries_.at(id).request_close = std::move(request_close);
+  }
   void SetIdle(Id id, bool idle, Nanos now);
   void Remove(Id id);
-  void DismissAll();
+  void CloseAll();
   bool empty() const { return entries_.empty(); }
 
  private:
   struct Entry {
-    bool surplus = false;
+    bool over_limit = false;
     Nanos idle_since = 0;
-    std::function<void()> dismiss;
+    std::function<void()> request_close;
   };
 
   bool EvictLongestIdle(Nanos now);
   void Publish();
 
-  const size_t places_;
+  const size_t max_connections_;
   Metrics& metrics_;
   Id last_id_ = 0;
-  size_t surplus_ = 0;
+  size_t over_limit_ = 0;
   std::map<Id, Entry> entries_;
   std::set<std::pair<Nanos, Id>> idle_;
 };

@@ -25,6 +25,22 @@ Response JsonResponse(int status, const JsonValue& body) {
   return {status, {{"Content-Type", "application/json"}, {"Cache-Control", "no-store"}}, body.Line()};
 }
 
+Response Document(const std::string& type, std::string body) {
+  return {200,
+          {{"Content-Type", type}, {"X-Content-Type-Options", "nosniff"}, {"Cache-Control", "no-store"}},
+          std::move(body)};
+}
+
+Response JsonDocument(std::string json) { return Document("application/json", std::move(json)); }
+
+Response HtmlDocument(std::string html, const std::string& policy) {
+  Response response = Document("text/html; charset=utf-8", std::move(html));
+  response.headers.insert({{"Content-Security-Policy", policy},
+                           {"Referrer-Policy", "no-referrer"},
+                           {"Cross-Origin-Opener-Policy", "same-origin"}});
+  return response;
+}
+
 Response Download(const std::string& file_name, uint64_t size, bundle::ByteSource content) {
   std::string plain = file_name;
   for (char& letter : plain) {
@@ -37,25 +53,25 @@ Response Download(const std::string& file_name, uint64_t size, bundle::ByteSourc
           .stream_size = size};
 }
 
-Response Refusal(int status, const std::string& reason) {
+Response ErrorResponse(int status, const std::string& reason) {
   return JsonResponse(status, JsonValue::Object({{"error", reason}}));
 }
 
-Response TryLater(int status, const std::string& reason, Nanos wait) {
-  Response response = Refusal(status, reason);
+Response RetryLater(int status, const std::string& reason, Nanos wait) {
+  Response response = ErrorResponse(status, reason);
   response.headers["Retry-After"] = std::to_string((wait + kSecond - 1) / kSecond);
   return response;
 }
 
-Response WrongMethod(const std::string& allowed) {
-  Response response = Refusal(405, "this route takes only " + allowed);
+Response MethodNotAllowed(const std::string& allowed) {
+  Response response = ErrorResponse(405, "this route takes only " + allowed);
   response.headers["Allow"] = allowed;
   return response;
 }
 
-Response Unavailable(const Error& cause) {
+Response StorageUnavailable(const Error& cause) {
   LogLine(cause.message);
-  return TryLater(503, "the server cannot use its storage just now; its log says why", 5 * kSecond);
+  return RetryLater(503, "the server cannot use its storage just now; its log says why", 5 * kSecond);
 }
 
 }  // namespace jankbox::backend

@@ -38,21 +38,26 @@ struct Response {
   uint64_t stream_size = 0;
   // For the status 101. It then has the connection, on a thread of its own, until it returns, which it must
   // do soon after the link fails.
-  std::function<void(ByteLink&)> converse;
+  std::function<void(ByteLink&)> on_upgrade;
 };
 
 std::string HttpDate(Nanos wall);
 
 Response JsonResponse(int status, const JsonValue& body);
+// A 200 response that a browser may neither cache nor treat as another type.
+Response Document(const std::string& type, std::string body);
+Response JsonDocument(std::string json);
+// `policy` is the page's Content-Security-Policy.
+Response HtmlDocument(std::string html, const std::string& policy);
 // A file to save. `file_name` is reduced to letters, digits and "._-".
 Response Download(const std::string& file_name, uint64_t size, bundle::ByteSource content);
 // {"error": reason}
-Response Refusal(int status, const std::string& reason);
+Response ErrorResponse(int status, const std::string& reason);
 // A refusal with Retry-After.
-Response TryLater(int status, const std::string& reason, Nanos wait);
-Response WrongMethod(const std::string& allowed);
+Response RetryLater(int status, const std::string& reason, Nanos wait);
+Response MethodNotAllowed(const std::string& allowed);
 // For a failure of the catalog or the store. It logs the cause, which is not the client's to see.
-Response Unavailable(const Error& cause);
+Response StorageUnavailable(const Error& cause);
 
 // Takes one request's body. Its calls may block; they come one at a time, on any thread.
 class BodySink {

@@ -16,7 +16,7 @@ using Text = boost::beast::string_view;
 std::string_view ViewOf(Text text) { return {text.data(), text.size()}; }
 
 Response NotHttp(const std::string& cause) {
-  return Refusal(400, "this is not an HTTP/1.1 request: " + cause);
+  return ErrorResponse(400, "this is not an HTTP/1.1 request: " + cause);
 }
 
 }  // namespace
@@ -88,7 +88,7 @@ std::optional<Response> RequestParser::ParseHeader(std::string& input) {
   header_bytes_ += taken;
   if (error) return NotHttp(error.message());
   if (!has_header() && header_bytes_ + input.size() >= kMaxHeaderBytes) {
-    return Refusal(431, Format("a header may have at most {}", FormatSize(kMaxHeaderBytes)));
+    return ErrorResponse(431, Format("a header may have at most {}", FormatSize(kMaxHeaderBytes)));
   }
   // Beast would take it for a request with no body, and a proxy might not.
   if (has_header() && !events_->chunked() && request().headers.contains("transfer-encoding")) {

@@ -3,17 +3,50 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <utility>
 
-#include "backend/http/tls_link.h"
+#include "backend/http/tls.h"
+#include "base/byte_link.h"
 #include "base/log.h"
 #include "base/text.h"
 
 namespace jankbox::backend {
 namespace {
 
+// A connection that has left HTTP by an upgrade.
+class TlsLink : public ByteLink {
+ public:
+  // `unread` came in with the request.
+  TlsLink(TlsSession& tls, int socket, std::string unread)
+      : tls_(tls), socket_(socket), unread_(std::move(unread)) {}
+
+  int fd() const override { return socket_; }
+
+  Result<bool> Read(std::string& input) override {
+    if (!unread_.empty()) {
+      input += std::exchange(unread_, {});
+      return true;
+    }
+    const Io outcome = tls_.Read(input);
+    if (outcome == Io::kClosed) return Closed();
+    return outcome == Io::kDone;
+  }
+
+  Status Write(std::string_view& output) override {
+    return tls_.Write(output) == Io::kClosed ? Closed() : Status();
+  }
+
+ private:
+  static Error Closed() { return Fail("the connection has ended"); }
+
+  TlsSession& tls_;
+  int socket_;
+  std::string unread_;
+};
+
 constexpr size_t kBodyPieceBytes = 32 * kKiB;
 constexpr Nanos kLingerTime = 5 * kSecond;
-constexpr Nanos kComeBackAfter = 10 * kSecond;
+constexpr Nanos kRetryAfter = 10 * kSecond;
 
 constexpr Counter kDroppedConnections{"jankbox_connections_dropped_total",
                                       "Connections that the server ended before any route could answer."};
@@ -26,19 +59,19 @@ void Release(std::string& buffer) { std::string().swap(buffer); }
 }  // namespace
 
 HttpsConnection::HttpsConnection(const HttpsOptions& options, const TlsIdentity& identity,
-                                 std::unique_ptr<ClientSocket> socket, bool surplus)
-    : options_(options), socket_(std::move(socket)), tls_(identity, socket_->fd()), surplus_(surplus) {}
+                                 std::unique_ptr<ClientSocket> socket, bool over_limit)
+    : options_(options), socket_(std::move(socket)), tls_(identity, socket_->fd()), over_limit_(over_limit) {}
 
 void HttpsConnection::Start() {
   socket_->SetIdle(true);
-  SetPatience(surplus_ ? kLingerTime : options_.header_timeout, /*earned_back=*/false);
+  SetWaitBudget(over_limit_ ? kLingerTime : options_.header_timeout, /*refills=*/false);
   Handshake();
 }
 
-void HttpsConnection::Dismiss() {
-  dismissed_ = true;
+void HttpsConnection::RequestClose() {
+  closing_ = true;
   socket_->Interrupt();
-  if (is_conversing_) shutdown(socket_->fd(), SHUT_RDWR);
+  if (upgraded_) shutdown(socket_->fd(), SHUT_RDWR);
 }
 
 void HttpsConnection::Handshake() {
@@ -52,7 +85,7 @@ void HttpsConnection::Handshake() {
 void HttpsConnection::AwaitRequest() {
   parser_.emplace();
   socket_->SetIdle(true);
-  SetPatience(surplus_ ? kLingerTime : options_.header_timeout, /*earned_back=*/false);
+  SetWaitBudget(over_limit_ ? kLingerTime : options_.header_timeout, /*refills=*/false);
   ReadHeader();
 }
 
@@ -64,18 +97,18 @@ void HttpsConnection::ReadHeader() {
   if (!parser_->has_header()) {
     const Io outcome = tls_.Read(input_);
     if (TryAgain(outcome, &HttpsConnection::ReadHeader) || !IsWait(outcome)) return;
-    if (dismissed_ || !parser_->has_begun()) return tls_.SayGoodbye();
+    if (closing_ || !parser_->has_begun()) return tls_.SendCloseNotify();
     CountDrop("slow_header");
-    return Respond(
-        Refusal(408, Format("a header must arrive within {}", FormatDuration(options_.header_timeout))));
+    return Respond(ErrorResponse(
+        408, Format("a header must arrive within {}", FormatDuration(options_.header_timeout))));
   }
-  if (surplus_) {
+  if (over_limit_) {
     CountDrop("server_full");
-    return Respond(TryLater(503, "the server has all the connections that it takes", kComeBackAfter));
+    return Respond(RetryLater(503, "the server has all the connections that it takes", kRetryAfter));
   }
   socket_->SetIdle(false);
-  SetPatience(options_.idle_timeout, /*earned_back=*/true);
-  owes_continue_ = Lowercase(parser_->request().Header("expect")) == "100-continue";
+  SetWaitBudget(options_.idle_timeout, /*refills=*/true);
+  expects_continue_ = Lowercase(parser_->request().Header("expect")) == "100-continue";
   keep_alive_ = parser_->keep_alive();
   Work(
       [this] {
@@ -92,7 +125,7 @@ void HttpsConnection::ReadHeader() {
 void HttpsConnection::AfterWork() {
   Release(piece_);
   if (response_) return Respond(*std::exchange(response_, std::nullopt));
-  if (!std::exchange(owes_continue_, false)) return ReadBody();
+  if (!std::exchange(expects_continue_, false)) return ReadBody();
   Write("HTTP/1.1 100 Continue\r\n\r\n", &HttpsConnection::ReadBody);
 }
 
@@ -104,14 +137,14 @@ void HttpsConnection::ReadBody() {
   }
   if (!parser_->is_done() && piece_.size() < kBodyPieceBytes) {
     const Io outcome = tls_.Read(input_);
-    if (outcome == Io::kClosed) return EndBrokenBody(Refusal(400, "the body was cut short"));
+    if (outcome == Io::kClosed) return EndBrokenBody(ErrorResponse(400, "the body was cut short"));
     if (outcome == Io::kDone || piece_.empty()) {
       if (TryAgain(outcome, &HttpsConnection::ReadBody)) return;
-      if (dismissed_) return EndBrokenBody(TryLater(503, "the server is stopping", kComeBackAfter));
+      if (closing_) return EndBrokenBody(RetryLater(503, "the server is stopping", kRetryAfter));
       CountDrop("slow_body");
       return EndBrokenBody(
-          Refusal(408, Format("a body may fall at most {} behind {} bytes a second",
-                              FormatDuration(options_.idle_timeout), options_.least_bytes_per_second)));
+          ErrorResponse(408, Format("a body may fall at most {} behind {} bytes a second",
+                                    FormatDuration(options_.idle_timeout), options_.min_bytes_per_second)));
     }
   }
   Work(
@@ -133,18 +166,18 @@ void HttpsConnection::EndBrokenBody(Response reason) {
 }
 
 void HttpsConnection::Respond(Response response) {
-  if (response.converse) {
-    converse_ = std::move(response.converse);
-    return Write(ResponseHeader(response, /*keep_alive=*/true), &HttpsConnection::Converse);
+  if (response.on_upgrade) {
+    on_upgrade_ = std::move(response.on_upgrade);
+    return Write(ResponseHeader(response, /*keep_alive=*/true), &HttpsConnection::RunUpgraded);
   }
-  keep_alive_ = keep_alive_ && parser_->is_done() && !dismissed_;
+  keep_alive_ = keep_alive_ && parser_->is_done() && !closing_;
   std::string bytes = ResponseHeader(response, keep_alive_);
   if (parser_->request().method != "HEAD") {
     if (!response.stream) bytes += response.body;
     download_left_ = response.stream ? response.stream_size : 0;
     download_ = std::move(response.stream);
   }
-  SetPatience(options_.idle_timeout, /*earned_back=*/true);
+  SetWaitBudget(options_.idle_timeout, /*refills=*/true);
   Write(std::move(bytes), &HttpsConnection::SendDownload);
 }
 
@@ -185,14 +218,14 @@ void HttpsConnection::AfterDownloadPiece() {
   Write(std::move(output_), &HttpsConnection::SendDownload);
 }
 
-void HttpsConnection::Converse() {
-  if (dismissed_) return;
-  is_conversing_ = true;
+void HttpsConnection::RunUpgraded() {
+  if (closing_) return;
+  upgraded_ = true;
   socket_->Spawn(
       [this, socket = socket_->fd()] {
         TlsLink link(tls_, socket, std::move(input_));
         try {
-          std::exchange(converse_, nullptr)(link);
+          std::exchange(on_upgrade_, nullptr)(link);
         } catch (const std::exception& error) {
           Log("an upgraded connection failed: {}", error.what());
         }
@@ -202,10 +235,10 @@ void HttpsConnection::Converse() {
 
 // Closing with input unread resets the connection, and the client may lose the response with it.
 void HttpsConnection::StartLinger() {
-  tls_.SayGoodbye();
+  tls_.SendCloseNotify();
   shutdown(socket_->fd(), SHUT_WR);
   socket_->SetIdle(true);
-  SetPatience(kLingerTime, /*earned_back=*/false);
+  SetWaitBudget(kLingerTime, /*refills=*/false);
   linger_end_ = MonoNow() + kLingerTime;
   Linger();
 }
@@ -227,7 +260,7 @@ void HttpsConnection::Work(std::function<void()> work, Step next) {
         try {
           work();
         } catch (const std::exception& error) {
-          response_ = Unavailable(Fail("a request failed: {}", error.what()));
+          response_ = StorageUnavailable(Fail("a request failed: {}", error.what()));
         }
         // Here, since a sink's end may touch the disk.
         if (response_) sink_.reset();
@@ -235,9 +268,9 @@ void HttpsConnection::Work(std::function<void()> work, Step next) {
       Then(next));
 }
 
-void HttpsConnection::SetPatience(Nanos patience, bool earned_back) {
-  patience_ = patience;
-  earned_back_ = earned_back;
+void HttpsConnection::SetWaitBudget(Nanos budget, bool refills) {
+  wait_budget_ = budget;
+  refills_ = refills;
   bytes_credited_ = tls_.bytes_moved();
 }
 
@@ -245,22 +278,22 @@ void HttpsConnection::SetPatience(Nanos patience, bool earned_back) {
 bool HttpsConnection::TryAgain(Io outcome, Step step) {
   if (outcome == Io::kDone) socket_->Yield(Then(step));
   if (!IsWait(outcome)) return outcome == Io::kDone;
-  if (earned_back_) {
+  if (refills_) {
     const uint64_t moved = std::min(tls_.bytes_moved() - bytes_credited_, kGiB);
-    const auto earned = static_cast<Nanos>(moved * kSecond / options_.least_bytes_per_second);
-    SetPatience(std::min(patience_ + earned, options_.idle_timeout), /*earned_back=*/true);
+    const auto earned = static_cast<Nanos>(moved * kSecond / options_.min_bytes_per_second);
+    SetWaitBudget(std::min(wait_budget_ + earned, options_.idle_timeout), /*refills=*/true);
   }
-  if (dismissed_ || patience_ <= 0) return false;
+  if (closing_ || wait_budget_ <= 0) return false;
   if (input_.empty()) Release(input_);
-  socket_->Await(outcome, patience_, [self = shared_from_this(), step, since = MonoNow()] {
-    self->patience_ -= MonoNow() - since;
+  socket_->Await(outcome, wait_budget_, [self = shared_from_this(), step, since = MonoNow()] {
+    self->wait_budget_ -= MonoNow() - since;
     ((*self).*step)();
   });
   return true;
 }
 
 void HttpsConnection::CountDrop(const char* reason) const {
-  if (!dismissed_) options_.metrics->Add(kDroppedConnections, {{"reason", reason}});
+  if (!closing_) options_.metrics->Add(kDroppedConnections, {{"reason", reason}});
 }
 
 }  // namespace jankbox::backend

@@ -35,11 +35,11 @@ class HttpsConnection : public std::enable_shared_from_this<HttpsConnection> {
  public:
   // A surplus connection is only told that the server is full.
   HttpsConnection(const HttpsOptions& options, const TlsIdentity& identity,
-                  std::unique_ptr<ClientSocket> socket, bool surplus);
+                  std::unique_ptr<ClientSocket> socket, bool over_limit);
 
   void Start();
   // From now on it waits for the client no more, and so ends as soon as its work is done.
-  void Dismiss();
+  void RequestClose();
 
  private:
   using Step = void (HttpsConnection::*)();
@@ -55,14 +55,14 @@ class HttpsConnection : public std::enable_shared_from_this<HttpsConnection> {
   void Flush();
   void SendDownload();
   void AfterDownloadPiece();
-  void Converse();
+  void RunUpgraded();
   void StartLinger();
   void Linger();
 
   ClientSocket::Task Then(Step next);
   // `work` may set response_ and sink_.
   void Work(std::function<void()> work, Step next);
-  void SetPatience(Nanos patience, bool earned_back);
+  void SetWaitBudget(Nanos budget, bool refills);
   // False once the client has used up its time.
   bool TryAgain(Io outcome, Step step);
   void CountDrop(const char* reason) const;
@@ -70,17 +70,17 @@ class HttpsConnection : public std::enable_shared_from_this<HttpsConnection> {
   const HttpsOptions& options_;
   const std::unique_ptr<ClientSocket> socket_;
   TlsSession tls_;
-  const bool surplus_;
-  bool dismissed_ = false;
+  const bool over_limit_;
+  bool closing_ = false;
 
   // Only waiting for the client spends patience, so a slow disk is not held against it.
-  Nanos patience_ = 0;
-  bool earned_back_ = false;
+  Nanos wait_budget_ = 0;
+  bool refills_ = false;
   uint64_t bytes_credited_ = 0;
 
   std::string input_;
   std::optional<RequestParser> parser_;
-  bool owes_continue_ = false;
+  bool expects_continue_ = false;
   std::unique_ptr<BodySink> sink_;
   std::string piece_;
 
@@ -91,8 +91,8 @@ class HttpsConnection : public std::enable_shared_from_this<HttpsConnection> {
   Step after_output_ = nullptr;
   bundle::ByteSource download_;
   uint64_t download_left_ = 0;
-  std::function<void(ByteLink&)> converse_;
-  bool is_conversing_ = false;
+  std::function<void(ByteLink&)> on_upgrade_;
+  bool upgraded_ = false;
   Nanos linger_end_ = 0;
 };
 

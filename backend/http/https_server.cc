@@ -23,7 +23,7 @@ using asio::ip::tcp;
 using ErrorCode = boost::system::error_code;
 using Task = ClientSocket::Task;
 
-constexpr Nanos kStopPatience = 45 * kSecond;
+constexpr Nanos kStopTimeout = 45 * kSecond;
 constexpr Gauge kCertificateExpiry{"jankbox_certificate_expiry_timestamp_seconds",
                                    "When the certificate that the server presents ends."};
 
@@ -113,13 +113,13 @@ class Listener {
   }
 
   Status Run() {
-    Present(JB_TRY(LoadIdentity()));
+    UseIdentity(JB_TRY(LoadIdentity()));
     JB_TRY(Listen());
     runtime_.options.on_listening({runtime_.options.listen.host, acceptor_.local_endpoint().port()});
     stop_.async_wait([this](const ErrorCode&, int) { Stop(); });
     ReloadOnHangup();
     Accept();
-    RunChore();
+    ScheduleMaintenance();
     ReportToManager();
     runtime_.network.run();
     return {};
@@ -130,7 +130,7 @@ class Listener {
     return TlsIdentity::Load(runtime_.options.certificate_file, runtime_.options.key_file);
   }
 
-  void Present(TlsIdentity identity) {
+  void UseIdentity(TlsIdentity identity) {
     identity_ = std::move(identity);
     runtime_.options.metrics->Set(kCertificateExpiry, {}, static_cast<double>(identity_.expires()) / kSecond);
   }
@@ -140,7 +140,7 @@ class Listener {
       const auto fresh = std::make_shared<Result<TlsIdentity>>(Error());
       runtime_.Offload([this, fresh] { *fresh = LoadIdentity(); },
                        [this, fresh] {
-                         if (*fresh) Present(**fresh);
+                         if (*fresh) UseIdentity(**fresh);
                          LogLine(*fresh ? "reloaded the certificate"
                                         : "kept the old certificate: " + fresh->error().message);
                          ReloadOnHangup();
@@ -184,19 +184,19 @@ class Listener {
     tcp::socket socket(runtime_.network);
     if (socket.assign(acceptor_.local_endpoint().protocol(), client.get(), error)) return;
     client.Release();
-    const auto place = runtime_.connections.Add(MonoNow());
-    if (!place) return;
+    const auto slot = runtime_.connections.Add(MonoNow());
+    if (!slot) return;
     const auto connection = std::make_shared<HttpsConnection>(
-        runtime_.options, identity_, std::make_unique<AsioSocket>(runtime_, std::move(socket), place->id),
-        place->surplus);
+        runtime_.options, identity_, std::make_unique<AsioSocket>(runtime_, std::move(socket), slot->id),
+        slot->over_limit);
     // The connection owns its socket, which leaves the table as it goes.
-    runtime_.connections.OnDismissal(place->id, [raw = connection.get()] { raw->Dismiss(); });
+    runtime_.connections.SetOnClose(slot->id, [raw = connection.get()] { raw->RequestClose(); });
     connection->Start();
   }
 
-  void RunChore() {
-    runtime_.Offload(runtime_.options.chore, [this] {
-      After(chore_pause_, runtime_.options.chore_interval, [this] { RunChore(); });
+  void ScheduleMaintenance() {
+    runtime_.Offload(runtime_.options.maintenance, [this] {
+      After(maintenance_pause_, runtime_.options.maintenance_interval, [this] { ScheduleMaintenance(); });
     });
   }
 
@@ -209,9 +209,9 @@ class Listener {
     manager_.Stopping();
     ErrorCode ignored;
     acceptor_.close(ignored);
-    runtime_.connections.DismissAll();
+    runtime_.connections.CloseAll();
     stop_.async_wait([this](const ErrorCode&, int) { runtime_.network.stop(); });
-    EndWhenEmpty(MonoNow() + kStopPatience);
+    EndWhenEmpty(MonoNow() + kStopTimeout);
   }
 
   void EndWhenEmpty(Nanos deadline) {
@@ -226,14 +226,14 @@ class Listener {
   asio::signal_set stop_{runtime_.network, SIGTERM, SIGINT};
   asio::signal_set hangup_{runtime_.network, SIGHUP};
   asio::steady_timer accept_pause_{runtime_.network};
-  asio::steady_timer chore_pause_{runtime_.network};
+  asio::steady_timer maintenance_pause_{runtime_.network};
   asio::steady_timer manager_pause_{runtime_.network};
   asio::steady_timer stop_pause_{runtime_.network};
 };
 
 // An upload takes a socket and a file, and the usual soft limit is 1024. Running out would fail the catalog.
-size_t AffordableConnections(size_t wanted) {
-  constexpr rlim_t kOthers = 256 + ConnectionTable::kMaxSurplus;
+size_t FitConnectionsToFileLimit(size_t wanted) {
+  constexpr rlim_t kOthers = 256 + ConnectionTable::kMaxOverLimit;
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return wanted;
   limit.rlim_cur = limit.rlim_max;
@@ -251,7 +251,7 @@ Status ServeHttps(const HttpsOptions& options, ServiceManager manager) {
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
   try {
-    return Listener(options, AffordableConnections(options.max_connections), std::move(manager)).Run();
+    return Listener(options, FitConnectionsToFileLimit(options.max_connections), std::move(manager)).Run();
   } catch (const std::exception& error) {
     return Fail("the server stopped: {}", error.what());
   }

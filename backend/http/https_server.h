@@ -23,13 +23,13 @@ struct HttpsOptions {
   std::string key_file;
   Handler handler;
   std::function<void(const Address&)> on_listening;  // With the port that was bound.
-  std::function<void()> chore;                       // Runs at the start, and then after each interval.
-  Nanos chore_interval = 10 * kMinute;
+  std::function<void()> maintenance;                 // Runs at the start, and then after each interval.
+  Nanos maintenance_interval = 10 * kMinute;
   std::shared_ptr<Metrics> metrics = std::make_shared<Metrics>();
 
   Nanos header_timeout = 30 * kSecond;  // For a handshake, and for the wait for a whole header.
   Nanos idle_timeout = 60 * kSecond;    // How far a body or a response may fall behind the least rate.
-  uint64_t least_bytes_per_second = 100;
+  uint64_t min_bytes_per_second = 100;
   // Past it, a newcomer takes the place of one that has no request, or else gets 503.
   size_t max_connections = 4096;
   size_t workers = 16;

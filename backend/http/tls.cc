@@ -80,7 +80,7 @@ Io TlsSession::Write(std::string_view& output) {
   return outcome;
 }
 
-void TlsSession::SayGoodbye() {
+void TlsSession::SendCloseNotify() {
   if (!broken_) SSL_shutdown(ssl_.get());
   ERR_clear_error();
 }

@@ -42,7 +42,7 @@ class TlsSession {
   // Removes from the front of `output` what it has sent.
   Io Write(std::string_view& output);
   // Sends close_notify if the socket takes it now.
-  void SayGoodbye();
+  void SendCloseNotify();
 
   // In both directions, and counting records that are not whole yet.
   uint64_t bytes_moved() const;

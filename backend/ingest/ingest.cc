@@ -40,9 +40,9 @@ void RemoveChunks(Store& store, const std::vector<Chunk>& chunks) {
 }
 
 // Reads chunks as one stream, and hashes and copies what passes.
-class Assembly {
+class ChunkReader {
  public:
-  Assembly(Store& store, const std::vector<Chunk>& chunks, Store::Draft& copy)
+  ChunkReader(Store& store, const std::vector<Chunk>& chunks, Store::Draft& copy)
       : store_(store), chunks_(chunks), copy_(copy) {}
 
   // As a ByteSource. An error is kept for Finish, so that it is never blamed on the bundle.
@@ -85,7 +85,7 @@ Result<Ingested> StoreBundle(const Services& services, const Upload& upload,
                              const std::vector<Chunk>& chunks) {
   using Outcome = Ingested::Outcome;
   const std::unique_ptr<Store::Draft> copy = JB_TRY(services.store.NewDraft());
-  Assembly assembly(services.store, chunks, *copy);
+  ChunkReader assembly(services.store, chunks, *copy);
   const auto summary = bundle::Validate([&] { return assembly.Next(); });
   const auto sha256 = assembly.Finish();
   if (!sha256 && sha256.error().system_code != ENOENT) return sha256.error();
@@ -106,20 +106,20 @@ Result<Ingested> StoreBundle(const Services& services, const Upload& upload,
 
   const std::string key = BundleKey(upload);
   JB_TRY(copy->Commit(key));
-  const Receipt standing = JB_TRY(FinishUpload(services.catalog, upload.id,
-                                               {.device = upload.device,
-                                                .id = upload.bundle_id,
-                                                .sha256 = upload.sha256,
-                                                .size = upload.length,
-                                                .key = key,
-                                                .received = services.wall_now(),
-                                                .anonymized = summary->anonymized,
-                                                .build = summary->build,
-                                                .model = summary->model,
-                                                .triggers = Join(summary->trigger_kinds, ","),
-                                                .has_payloads = summary->has_payloads,
-                                                .trace_only = summary->trace_only}));
-  if (standing.sha256 == upload.sha256) return Ingested{Outcome::kAccepted};
+  const Receipt receipt = JB_TRY(FinishUpload(services.catalog, upload.id,
+                                              {.device = upload.device,
+                                               .id = upload.bundle_id,
+                                               .sha256 = upload.sha256,
+                                               .size = upload.length,
+                                               .key = key,
+                                               .received = services.wall_now(),
+                                               .anonymized = summary->anonymized,
+                                               .build = summary->build,
+                                               .model = summary->model,
+                                               .triggers = Join(summary->trigger_kinds, ","),
+                                               .has_payloads = summary->has_payloads,
+                                               .trace_only = summary->trace_only}));
+  if (receipt.sha256 == upload.sha256) return Ingested{Outcome::kAccepted};
   JB_TRY(services.store.Remove(key));
   return Ingested{Outcome::kRefused, IdTakenReason(upload.bundle_id)};
 }
@@ -138,6 +138,32 @@ Result<Ingested> IngestLastChunk(const Services& services, const Upload& upload,
   if (ingested.outcome != Ingested::Outcome::kAccepted) JB_TRY(RemoveUpload(services.catalog, upload.id));
   RemoveChunks(services.store, chunks);
   return ingested;
+}
+
+constexpr Nanos kAbandonedAfter = kHour;
+constexpr Counter kDisplacedUploads{
+    "jankbox_uploads_displaced_total",
+    "Abandoned uploads that were removed to make room for their device's next."};
+
+Result<bool> TryToAddUpload(const Services& services, const Upload& upload) {
+  Catalog& catalog = services.catalog;
+  bool added = false;
+  JB_TRY(catalog.Transact([&]() -> Status {
+    added = JB_TRY(catalog.Number("SELECT COUNT(*) FROM uploads WHERE device = ? AND received_bytes < length",
+                                  {upload.device})) < services.max_open_uploads;
+    return added ? AddUpload(catalog, upload) : Status();
+  }));
+  return added;
+}
+
+// One that has long stood still, or whose bundle is stored already or is being begun again.
+Result<std::optional<std::string>> FindAbandonedUpload(const Services& services, const Upload& next) {
+  return services.catalog.SelectOne(
+      "SELECT id FROM uploads WHERE device = ?1 AND received_bytes < length AND (expires_ns < ?2 OR "
+      "bundle_id = ?3 OR EXISTS (SELECT 1 FROM receipts WHERE receipts.device = ?1 AND "
+      "receipts.id = uploads.bundle_id)) ORDER BY expires_ns LIMIT 1",
+      {next.device, next.expires - kAbandonedAfter, next.bundle_id},
+      [](const SqlRow& row) { return row.Text(0); });
 }
 
 }  // namespace
@@ -175,6 +201,15 @@ Status ExpireUploads(const Services& services) {
 
 std::string IdTakenReason(const std::string& bundle_id) {
   return Format("this device has already stored different content under the id {}", bundle_id);
+}
+
+Result<bool> AddUploadWithinQuota(const Services& services, const Upload& upload) {
+  if (JB_TRY(TryToAddUpload(services, upload))) return true;
+  const std::optional<std::string> abandoned = JB_TRY(FindAbandonedUpload(services, upload));
+  if (!abandoned) return false;
+  JB_TRY(DiscardUpload(services, *abandoned));
+  services.metrics->Add(kDisplacedUploads);
+  return TryToAddUpload(services, upload);
 }
 
 }  // namespace jankbox::backend

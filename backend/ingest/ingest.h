@@ -23,6 +23,10 @@ struct Ingested {
   std::string reason;
 };
 
+// Adds the upload, or returns false if its device has too many unfinished ones. An upload that the device has
+// clearly abandoned is removed to make room, so that lost replies cannot lock a device out until they expire.
+Result<bool> AddUploadWithinQuota(const Services& services, const Upload& upload);
+
 // Adds `size` bytes at upload.offset, and extends the upload's life to `expires`. The chunk that completes
 // an upload is accepted only once the whole bundle is validated and durable.
 Result<Ingested> IngestChunk(const Services& services, const Upload& upload, Store::Draft& bytes,

@@ -27,31 +27,31 @@ Status RunHandler(const JobKind& kind, RunningJob& running) {
 Status RunningJob::Finish(const std::function<Status()>& store) {
   JB_TRY(
       catalog_.Transact([&]() -> Status { return JB_TRY(FinishJob(catalog_, job_)) ? store() : Status(); }));
-  settled_ = true;
+  outcome_recorded_ = true;
   return {};
 }
 
 Status RunningJob::SetAside(const std::string& problem) {
   if (JB_TRY(SetJobAside(catalog_, job_, problem)))
     Log("set {} job {} aside: {}; see jankbox-server jobs", job_.kind, job_.id, problem);
-  settled_ = true;
+  outcome_recorded_ = true;
   return {};
 }
 
-WorkerPool::WorkerPool(Catalog& catalog, std::vector<JobKind> kinds, WorkerPace pace)
-    : catalog_(catalog), kinds_(std::move(kinds)), pace_(std::move(pace)) {
+WorkerPool::WorkerPool(Catalog& catalog, std::vector<JobKind> kinds, WorkerTiming timing)
+    : catalog_(catalog), kinds_(std::move(kinds)), timing_(std::move(timing)) {
   for (const JobKind& kind : kinds_) {
     for (unsigned count = 0; count < kind.workers; ++count)
       workers_.emplace_back([this, &kind] { Work(kind); });
   }
   renewer_ = std::thread([this] {
-    for (; !workers_gone_; Rest(pace_.lease / 4, workers_gone_)) RenewLeases();
+    for (; !workers_gone_; Sleep(timing_.lease / 4, workers_gone_)) RenewLeases();
   });
 }
 
 WorkerPool::~WorkerPool() {
   const auto raise = [this](std::atomic<bool>& flag) {
-    const std::lock_guard lock(rest_mutex_);
+    const std::lock_guard lock(sleep_mutex_);
     flag = true;
     woken_.notify_all();
   };
@@ -61,8 +61,8 @@ WorkerPool::~WorkerPool() {
   renewer_.join();
 }
 
-void WorkerPool::Rest(Nanos duration, const std::atomic<bool>& unless) {
-  std::unique_lock lock(rest_mutex_);
+void WorkerPool::Sleep(Nanos duration, const std::atomic<bool>& unless) {
+  std::unique_lock lock(sleep_mutex_);
   woken_.wait_for(lock, std::chrono::nanoseconds(duration), [&] { return unless.load(); });
 }
 
@@ -70,12 +70,12 @@ void WorkerPool::Work(const JobKind& kind) {
   // On Linux this is the thread's own, and what it starts inherits it.
   setpriority(PRIO_PROCESS, gettid(), kWorkerNice);
   while (!stopping_) {
-    auto job = ClaimJob(catalog_, kind.name, {pace_.wall_now(), pace_.lease, kind.max_attempts});
+    auto job = ClaimJob(catalog_, kind.name, {timing_.wall_now(), timing_.lease, kind.max_attempts});
     if (job && !*job) {
-      Rest(pace_.idle_poll, stopping_);
+      Sleep(timing_.idle_poll, stopping_);
     } else if (const Status ran = job ? RunOne(kind, std::move(**job)) : job.error(); !ran) {
       Log("{} jobs: {}", kind.name, ran.error().message);
-      Rest(pace_.rest_after_outage, stopping_);
+      Sleep(timing_.pause_after_outage, stopping_);
     }
   }
 }
@@ -89,12 +89,12 @@ Status WorkerPool::RunOne(const JobKind& kind, Job job) {
   lock.lock();
   running_.erase(&running);
   lock.unlock();
-  return running.settled_ ? Status() : Settle(kind, running, outcome);
+  return running.outcome_recorded_ ? Status() : RecordOutcome(kind, running, outcome);
 }
 
-Status WorkerPool::Settle(const JobKind& kind, RunningJob& running, const Status& outcome) {
+Status WorkerPool::RecordOutcome(const JobKind& kind, RunningJob& running, const Status& outcome) {
   const Job& job = running.job();
-  const Nanos now = pace_.wall_now();
+  const Nanos now = timing_.wall_now();
   if (outcome) {
     JB_TRY(FinishJob(catalog_, job));
   } else if (stopping_) {
@@ -106,7 +106,7 @@ Status WorkerPool::Settle(const JobKind& kind, RunningJob& running, const Status
   } else if (job.attempts >= kind.max_attempts) {
     JB_TRY(running.SetAside(outcome.error().message));
   } else {
-    const Nanos wait = BackoffDelay(static_cast<int>(job.attempts), kind.longest_backoff, RandomFraction());
+    const Nanos wait = BackoffDelay(static_cast<int>(job.attempts), kind.max_backoff, RandomFraction());
     JB_TRY(PostponeJob(catalog_, job, now + wait, outcome.error().message));
   }
   return {};
@@ -116,7 +116,7 @@ void WorkerPool::RenewLeases() {
   const std::lock_guard lock(running_mutex_);
   for (RunningJob* running : running_) {
     // A catalog that cannot be reached proves nothing, and Finish checks the lease in any case.
-    const auto held = RenewJob(catalog_, running->job(), pace_.wall_now() + pace_.lease);
+    const auto held = RenewJob(catalog_, running->job(), timing_.wall_now() + timing_.lease);
     if (held && !*held) running->lease_lost_ = true;
   }
 }

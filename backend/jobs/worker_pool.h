@@ -40,7 +40,7 @@ class RunningJob {
   const Job job_;
   const std::atomic<bool>& stopping_;
   std::atomic<bool> lease_lost_ = false;
-  bool settled_ = false;
+  bool outcome_recorded_ = false;
 };
 
 struct JobKind {
@@ -50,19 +50,19 @@ struct JobKind {
   std::function<Status(RunningJob&)> run;
   unsigned workers = 1;
   int64_t max_attempts = 5;
-  Nanos longest_backoff = 10 * kMinute;
+  Nanos max_backoff = 10 * kMinute;
 };
 
-struct WorkerPace {
+struct WorkerTiming {
   Nanos lease = 15 * kSecond;  // So long after a crash, its jobs run again.
   Nanos idle_poll = 200 * kMillisecond;
-  Nanos rest_after_outage = 5 * kSecond;
+  Nanos pause_after_outage = 5 * kSecond;
   std::function<Nanos()> wall_now = WallNow;
 };
 
 class WorkerPool {
  public:
-  WorkerPool(Catalog& catalog, std::vector<JobKind> kinds, WorkerPace pace = {});
+  WorkerPool(Catalog& catalog, std::vector<JobKind> kinds, WorkerTiming timing = {});
   // Asks the handlers to stop, waits for them, and gives back what they did not finish.
   ~WorkerPool();
   WorkerPool(const WorkerPool&) = delete;
@@ -71,17 +71,17 @@ class WorkerPool {
  private:
   void Work(const JobKind& kind);
   Status RunOne(const JobKind& kind, Job job);
-  Status Settle(const JobKind& kind, RunningJob& running, const Status& outcome);
+  Status RecordOutcome(const JobKind& kind, RunningJob& running, const Status& outcome);
   void RenewLeases();
-  void Rest(Nanos duration, const std::atomic<bool>& unless);
+  void Sleep(Nanos duration, const std::atomic<bool>& unless);
 
   Catalog& catalog_;
   const std::vector<JobKind> kinds_;
-  const WorkerPace pace_;
+  const WorkerTiming timing_;
 
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> workers_gone_ = false;
-  std::mutex rest_mutex_;
+  std::mutex sleep_mutex_;
   std::condition_variable woken_;
 
   std::mutex running_mutex_;

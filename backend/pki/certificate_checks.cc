@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "backend/api/administration.h"
+#include "analysis/fleet/request.h"
 #include "backend/pki/openssl_objects.h"
 #include "base/crypto/digest.h"
 #include "base/text.h"
@@ -31,10 +31,10 @@ Status CheckUse(X509* certificate, const Address& address) {
                 host);
   }
   if (const Nanos begins = WallTimeOf(X509_get0_notBefore(certificate)); begins > WallNow()) {
-    return Fail("the certificate is not valid before {}; install it then", UtcTime(begins));
+    return Fail("the certificate is not valid before {}; install it then", fleet::FormatMoment(begins));
   }
   if (const Nanos ends = WallTimeOf(X509_get0_notAfter(certificate)); ends <= WallNow()) {
-    return Fail("the certificate expired at {}; get a new one", UtcTime(ends));
+    return Fail("the certificate expired at {}; get a new one", fleet::FormatMoment(ends));
   }
   return {};
 }
@@ -68,12 +68,12 @@ Result<std::string> PinOf(std::string_view key) {
   return "sha256//" + Base64(Sha256::Of(JB_TRY(PublicKeyDer(parsed.get()))));
 }
 
-Result<CertificateFacts> DescribeCertificate(std::string_view chain) {
+Result<CertificateInfo> DescribeCertificate(std::string_view chain) {
   const Chain parsed = JB_TRY(ParseCertificates(chain));
   const X509* certificate = parsed.front().get();
-  return CertificateFacts{JB_TRY(NameText(X509_get_issuer_name(certificate))),
-                          WallTimeOf(X509_get0_notBefore(certificate)),
-                          WallTimeOf(X509_get0_notAfter(certificate))};
+  return CertificateInfo{JB_TRY(NameText(X509_get_issuer_name(certificate))),
+                         WallTimeOf(X509_get0_notBefore(certificate)),
+                         WallTimeOf(X509_get0_notAfter(certificate))};
 }
 
 Result<ServerIdentity> CheckIdentity(std::string_view certificates, std::string_view key,

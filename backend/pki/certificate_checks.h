@@ -13,14 +13,14 @@ namespace jankbox::backend {
 // The key's hash, as upload.pin takes it.
 Result<std::string> PinOf(std::string_view key);
 
-struct CertificateFacts {
+struct CertificateInfo {
   std::string issuer;
   Nanos begins = 0;  // Wall times.
   Nanos ends = 0;
 };
 
 // Of the first certificate.
-Result<CertificateFacts> DescribeCertificate(std::string_view chain);
+Result<CertificateInfo> DescribeCertificate(std::string_view chain);
 
 struct ServerIdentity {
   std::string chain;  // The key's certificate comes first.

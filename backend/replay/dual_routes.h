@@ -7,12 +7,12 @@
 namespace jankbox::backend {
 
 // They hold for each server process.
-struct DualRules {
+struct DualRunOptions {
   unsigned runs = 4;
   unsigned runs_per_device = 2;
-  ReplayRules replay{.limits = {.time = 10 * kMinute}};
+  ReplayJobOptions replay{.limits = {.time = 10 * kMinute}};
 };
 
-Routes DualRoutes(const DualRules& rules);
+Routes DualRoutes(const DualRunOptions& options);
 
 }  // namespace jankbox::backend

@@ -26,14 +26,15 @@ Result<Fd> FetchRegistered(Store& store, const RegisteredFile& file) {
 }  // namespace
 
 Result<FetchedBuild> FetchBuild(Store& store, const std::vector<RegisteredFile>& files,
-                                const RegisteredFile& check, const ReplayRules& rules) {
+                                const RegisteredFile& check, const ReplayJobOptions& options) {
   FetchedBuild build;
   const int executable = build.held.emplace_back(JB_TRY(FetchRegistered(store, check))).get();
   build.options = {
       .executable = Format("/proc/self/fd/{}", executable),
       .memcheck = check.role == "memcheck",
       .stall_timeout = kNever,  // A check makes any program slow, and the limit on time holds.
-      .sandbox = {.hidden = {rules.data_folder}, .limits = rules.limits, .user = replay::UnprivilegedUser()}};
+      .sandbox = {
+          .hidden = {options.data_folder}, .limits = options.limits, .user = replay::UnprivilegedUser()}};
   for (const RegisteredFile& file : files) {
     if (file.role != kLibraryRole) continue;
     const int library = build.held.emplace_back(JB_TRY(FetchRegistered(store, file))).get();

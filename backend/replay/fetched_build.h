@@ -17,6 +17,6 @@ struct FetchedBuild {
 
 // `check` is one of the build's `files`, whose libraries come with it.
 Result<FetchedBuild> FetchBuild(Store& store, const std::vector<RegisteredFile>& files,
-                                const RegisteredFile& check, const ReplayRules& rules);
+                                const RegisteredFile& check, const ReplayJobOptions& options);
 
 }  // namespace jankbox::backend

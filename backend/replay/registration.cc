@@ -14,27 +14,27 @@
 namespace jankbox::backend {
 namespace {
 
-struct OfferedFile {
+struct InputFile {
   std::string path;
   std::string role;
   Mapping content;
 };
 
-std::string LastPartOf(const std::string& path) { return ValidUtf8(path.substr(path.rfind('/') + 1)); }
+std::string FileNameOf(const std::string& path) { return ValidUtf8(path.substr(path.rfind('/') + 1)); }
 
-bool HoldsName(std::string_view elf, std::string_view name) {
+bool ContainsName(std::string_view elf, std::string_view name) {
   return memmem(elf.data(), elf.size(), name.data(), name.size()) != nullptr;
 }
 
 // Instrumented code names its sanitizer's entry points. Clang links ASan's and TSan's runtimes in, and
 // those hold UBSan's too, so that comes last.
 std::string CheckFor(std::string_view elf) {
-  if (HoldsName(elf, "__tsan_init")) return "tsan";
-  if (HoldsName(elf, "__asan_init")) return "asan";
-  return HoldsName(elf, "__ubsan_handle_") ? "ubsan" : "memcheck";
+  if (ContainsName(elf, "__tsan_init")) return "tsan";
+  if (ContainsName(elf, "__asan_init")) return "asan";
+  return ContainsName(elf, "__ubsan_handle_") ? "ubsan" : "memcheck";
 }
 
-Result<OfferedFile> ReadOffered(const std::string& path, bool is_library) {
+Result<InputFile> ReadInputFile(const std::string& path, bool is_library) {
   const Fd file = JB_TRY(OpenFile(path, O_RDONLY));
   auto content = Mapping::ReadWholeFile(file.get());
   if (!content || !content->bytes().starts_with("\177ELF"))
@@ -45,23 +45,23 @@ Result<OfferedFile> ReadOffered(const std::string& path, bool is_library) {
     return Fail("this machine cannot check {}; give a dynamically linked build for {} with --exe",
                 Printable(path), replay::ThisMachine());
   }
-  if (!is_library && !HoldsName(content->bytes(), ".debug_line"))
+  if (!is_library && !ContainsName(content->bytes(), ".debug_line"))
     Log("{} has no line numbers, so neither will its findings; build it with -g", Printable(path));
-  return OfferedFile{path, role, std::move(*content)};
+  return InputFile{path, role, std::move(*content)};
 }
 
-Result<std::vector<OfferedFile>> ReadOffer(const BuildToRegister& build) {
-  std::vector<OfferedFile> files;
+Result<std::vector<InputFile>> ReadInputFiles(const BuildToRegister& build) {
+  std::vector<InputFile> files;
   if (build.memcheck || build.other_builds.empty())
-    files.push_back(JB_TRY(ReadOffered(build.executable, false)));
+    files.push_back(JB_TRY(ReadInputFile(build.executable, false)));
   if (build.memcheck && files[0].role != "memcheck")
     return Fail("{} is built with {}, which memcheck cannot run", Printable(build.executable), files[0].role);
-  for (const std::string& path : build.other_builds) files.push_back(JB_TRY(ReadOffered(path, false)));
-  for (const std::string& path : build.libraries) files.push_back(JB_TRY(ReadOffered(path, true)));
+  for (const std::string& path : build.other_builds) files.push_back(JB_TRY(ReadInputFile(path, false)));
+  for (const std::string& path : build.libraries) files.push_back(JB_TRY(ReadInputFile(path, true)));
   for (auto file = files.begin(); file != files.end(); ++file) {
-    const auto twin = std::find_if(files.begin(), file, [&](const OfferedFile& other) {
+    const auto twin = std::find_if(files.begin(), file, [&](const InputFile& other) {
       return other.role == file->role &&
-             (file->role != kLibraryRole || LastPartOf(other.path) == LastPartOf(file->path));
+             (file->role != kLibraryRole || FileNameOf(other.path) == FileNameOf(file->path));
     });
     if (twin != file) {
       return FailUsage("{} and {} would both be the build's {}; give one of them", Printable(twin->path),
@@ -71,14 +71,14 @@ Result<std::vector<OfferedFile>> ReadOffer(const BuildToRegister& build) {
   return files;
 }
 
-Result<RegisteredFile> KeepOffered(Store& store, const OfferedFile& file, const std::string& build_id,
-                                   Nanos now) {
+Result<RegisteredFile> StoreInputFile(Store& store, const InputFile& file, const std::string& build_id,
+                                      Nanos now) {
   const std::string_view bytes = file.content.bytes();
   const std::string key = Format("{}/{}", kExecutableFolder, RandomHex(32));
   const std::unique_ptr<Store::Draft> draft = JB_TRY(store.NewDraft());
   JB_TRY(draft->Append(bytes));
   JB_TRY(draft->Commit(key));
-  return RegisteredFile{build_id,     file.role, LastPartOf(file.path), key, Hex(Sha256::Of(bytes)),
+  return RegisteredFile{build_id,     file.role, FileNameOf(file.path), key, Hex(Sha256::Of(bytes)),
                         bytes.size(), now};
 }
 
@@ -91,27 +91,27 @@ void DiscardFiles(Store& store, const std::vector<RegisteredFile>& files) {
 
 Result<Registered> RegisterBuild(Catalog& catalog, Store& store, const BuildToRegister& build,
                                  const Actor& actor) {
-  const std::vector<OfferedFile> offered = JB_TRY(ReadOffer(build));
+  const std::vector<InputFile> inputs = JB_TRY(ReadInputFiles(build));
   const std::string build_id = JB_TRY(replay::ReadExecutable(build.executable)).build_id;
   if (build_id.empty())
     return Fail("{} has no build id; link it with -Wl,--build-id", Printable(build.executable));
   Registered registered;
-  for (const OfferedFile& file : offered)
-    registered.files.push_back(JB_TRY(KeepOffered(store, file, build_id, actor.now)));
+  for (const InputFile& file : inputs)
+    registered.files.push_back(JB_TRY(StoreInputFile(store, file, build_id, actor.now)));
 
   std::vector<RegisteredFile> replaced;
   JB_TRY(catalog.Transact([&]() -> Status {
     replaced = JB_TRY(FilesOfBuild(catalog, build_id));
     JB_TRY(RemoveBuild(catalog, build_id));
     for (const RegisteredFile& file : registered.files) JB_TRY(AddRegisteredFile(catalog, file));
-    registered.bundles_enqueued = JB_TRY(ReplayAgain(catalog, build_id, actor.now));
-    return RecordAction(catalog, actor, "exe.add", build_id, LastPartOf(build.executable));
+    registered.bundles_enqueued = JB_TRY(EnqueueReplaysOfBuild(catalog, build_id, actor.now));
+    return RecordAction(catalog, actor, "exe.add", build_id, FileNameOf(build.executable));
   }));
   DiscardFiles(store, replaced);
   return registered;
 }
 
-Status WithdrawBuild(Catalog& catalog, Store& store, const std::string& build_id, const Actor& actor) {
+Status UnregisterBuild(Catalog& catalog, Store& store, const std::string& build_id, const Actor& actor) {
   std::vector<RegisteredFile> files;
   JB_TRY(catalog.Transact([&]() -> Status {
     files = JB_TRY(FilesOfBuild(catalog, build_id));

@@ -27,6 +27,6 @@ struct Registered {
 Result<Registered> RegisterBuild(Catalog& catalog, Store& store, const BuildToRegister& build,
                                  const Actor& actor);
 // Findings stay. Fails if the build is not registered.
-Status WithdrawBuild(Catalog& catalog, Store& store, const std::string& build_id, const Actor& actor);
+Status UnregisterBuild(Catalog& catalog, Store& store, const std::string& build_id, const Actor& actor);
 
 }  // namespace jankbox::backend

@@ -31,8 +31,8 @@ bool SameFiles(const std::vector<RegisteredFile>& a, const std::vector<Registere
 
 class BundleReplayer {
  public:
-  BundleReplayer(Catalog& catalog, Store& store, const ReplayRules& rules, RunningJob& running)
-      : catalog_(catalog), store_(store), rules_(rules), running_(running) {}
+  BundleReplayer(Catalog& catalog, Store& store, const ReplayJobOptions& options, RunningJob& running)
+      : catalog_(catalog), store_(store), options_(options), running_(running) {}
 
   Status Run() {
     const auto bundle = JB_TRY(FindBundle(catalog_, running_.job().bundle.value_or(0)));
@@ -56,7 +56,7 @@ class BundleReplayer {
  private:
   Result<replay::Log> ReadLog(const StoredBundle& bundle) {
     // The server holds it twice over, outside the sandbox's limit.
-    const uint64_t most_bytes = rules_.limits.memory_bytes / 2;
+    const uint64_t most_bytes = options_.limits.memory_bytes / 2;
     return replay::Log::Parse(JB_TRY(bundle::ReadReplayLog(JB_TRY(store_.Read(bundle.key)), most_bytes)));
   }
 
@@ -78,18 +78,18 @@ class BundleReplayer {
   }
 
   Result<ReplayRun> RunCheck(const replay::Log& log, const RegisteredFile& check) {
-    FetchedBuild build = JB_TRY(FetchBuild(store_, files_, check, rules_));
+    FetchedBuild build = JB_TRY(FetchBuild(store_, files_, check, options_));
     build.options.sandbox.keep_going = [this] { return running_.KeepGoing(); };
     replay::ReplayOutcome checked = JB_TRY(replay::Replay(log, build.options));
     if (!running_.KeepGoing()) return Fail("it was stopped");
-    std::string problem = ProblemOf(checked, rules_.limits);
+    std::string problem = ProblemOf(checked, options_.limits);
     return ReplayRun{check.role, std::move(problem), checked.divergence, checked.events_repeated,
                      std::move(checked.findings)};
   }
 
   Catalog& catalog_;
   Store& store_;
-  const ReplayRules& rules_;
+  const ReplayJobOptions& options_;
   RunningJob& running_;
   std::vector<RegisteredFile> files_;
   BundleReplay replay_;
@@ -97,11 +97,11 @@ class BundleReplayer {
 
 }  // namespace
 
-JobKind ReplayJobKind(Catalog& catalog, Store& store, const ReplayRules& rules) {
-  const auto run = [&catalog, &store, rules](RunningJob& running) {
-    return BundleReplayer(catalog, store, rules, running).Run();
+JobKind ReplayJobKind(Catalog& catalog, Store& store, const ReplayJobOptions& options) {
+  const auto run = [&catalog, &store, options](RunningJob& running) {
+    return BundleReplayer(catalog, store, options, running).Run();
   };
-  return {.name = kReplayJob, .run = run, .workers = rules.workers};
+  return {.name = kReplayJob, .run = run, .workers = options.workers};
 }
 
 }  // namespace jankbox::backend

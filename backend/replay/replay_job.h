@@ -9,12 +9,12 @@
 
 namespace jankbox::backend {
 
-struct ReplayRules {
+struct ReplayJobOptions {
   unsigned workers = 1;
   replay::SandboxLimits limits;
   std::string data_folder;  // Kept out of the sandbox's sight, wherever it is.
 };
 
-JobKind ReplayJobKind(Catalog& catalog, Store& store, const ReplayRules& rules);
+JobKind ReplayJobKind(Catalog& catalog, Store& store, const ReplayJobOptions& options);
 
 }  // namespace jankbox::backend

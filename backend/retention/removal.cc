@@ -1,9 +1,9 @@
 #include "backend/retention/removal.h"
 
-#include "backend/api/administration.h"
+#include "backend/catalog/administration.h"
 #include "backend/catalog/tables/bundles.h"
-#include "backend/objects/objects.h"
-#include "backend/retention/payloads.h"
+#include "backend/objects/references.h"
+#include "backend/retention/replay_log_filter.h"
 #include "base/log.h"
 
 namespace jankbox::backend {
@@ -12,13 +12,14 @@ namespace {
 // Small, since uploads wait for each batch's transaction.
 constexpr size_t kRemovalBatch = 200;
 
-Status ForgetBundle(Catalog& catalog, const StoredBundle& bundle, const std::string& reason) {
+Status DeleteBundleRow(Catalog& catalog, const StoredBundle& bundle, const std::string& reason) {
   if (JB_TRY(catalog.Run("DELETE FROM bundles WHERE sequence = ?", {bundle.sequence})) == 0) return {};
   return CountRemovals(catalog, {reason, {1, bundle.size}});
 }
 
 // Returns the keys of what it forgot.
-Result<std::vector<std::string>> ForgetOldest(Catalog& catalog, const RetentionPolicy& policy, Nanos now) {
+Result<std::vector<std::string>> DeleteOldestRows(Catalog& catalog, const RetentionPolicy& policy,
+                                                  Nanos now) {
   std::vector<std::string> keys;
   JB_TRY(catalog.Transact([&]() -> Status {
     keys.clear();
@@ -29,7 +30,7 @@ Result<std::vector<std::string>> ForgetOldest(Catalog& catalog, const RetentionP
          JB_TRY(SelectBundles(catalog, "ORDER BY received_ns LIMIT ?", {kRemovalBatch}))) {
       const bool too_old = policy.max_age && now - bundle.received > *policy.max_age;
       if (!too_old && excess <= 0) break;
-      JB_TRY(ForgetBundle(catalog, bundle, too_old ? "max_age" : "max_size"));
+      JB_TRY(DeleteBundleRow(catalog, bundle, too_old ? "max_age" : "max_size"));
       excess -= static_cast<int64_t>(bundle.size);
       keys.push_back(bundle.key);
     }
@@ -40,7 +41,7 @@ Result<std::vector<std::string>> ForgetOldest(Catalog& catalog, const RetentionP
 
 Status RemoveOldest(const Services& services, const RetentionPolicy& policy) {
   for (bool more = policy.max_age || policy.max_size; more;) {
-    const auto keys = JB_TRY(ForgetOldest(services.catalog, policy, services.wall_now()));
+    const auto keys = JB_TRY(DeleteOldestRows(services.catalog, policy, services.wall_now()));
     for (const std::string& key : keys) JB_TRY(services.store.Remove(key));
     more = keys.size() == kRemovalBatch;
   }
@@ -50,7 +51,7 @@ Status RemoveOldest(const Services& services, const RetentionPolicy& policy) {
 Status RemovePayloads(const Services& services, const StoredBundle& bundle) {
   Catalog& catalog = services.catalog;
   const auto copy = StoreWithoutPayloads(services.store, bundle);
-  if (!copy && !IsLoss(copy.error())) return copy.error();
+  if (!copy && !IsMissingOrDamaged(copy.error())) return copy.error();
   bool due = false;
   JB_TRY(catalog.Transact([&]() -> Status {
     const auto current = JB_TRY(FindBundle(catalog, bundle.sequence));
@@ -58,7 +59,7 @@ Status RemovePayloads(const Services& services, const StoredBundle& bundle) {
     due = current && current->has_payloads;
     if (!due) return {};
     // The payloads must go even when the rest cannot be saved.
-    if (!copy) return ForgetBundle(catalog, bundle, "damaged");
+    if (!copy) return DeleteBundleRow(catalog, bundle, "damaged");
     JB_TRY(catalog.Change(
         "UPDATE bundles SET sha256 = ?, size = ?, store_key = ?, has_payloads = 0, trace_only = ? "
         "WHERE sequence = ?",
@@ -68,7 +69,7 @@ Status RemovePayloads(const Services& services, const StoredBundle& bundle) {
     return CountRemovals(catalog, {"payload_age", {1, bundle.size - std::min(bundle.size, copy->size)}});
   }));
   JB_TRY(services.store.Remove(bundle.key));
-  if (copy && !JB_TRY(IsNamed(catalog, copy->key))) return services.store.Remove(copy->key);
+  if (copy && !JB_TRY(IsReferenced(catalog, copy->key))) return services.store.Remove(copy->key);
   if (due && !copy) Log("removed the bundle {} with its replay log: {}", bundle.id, copy.error().message);
   return {};
 }
@@ -84,12 +85,7 @@ Status RemoveOldPayloads(const Services& services, Nanos age) {
 }
 
 Status RemoveOrphans(const Services& services) {
-  Volume orphans;
-  for (const uint64_t size :
-       JB_TRY(SweepOrphans(services.catalog, services.store, services.wall_now() - kDay))) {
-    ++orphans.count;
-    orphans.bytes += size;
-  }
+  const Volume orphans = JB_TRY(SweepOrphans(services.catalog, services.store, services.wall_now() - kDay));
   return CountRemovals(services.catalog, {"orphan", orphans});
 }
 

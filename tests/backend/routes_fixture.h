@@ -4,9 +4,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "backend/api/device_routes.h"
+#include "backend/api/routes.h"
 #include "backend/catalog/tables/bundles.h"
-#include "backend/ingest/tus_routes.h"
+#include "backend/ingest/tus.h"
 #include "base/crypto/digest.h"
 #include "base/text.h"
 #include "tests/backend/test_backends.h"
@@ -77,7 +77,7 @@ class RoutesFixture : public ::testing::Test {
   std::vector<StoredBundle> Stored() { return Must(ListBundles(*catalog_, std::nullopt, 100)); }
 
   // Another valid bundle with the same id.
-  std::string Namesake() {
+  std::string OtherBundleWithSameId() {
     builder_.AddRequests(3);
     return builder_.Bundle();
   }

@@ -1,4 +1,4 @@
-#include "backend/commands/server_command.h"
+#include "backend/commands/common.h"
 #include "base/files.h"
 #include "base/json/json.h"
 #include "base/text.h"

@@ -162,13 +162,13 @@ Result<int64_t> PostgresConnection::Execute(std::string_view statement, const Sq
   if (!Parameters(values).Send(handle_.get(), WithPostgresParameters(statement)))
     return Drop(PQerrorMessage(handle_.get()));
   PQsetSingleRowMode(handle_.get());
-  return Collect(visit, kUsualPatience);
+  return Collect(visit, kDefaultTimeout);
 }
 
-Status PostgresConnection::RunScript(const std::string& statements, Nanos patience) {
+Status PostgresConnection::RunScript(const std::string& statements, Nanos timeout) {
   if (!handle_) return Drop("it was lost earlier");
   if (PQsendQuery(handle_.get(), statements.c_str()) != 1) return Drop(PQerrorMessage(handle_.get()));
-  JB_TRY(Collect([](const SqlRow&) {}, patience));
+  JB_TRY(Collect([](const SqlRow&) {}, timeout));
   return {};
 }
 
@@ -186,11 +186,11 @@ bool PostgresConnection::IsIdle() const {
   return poll(&watch, 1, 0) == 0;
 }
 
-Result<int64_t> PostgresConnection::Collect(const Visit& visit, Nanos patience) {
+Result<int64_t> PostgresConnection::Collect(const Visit& visit, Nanos timeout) {
   int64_t changed = 0;
   std::optional<Error> failure;
   for (;;) {
-    JB_TRY(AwaitResult(patience));
+    JB_TRY(AwaitResult(timeout));
     const std::unique_ptr<PGresult, void (*)(PGresult*)> result(PQgetResult(handle_.get()), PQclear);
     if (!result) return failure ? Result<int64_t>(*failure) : changed;
     const ExecStatusType status = PQresultStatus(result.get());
@@ -203,8 +203,8 @@ Result<int64_t> PostgresConnection::Collect(const Visit& visit, Nanos patience) 
   }
 }
 
-Status PostgresConnection::AwaitResult(Nanos patience) {
-  for (const Nanos deadline = MonoNow() + patience; PQisBusy(handle_.get()) == 1;) {
+Status PostgresConnection::AwaitResult(Nanos timeout) {
+  for (const Nanos deadline = MonoNow() + timeout; PQisBusy(handle_.get()) == 1;) {
     if (MonoNow() >= deadline) return Drop("it does not answer");
     pollfd watch = {PQsocket(handle_.get()), POLLIN, 0};
     poll(&watch, 1, MillisecondsUntil(deadline));
@@ -218,11 +218,11 @@ Error PostgresConnection::ErrorOf(const pg_result* result) {
   // serialization_failure and deadlock_detected
   conflicted_ = conflicted_ || state == "40001" || state == "40P01";
   // Only libpq's own errors lack a state. The classes are those of connections, resources and shutdowns.
-  const bool passes =
+  const bool transient =
       state.empty() || state.starts_with("08") || state.starts_with("53") || state.starts_with("57");
   const char* cause =
       state.empty() ? PQresultErrorMessage(result) : PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-  return {Format("{}: {}", name_, OnOneLine(OrEmpty(cause))), passes ? kOutage : EIO};
+  return {Format("{}: {}", name_, OnOneLine(OrEmpty(cause))), transient ? kOutage : EIO};
 }
 
 Error PostgresConnection::Drop(std::string_view cause) {

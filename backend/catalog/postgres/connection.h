@@ -29,7 +29,7 @@ class PostgresConnection {
   // Returns how many rows it changed. Rows arrive one by one, so a large result takes no memory.
   Result<int64_t> Execute(std::string_view statement, const SqlValues& values, const Visit& visit);
   // Statements without parameters. The server may stay silent for `patience`.
-  Status RunScript(const std::string& statements, Nanos patience = kUsualPatience);
+  Status RunScript(const std::string& statements, Nanos timeout = kDefaultTimeout);
   // Fails if the transaction was rolled back instead.
   Status Commit();
 
@@ -41,12 +41,12 @@ class PostgresConnection {
   const std::string& name() const { return name_; }
 
  private:
-  static constexpr Nanos kUsualPatience = 5 * kMinute;
+  static constexpr Nanos kDefaultTimeout = 5 * kMinute;
 
   explicit PostgresConnection(pg_conn* handle);
 
-  Result<int64_t> Collect(const Visit& visit, Nanos patience);
-  Status AwaitResult(Nanos patience);
+  Result<int64_t> Collect(const Visit& visit, Nanos timeout);
+  Status AwaitResult(Nanos timeout);
   Error ErrorOf(const pg_result* result);
   Error Drop(std::string_view cause);
 

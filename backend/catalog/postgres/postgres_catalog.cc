@@ -1,18 +1,84 @@
 // Each call outside a transaction borrows a connection, so there are never more than threads at work.
 #include "backend/catalog/postgres/postgres_catalog.h"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <mutex>
 
-#include "backend/catalog/engine_parts.h"
-#include "backend/catalog/postgres/schema.h"
+#include "backend/catalog/postgres/connection.h"
+#include "backend/catalog/thread_connections.h"
 
 namespace jankbox::backend {
 namespace {
 
+// The one row of this table has the installation's id and the schema's version. Every transaction that writes
+// locks the table.
+constexpr const char* kOwnerTable = "jankbox_catalog";
+
+// Text is ordered by its bytes, as in SQLite, whatever the database's locale.
+std::string WithPostgresTypes(std::string script) {
+  boost::replace_all(script, " TEXT", " TEXT COLLATE \"C\"");
+  boost::replace_all(script, "{SERIAL_KEY}", "BIGSERIAL PRIMARY KEY");
+  boost::replace_all(script, "{BYTES}", "BYTEA");
+  return script;
+}
+
+Result<bool> HasOwnerTable(PostgresConnection& connection) {
+  bool found = false;
+  JB_TRY(connection.Execute("SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?",
+                            {kOwnerTable}, [&](const SqlRow&) { found = true; }));
+  return found;
+}
+
+Status CreateOwnerTable(PostgresConnection& connection, const Owner& owner) {
+  if (!owner.may_claim) {
+    return Fail("{} holds no installation; check its URL, or restore it from a backup", connection.name());
+  }
+  JB_TRY(connection.RunScript(
+      Format("CREATE TABLE {} (installation TEXT NOT NULL, version BIGINT NOT NULL)", kOwnerTable)));
+  JB_TRY(connection.Execute(Format("INSERT INTO {} VALUES (?, 0)", kOwnerTable), {owner.installation},
+                            [](const SqlRow&) {}));
+  return {};
+}
+
+Result<size_t> CheckedVersion(PostgresConnection& connection, const Owner& owner, size_t newest) {
+  std::string installation;
+  size_t version = 0;
+  JB_TRY(connection.Execute(Format("SELECT installation, version FROM {}", kOwnerTable), {},
+                            [&](const SqlRow& row) {
+                              installation = row.Text(0);
+                              version = row.Size(1);
+                            }));
+  if (installation != owner.installation) {
+    return Fail("{} belongs to another installation; use a copy of that one's --data, or an empty database",
+                connection.name());
+  }
+  if (version <= newest) return version;
+  return Error{Format("{} has schema {}, and this version of jankbox knows only up to {}; upgrade jankbox",
+                      connection.name(), version, newest),
+               ENOTSUP};
+}
+
+// Checks or claims the database for `owner`, and migrates it, wholly or not at all. After an error the caller
+// closes the connection, which undoes the transaction.
+Status PreparePostgresSchema(PostgresConnection& connection, const Owner& owner,
+                             const Migrations& migrations) {
+  const size_t newest = migrations.size();
+  const bool marked = JB_TRY(HasOwnerTable(connection));
+  if (marked && JB_TRY(CheckedVersion(connection, owner, newest)) == newest) return {};
+  JB_TRY(connection.RunScript("BEGIN ISOLATION LEVEL READ COMMITTED"));
+  if (!marked) JB_TRY(CreateOwnerTable(connection, owner));
+  JB_TRY(connection.RunScript(Format("LOCK TABLE {} IN EXCLUSIVE MODE", kOwnerTable), kDay));
+  // Read again, since another server may have got here first.
+  for (size_t version = JB_TRY(CheckedVersion(connection, owner, newest)); version < newest; ++version)
+    JB_TRY(connection.RunScript(WithPostgresTypes(migrations[version]), kDay));
+  JB_TRY(connection.RunScript(Format("UPDATE {} SET version = {}", kOwnerTable, newest)));
+  return connection.Commit();
+}
+
 // After so many conflicts a transaction runs with no other beside it, so that a long one cannot starve.
-constexpr int kTriesBesideOthers = 3;
+constexpr int kConcurrentTries = 3;
 // Even then it can lose to statements outside transactions.
-constexpr int kMostTries = 20;
+constexpr int kMaxTries = 20;
 
 // LOCK takes no snapshot, so one that has waited sees all that it waited for. The timeout frees the locks of
 // a server that hangs.
@@ -20,7 +86,7 @@ std::string BeginWriting(bool alone) {
   return Format(
       "BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL idle_in_transaction_session_timeout = '1min'; "
       "LOCK TABLE {} IN {} MODE",
-      kCatalogMarkTable, alone ? "EXCLUSIVE" : "ROW SHARE");
+      kOwnerTable, alone ? "EXCLUSIVE" : "ROW SHARE");
 }
 
 class PostgresCatalog : public Catalog {
@@ -43,8 +109,8 @@ class PostgresCatalog : public Catalog {
     if (held_.OfThisThread() != nullptr) return work();
     return WithConnection([&](PostgresConnection& connection) {
       for (int tries = 1;; ++tries) {
-        Status done = Enclose(connection, BeginWriting(tries > kTriesBesideOthers), work);
-        if (!connection.TakeConflict() || done || tries == kMostTries) return done;
+        Status done = RunTransaction(connection, BeginWriting(tries > kConcurrentTries), work);
+        if (!connection.TakeConflict() || done || tries == kMaxTries) return done;
       }
     });
   }
@@ -53,7 +119,7 @@ class PostgresCatalog : public Catalog {
     if (held_.OfThisThread() != nullptr) return work();
     return WithConnection([&](PostgresConnection& connection) -> Status {
       JB_TRY(connection.RunScript("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"));
-      Status done = held_.During(work, connection);
+      Status done = held_.RunWith(work, connection);
       // If it fails, the connection is not used again.
       (void)connection.RunScript("ROLLBACK");
       return done;
@@ -72,7 +138,7 @@ class PostgresCatalog : public Catalog {
           visited = true;
           visit(row);
         });
-        if (connection.TakeConflict() && !visited && tries < kMostTries) continue;
+        if (connection.TakeConflict() && !visited && tries < kMaxTries) continue;
         changed = JB_TRY(done);
         return {};
       }
@@ -80,10 +146,10 @@ class PostgresCatalog : public Catalog {
     return changed;
   }
 
-  Status Enclose(PostgresConnection& connection, const std::string& begin,
-                 const std::function<Status()>& work) {
+  Status RunTransaction(PostgresConnection& connection, const std::string& begin,
+                        const std::function<Status()>& work) {
     Status done = connection.RunScript(begin);
-    if (done) done = held_.During(work, connection);
+    if (done) done = held_.RunWith(work, connection);
     if (done) done = connection.Commit();
     if (!done) (void)connection.RunScript("ROLLBACK");
     return done;
@@ -108,7 +174,7 @@ class PostgresCatalog : public Catalog {
   }
 
   const std::string url_;
-  HeldConnections<PostgresConnection> held_;
+  ThreadConnections<PostgresConnection> held_;
   std::mutex mutex_;  // For the next.
   std::vector<PostgresConnection> idle_;
 };

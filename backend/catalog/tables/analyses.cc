@@ -19,7 +19,7 @@ Status SaveAnalysis(Catalog& catalog, const Analysis& analysis) {
   });
 }
 
-Result<bool> IsFirstTime(Catalog& catalog, const std::string& event) {
+Result<bool> RecordFirstTime(Catalog& catalog, const std::string& event) {
   return JB_TRY(catalog.Run("INSERT INTO first_times (event) VALUES (?) ON CONFLICT DO NOTHING", {event})) >
          0;
 }

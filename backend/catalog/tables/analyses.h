@@ -19,6 +19,6 @@ struct Analysis {
 Status SaveAnalysis(Catalog& catalog, const Analysis& analysis);
 
 // True once for each `event`, in the catalog's whole life.
-Result<bool> IsFirstTime(Catalog& catalog, const std::string& event);
+Result<bool> RecordFirstTime(Catalog& catalog, const std::string& event);
 
 }  // namespace jankbox::backend

@@ -72,9 +72,9 @@ Result<std::optional<Receipt>> FindReceipt(Catalog& catalog, const std::string& 
                            });
 }
 
-Result<std::vector<StoredBundle>> SelectBundles(Catalog& catalog, std::string_view choice,
+Result<std::vector<StoredBundle>> SelectBundles(Catalog& catalog, std::string_view clauses,
                                                 const SqlValues& values) {
-  return catalog.Select(Format("SELECT {}, sequence FROM bundles {}", kBundleColumns, choice), values,
+  return catalog.Select(Format("SELECT {}, sequence FROM bundles {}", kBundleColumns, clauses), values,
                         BundleFromRow);
 }
 

@@ -40,7 +40,7 @@ Result<std::optional<Receipt>> FindReceipt(Catalog& catalog, const std::string& 
                                            const std::string& id);
 
 // `choice` is the end of a query on the table bundles, such as "WHERE build = ? LIMIT 10".
-Result<std::vector<StoredBundle>> SelectBundles(Catalog& catalog, std::string_view choice,
+Result<std::vector<StoredBundle>> SelectBundles(Catalog& catalog, std::string_view clauses,
                                                 const SqlValues& values);
 Result<std::optional<StoredBundle>> FindBundle(Catalog& catalog, int64_t sequence);
 // A page of bundles in order of id, and of arrival within one id. `after` is the last of the page before.

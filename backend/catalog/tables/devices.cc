@@ -21,13 +21,13 @@ namespace {
 constexpr size_t kMaxLabelLength = 64;
 
 // `choice` is the end of a query on the table devices.
-Result<std::vector<Device>> SelectDevices(Catalog& catalog, std::string_view choice,
+Result<std::vector<Device>> SelectDevices(Catalog& catalog, std::string_view clauses,
                                           const SqlValues& values) {
   std::vector<Device> devices;
   JB_TRY(catalog.ForEach(Format("SELECT d.id, d.enrolled_by, d.enrolled_ns, t.revoked_ns, l.label "
                                 "FROM (SELECT * FROM devices {}) AS d JOIN tokens AS t ON t.id = d.id "
                                 "LEFT JOIN device_labels AS l ON l.device = d.id ORDER BY d.id, l.label",
-                                choice),
+                                clauses),
                          values, [&](const SqlRow& row) {
                            if (devices.empty() || devices.back().id != row.Text(0)) {
                              devices.push_back({row.Text(0), row.Text(1), row.Int(2), row.OptionalInt(3)});
@@ -67,18 +67,12 @@ Result<std::optional<Device>> FindDevice(Catalog& catalog, const std::string& id
 }
 
 Result<std::vector<Device>> ListDevices(Catalog& catalog, const DeviceFilter& filter) {
-  std::string choice = "WHERE id > ?";
-  SqlValues values = {filter.after};
-  if (!filter.label.empty()) {
-    choice += " AND id IN (SELECT device FROM device_labels WHERE label = ?)";
-    values.emplace_back(filter.label);
-  }
-  if (!filter.enrolled_by.empty()) {
-    choice += " AND enrolled_by = ?";
-    values.emplace_back(filter.enrolled_by);
-  }
-  values.emplace_back(filter.limit);
-  return SelectDevices(catalog, choice + " ORDER BY id LIMIT ?", values);
+  SqlFilter sql;
+  sql.Add("id > ?", filter.after);
+  sql.AddUnlessEmpty("id IN (SELECT device FROM device_labels WHERE label = ?)", filter.label);
+  sql.AddUnlessEmpty("enrolled_by = ?", filter.enrolled_by);
+  sql.values.emplace_back(filter.limit);
+  return SelectDevices(catalog, sql.where + " ORDER BY id LIMIT ?", sql.values);
 }
 
 Result<bool> AddLabel(Catalog& catalog, const std::string& device, const std::string& label) {

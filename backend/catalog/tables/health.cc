@@ -28,13 +28,13 @@ using Lineage = std::vector<std::string>;
 // A request that the network held up can arrive after its agent has restarted, but hardly three.
 constexpr int64_t kLateCheckinsOfAClone = 3;
 
-enum class Kinship : uint8_t { kSameOrLater, kEarlier, kForked, kUnrelated };
+enum class LineageRelation : uint8_t { kSameOrLater, kEarlier, kForked, kUnrelated };
 
-Kinship KinshipOf(const Lineage& told, const Lineage& known) {
-  const auto shared = std::find_first_of(told.rbegin(), told.rend(), known.begin(), known.end());
-  if (shared == told.rend()) return Kinship::kUnrelated;
-  if (*shared == known.back()) return Kinship::kSameOrLater;
-  return shared == told.rbegin() ? Kinship::kEarlier : Kinship::kForked;
+LineageRelation CompareLineages(const Lineage& reported, const Lineage& known) {
+  const auto shared = std::find_first_of(reported.rbegin(), reported.rend(), known.begin(), known.end());
+  if (shared == reported.rend()) return LineageRelation::kUnrelated;
+  if (*shared == known.back()) return LineageRelation::kSameOrLater;
+  return shared == reported.rbegin() ? LineageRelation::kEarlier : LineageRelation::kForked;
 }
 
 struct HealthRow {
@@ -54,23 +54,23 @@ Result<std::optional<HealthRow>> SelectHealth(Catalog& catalog, const std::strin
 }
 
 // Returns the lineage to remember.
-Lineage FollowLineage(HealthRow& row, const Lineage& told, Nanos now) {
+Lineage FollowLineage(HealthRow& row, const Lineage& reported, Nanos now) {
   const Lineage& known = row.device.health.lineage;
-  if (told.empty()) return known;
-  const Kinship kinship = KinshipOf(told, known);
-  if (kinship == Kinship::kEarlier) {
-    row.late_checkins = row.late_run == told.back() ? row.late_checkins + 1 : 1;
-    row.late_run = told.back();
+  if (reported.empty()) return known;
+  const LineageRelation relation = CompareLineages(reported, known);
+  if (relation == LineageRelation::kEarlier) {
+    row.late_checkins = row.late_run == reported.back() ? row.late_checkins + 1 : 1;
+    row.late_run = reported.back();
   }
   std::optional<Nanos>& cloned = row.device.cloned;
   // Unrelated lines are a damaged ledger or many restarts, unless they are known clones that have grown
   // apart.
-  if (kinship == Kinship::kForked || (kinship == Kinship::kUnrelated && cloned) ||
-      (kinship == Kinship::kEarlier && row.late_checkins >= kLateCheckinsOfAClone)) {
+  if (relation == LineageRelation::kForked || (relation == LineageRelation::kUnrelated && cloned) ||
+      (relation == LineageRelation::kEarlier && row.late_checkins >= kLateCheckinsOfAClone)) {
     cloned = now;
   }
   if (cloned && now - *cloned > kDay) cloned.reset();
-  return kinship == Kinship::kEarlier ? known : told;
+  return relation == LineageRelation::kEarlier ? known : reported;
 }
 
 uint64_t SumOf(const events::Counts& counts) {

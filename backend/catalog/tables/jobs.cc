@@ -28,12 +28,12 @@ std::string JobProblem(const std::string& problem) {
   return ValidUtf8(Truncated(problem, kMaxJobProblemBytes));
 }
 
-Job AfterClaim(Job job, const JobTerms& terms) {
+Job AfterClaim(Job job, const ClaimOptions& options) {
   if (!job.lease.empty()) job.problem = "its server died or hung while it ran";
-  job.set_aside = job.attempts >= terms.max_attempts;
+  job.set_aside = job.attempts >= options.max_attempts;
   job.lease = job.set_aside ? "" : RandomHex(16);
   if (!job.set_aside) {
-    job.due = terms.now + terms.lease;
+    job.due = options.now + options.lease;
     ++job.attempts;
   }
   return job;
@@ -63,14 +63,14 @@ Status EnqueueJob(Catalog& catalog, const Job& job) {
 
 // Workers all want the same job. A transaction would make the losers start again, so each tries a change that
 // holds only if the job is still as it was read, and a loser goes on to the next.
-Result<std::optional<Job>> ClaimJob(Catalog& catalog, const std::string& kind, const JobTerms& terms) {
+Result<std::optional<Job>> ClaimJob(Catalog& catalog, const std::string& kind, const ClaimOptions& options) {
   for (;;) {
     std::vector<Job> due = JB_TRY(
         SelectJobs(catalog, "WHERE kind = ? AND set_aside = 0 AND due_ns <= ? ORDER BY due_ns, id LIMIT ?",
-                   {kind, terms.now, kClaimCandidates}));
+                   {kind, options.now, kClaimCandidates}));
     if (due.empty()) return std::optional<Job>();
     for (const Job& seen : due) {
-      Job job = AfterClaim(seen, terms);
+      Job job = AfterClaim(seen, options);
       if (JB_TRY(ReplaceIfUnchanged(catalog, seen, job)) && !job.set_aside)
         return std::optional(std::move(job));
     }
@@ -97,10 +97,10 @@ Result<bool> ReleaseJob(Catalog& catalog, const Job& job, Nanos now) {
   return ChangeLeasedJob(catalog, job, "lease = '', due_ns = ?, attempts = attempts - 1", {now});
 }
 
-Result<std::vector<Job>> SelectJobs(Catalog& catalog, std::string_view choice, const SqlValues& values) {
+Result<std::vector<Job>> SelectJobs(Catalog& catalog, std::string_view clauses, const SqlValues& values) {
   return catalog.Select(
       Format("SELECT kind, bundle, payload, due_ns, id, lease, attempts, set_aside, problem FROM jobs {}",
-             choice),
+             clauses),
       values, [](const SqlRow& row) {
         return Job{row.Text(0), row.OptionalInt(1), row.Text(2),     row.Int(3), row.Int(4),
                    row.Text(5), row.Int(6),         row.Int(7) != 0, row.Text(8)};

@@ -36,7 +36,7 @@ struct Job {
 // afresh, even if it is running or set aside.
 Status EnqueueJob(Catalog& catalog, const Job& job);
 
-struct JobTerms {
+struct ClaimOptions {
   Nanos now = 0;
   Nanos lease = 0;
   int64_t max_attempts = 0;
@@ -44,7 +44,7 @@ struct JobTerms {
 
 // Leases the job of this kind that has been due longest. An attempt counts from here, so a job that keeps
 // killing its server is set aside too.
-Result<std::optional<Job>> ClaimJob(Catalog& catalog, const std::string& kind, const JobTerms& terms);
+Result<std::optional<Job>> ClaimJob(Catalog& catalog, const std::string& kind, const ClaimOptions& options);
 
 // Each of these is false, and does nothing, once the lease is lost.
 Result<bool> RenewJob(Catalog& catalog, const Job& job, Nanos until);
@@ -55,7 +55,7 @@ Result<bool> SetJobAside(Catalog& catalog, const Job& job, const std::string& pr
 Result<bool> ReleaseJob(Catalog& catalog, const Job& job, Nanos now);
 
 // `choice` is the end of a query on the table jobs, such as "WHERE set_aside = 1 LIMIT 10".
-Result<std::vector<Job>> SelectJobs(Catalog& catalog, std::string_view choice, const SqlValues& values);
+Result<std::vector<Job>> SelectJobs(Catalog& catalog, std::string_view clauses, const SqlValues& values);
 
 struct JobCounts {
   std::string kind;

@@ -82,7 +82,7 @@ Result<BundleReplay> FindReplay(Catalog& catalog, const StoredBundle& bundle) {
   return replay;
 }
 
-Result<size_t> ReplayAgain(Catalog& catalog, const std::string& build_id, Nanos now) {
+Result<size_t> EnqueueReplaysOfBuild(Catalog& catalog, const std::string& build_id, Nanos now) {
   const std::vector<int64_t> bundles = JB_TRY(catalog.Select(
       "SELECT bundle FROM replays JOIN bundles ON sequence = bundle WHERE build_id = ? AND has_payloads = 1",
       {build_id}, [](const SqlRow& row) { return row.Int(0); }));

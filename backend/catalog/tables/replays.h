@@ -37,6 +37,6 @@ Status StoreReplay(Catalog& catalog, int64_t bundle, const BundleReplay& replay)
 Result<BundleReplay> FindReplay(Catalog& catalog, const StoredBundle& bundle);
 
 // Enqueues each bundle whose log is of this build, and returns how many there are.
-Result<size_t> ReplayAgain(Catalog& catalog, const std::string& build_id, Nanos now);
+Result<size_t> EnqueueReplaysOfBuild(Catalog& catalog, const std::string& build_id, Nanos now);
 
 }  // namespace jankbox::backend

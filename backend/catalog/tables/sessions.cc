@@ -1,8 +1,6 @@
 #include "backend/catalog/tables/sessions.h"
 
-#include "base/crypto/digest.h"
 #include "base/random.h"
-#include "base/text.h"
 
 namespace jankbox::backend {
 
@@ -13,18 +11,12 @@ const char* const kSessionTables = R"(
     expires_ns BIGINT NOT NULL);
   CREATE INDEX sessions_by_token ON sessions (token))";
 
-namespace {
-
-std::string SessionHash(std::string_view secret) { return Hex(Sha256::Of(secret)); }
-
-}  // namespace
-
 Result<std::string> OpenSession(Catalog& catalog, const std::string& token_id, Nanos now) {
   std::string secret = RandomHex(64);
   JB_TRY(catalog.Transact([&]() -> Status {
     JB_TRY(catalog.Change("DELETE FROM sessions WHERE expires_ns <= ?", {now}));
     return catalog.Change("INSERT INTO sessions (secret_hash, token, expires_ns) VALUES (?, ?, ?)",
-                          {SessionHash(secret), token_id, now + kSessionLifetime});
+                          {SecretHash(secret), token_id, now + kSessionLifetime});
   }));
   return secret;
 }
@@ -32,13 +24,13 @@ Result<std::string> OpenSession(Catalog& catalog, const std::string& token_id, N
 Result<std::optional<Token>> FindTokenOfSession(Catalog& catalog, std::string_view secret, Nanos now) {
   const std::optional<std::string> token_id =
       JB_TRY(catalog.SelectOne("SELECT token FROM sessions WHERE secret_hash = ? AND expires_ns > ?",
-                               {SessionHash(secret), now}, [](const SqlRow& row) { return row.Text(0); }));
+                               {SecretHash(secret), now}, [](const SqlRow& row) { return row.Text(0); }));
   if (!token_id) return std::optional<Token>();
   return FindToken(catalog, *token_id);
 }
 
 Status CloseSession(Catalog& catalog, std::string_view secret) {
-  return catalog.Change("DELETE FROM sessions WHERE secret_hash = ?", {SessionHash(secret)});
+  return catalog.Change("DELETE FROM sessions WHERE secret_hash = ?", {SecretHash(secret)});
 }
 
 }  // namespace jankbox::backend

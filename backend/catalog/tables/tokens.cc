@@ -25,8 +25,6 @@ namespace {
 constexpr std::string_view kRoleNames[] = {"anyone", "enrol", "device", "viewer", "admin"};
 constexpr std::string_view kTokenColumns = "id, role, name, labels, created_ns, expires_ns, revoked_ns";
 
-std::string SecretHash(std::string_view secret) { return Hex(Sha256::Of(secret)); }
-
 Token TokenFromRow(const SqlRow& row) {
   const std::string labels = row.Text(3);
   const std::vector<std::string_view> words = Words(labels);
@@ -48,6 +46,8 @@ std::optional<Role> RoleNamed(std::string_view name) {
   if (found == std::end(kRoleNames)) return std::nullopt;
   return static_cast<Role>(found - std::begin(kRoleNames));
 }
+
+std::string SecretHash(std::string_view secret) { return Hex(Sha256::Of(secret)); }
 
 Result<IssuedToken> IssueToken(Catalog& catalog, const Token& token) {
   const std::string role = RoleName(token.role);

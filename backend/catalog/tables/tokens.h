@@ -35,7 +35,10 @@ struct IssuedToken {
   std::string secret;  // Nothing keeps it but the one to whom it is given.
 };
 
-// Chooses the id.
+// What the catalog stores in place of a token's or a session's secret.
+std::string SecretHash(std::string_view secret);
+
+// Ignores token.id, and chooses a new one.
 Result<IssuedToken> IssueToken(Catalog& catalog, const Token& token);
 Result<std::optional<Token>> FindToken(Catalog& catalog, const std::string& id);
 Result<std::optional<Token>> FindTokenBySecret(Catalog& catalog, std::string_view secret);

@@ -66,16 +66,16 @@ Result<std::vector<Chunk>> ChunksOf(Catalog& catalog, const std::string& upload)
 }
 
 Result<Receipt> FinishUpload(Catalog& catalog, const std::string& upload, const StoredBundle& bundle) {
-  Receipt standing;
+  Receipt receipt;
   JB_TRY(catalog.Transact([&]() -> Status {
     const std::optional<Receipt> earlier = JB_TRY(FindReceipt(catalog, bundle.device, bundle.id));
-    standing = earlier.value_or(Receipt{bundle.sha256, bundle.size});
-    if (standing.sha256 != bundle.sha256) return {};
+    receipt = earlier.value_or(Receipt{bundle.sha256, bundle.size});
+    if (receipt.sha256 != bundle.sha256) return {};
     if (!earlier) JB_TRY(AddBundle(catalog, bundle));
     JB_TRY(catalog.Change("UPDATE uploads SET received_bytes = length WHERE id = ?", {upload}));
     return catalog.Change("DELETE FROM chunks WHERE upload = ?", {upload});
   }));
-  return standing;
+  return receipt;
 }
 
 Status RemoveUpload(Catalog& catalog, const std::string& id) {

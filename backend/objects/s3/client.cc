@@ -43,7 +43,7 @@ struct BodyReader {
   }
 };
 
-size_t TakeReply(char* bytes, size_t, size_t size, void* reply) {
+size_t AppendToReply(char* bytes, size_t, size_t size, void* reply) {
   std::string& body = static_cast<S3Reply*>(reply)->body;
   if (body.size() + size > kMaxS3Reply) return 0;
   body.append(bytes, size);
@@ -118,7 +118,7 @@ Result<S3Reply> S3Client::SendOnce(void* curl, const S3Request& request, std::st
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
   set(CURLOPT_LOW_SPEED_TIME, kS3SilenceSeconds);
   set(CURLOPT_SOCKOPTFUNCTION, CloseOnExec);
-  set(CURLOPT_WRITEFUNCTION, TakeReply);
+  set(CURLOPT_WRITEFUNCTION, AppendToReply);
   set(CURLOPT_WRITEDATA, &reply);
   if (!location_.ca_file.empty()) set(CURLOPT_CAINFO, location_.ca_file.c_str());
   if (net::IsLoopbackUrl(location_.endpoint)) set(CURLOPT_PROXY, "");
@@ -136,7 +136,7 @@ Result<S3Reply> S3Client::SendOnce(void* curl, const S3Request& request, std::st
 
   if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK) return TransportError(code, location_);
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply.status);
-  if (reply.status / 100 != 2) return RefusalOf(request, reply);
+  if (reply.status / 100 != 2) return ErrorOf(request, reply);
   if (curl_header* range = nullptr;
       curl_easy_header(curl, "Content-Range", 0, CURLH_HEADER, -1, &range) == CURLHE_OK)
     reply.content_range = range->value;
@@ -157,7 +157,7 @@ std::string S3Client::UrlOf(const S3Request& request) const {
 }
 
 // Only the code is quoted, since the rest of an answer may repeat the request, with its session token.
-Error S3Client::RefusalOf(const S3Request& request, const S3Reply& reply) const {
+Error S3Client::ErrorOf(const S3Request& request, const S3Reply& reply) const {
   pugi::xml_document answer;
   answer.load_buffer(reply.body.data(), reply.body.size());
   const std::string code = answer.child("Error").child_value("Code");

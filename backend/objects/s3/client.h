@@ -53,7 +53,7 @@ class S3Client {
 
   Result<S3Reply> SendOnce(void* curl, const S3Request& request, std::string spare) const;
   std::string UrlOf(const S3Request& request) const;
-  Error RefusalOf(const S3Request& request, const S3Reply& reply) const;
+  Error ErrorOf(const S3Request& request, const S3Reply& reply) const;
   Handle Borrow();
 
   const S3Location location_;

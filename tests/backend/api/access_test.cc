@@ -1,5 +1,5 @@
 // These go through the server's own route table, so they cover a route as soon as it is added.
-#include "backend/commands/route_list.h"
+#include "backend/commands/serve.h"
 #include "tests/backend/routes_fixture.h"
 
 namespace jankbox::backend {

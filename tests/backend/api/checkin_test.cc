@@ -1,9 +1,9 @@
 #include "protocol/checkin.h"
-#include "backend/api/checkin_routes.h"
+#include "backend/api/routes.h"
 #include "backend/catalog/tables/health.h"
 #include "backend/catalog/tables/settings.h"
 #include "backend/catalog/tables/usage.h"
-#include "backend/fleet/cohort_usage.h"
+#include "backend/fleet/queries.h"
 #include "tests/backend/routes_fixture.h"
 
 namespace jankbox::backend {
@@ -18,7 +18,6 @@ class Checkins : public RoutesFixture {
  protected:
   void SetUp() override {
     RoutesFixture::SetUp();
-    AddRoutes(CheckinRoutes());
     now_ = 20'000 * kDay + kHour;
     token_ = NewDevice();
     device_ = IdOf(token_);

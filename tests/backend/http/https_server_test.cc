@@ -38,7 +38,7 @@ TEST(HttpsServerTest, SilentClientsAreDroppedAndGiveTheirPlacesToOthers) {
                              .certificate_file = folder.Write("server.pem", certificates.server),
                              .key_file = folder.Write("server.key", certificates.server_key),
                              .on_listening = [&](const Address& address) { bound.set_value(address.port); },
-                             .chore = [] {},
+                             .maintenance = [] {},
                              .header_timeout = 20 * kMillisecond,
                              .max_connections = 1};
   std::thread server([&] { Must(ServeHttps(options)); });

@@ -71,17 +71,17 @@ TEST(ConnectionTableTest, OnlyALongIdleConnectionGivesUpItsPlace) {
   ConnectionTable table(2, metrics);
   std::vector<ConnectionTable::Id> dismissed;
   const auto add = [&](Nanos now) {
-    const ConnectionTable::Place place = table.Add(now).value();
-    table.OnDismissal(place.id, [&dismissed, place] { dismissed.push_back(place.id); });
+    const ConnectionTable::Slot place = table.Add(now).value();
+    table.SetOnClose(place.id, [&dismissed, place] { dismissed.push_back(place.id); });
     table.SetIdle(place.id, true, now);
     return place;
   };
   const auto busy = add(0);
   const auto idle = add(0);
   table.SetIdle(busy.id, false, 0);
-  for (size_t i = 0; i < ConnectionTable::kMaxSurplus; ++i) EXPECT_TRUE(add(kSecond).surplus);
+  for (size_t i = 0; i < ConnectionTable::kMaxOverLimit; ++i) EXPECT_TRUE(add(kSecond).over_limit);
   EXPECT_FALSE(table.Add(kSecond));
-  EXPECT_FALSE(add(kMinute).surplus);
+  EXPECT_FALSE(add(kMinute).over_limit);
   EXPECT_THAT(dismissed, testing::ElementsAre(idle.id));
 }
 

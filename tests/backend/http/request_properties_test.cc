@@ -9,7 +9,7 @@
 #include "backend/api/router.h"
 #include "backend/api/session_cookie.h"
 #include "backend/http/address.h"
-#include "backend/ingest/tus_headers.h"
+#include "backend/ingest/tus.h"
 #include "backend/objects/s3/location.h"
 #include "base/crypto/digest.h"
 #include "base/text.h"

@@ -22,7 +22,7 @@ TEST_F(IngestTest, StoresABundleOnceHoweverOftenItIsSent) {
 }
 
 TEST_F(IngestTest, RefusesOtherContentUnderAStoredId) {
-  const std::string other = Namesake();
+  const std::string other = OtherBundleWithSameId();
   const std::string begun_earlier = Create(other);
   ASSERT_EQ(Patch(Create(bundle_), 0, bundle_), 204);
   EXPECT_EQ(Post(other, id_).status, 422);

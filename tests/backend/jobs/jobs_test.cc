@@ -26,7 +26,7 @@ class Jobs : public testing::Test {
 
   const TestBackends backends_;
   const std::unique_ptr<Catalog> catalog_ = Open();
-  const WorkerPace quick_{.idle_poll = kMillisecond};
+  const WorkerTiming quick_{.idle_poll = kMillisecond};
 };
 
 TEST_F(Jobs, ALeaseExcludesOthersUntilItRunsOut) {
@@ -78,7 +78,7 @@ TEST_F(Jobs, TwoServersStoreEachResultOnce) {
       if (running.job().attempts == 1 && running.job().id % 5 == 0) return Fail("not yet");
       return running.Finish([&] { return RecordAction(catalog, {}, "done", running.job().payload); });
     };
-    return JobKind{.name = "work", .run = run, .workers = 2, .longest_backoff = kMillisecond};
+    return JobKind{.name = "work", .run = run, .workers = 2, .max_backoff = kMillisecond};
   };
   const std::unique_ptr<Catalog> other = Open();
   const WorkerPool one(*catalog_, {noting(*catalog_)}, quick_);
@@ -91,7 +91,7 @@ TEST_F(Jobs, TwoServersStoreEachResultOnce) {
 TEST_F(Jobs, RepeatedFailureSetsOneAside) {
   Must(EnqueueJob(*catalog_, {.kind = "work"}));
   const auto fail = [](RunningJob&) -> Status { throw std::runtime_error("a fit"); };
-  const WorkerPool pool(*catalog_, {{.name = "work", .run = fail, .longest_backoff = kMillisecond}}, quick_);
+  const WorkerPool pool(*catalog_, {{.name = "work", .run = fail, .max_backoff = kMillisecond}}, quick_);
   Await([&] { return All().at(0).set_aside; });
   EXPECT_EQ(All()[0].attempts, 5);
   EXPECT_EQ(All()[0].problem, "it threw a fit");
@@ -102,7 +102,7 @@ TEST_F(Jobs, AnOutageUsesUpNoAttempts) {
   std::atomic<int> runs = 0;
   const auto run = [&](RunningJob&) { return ++runs < 5 ? Error{"the store is away", kOutage} : Status(); };
   const WorkerPool pool(*catalog_, {{.name = "work", .run = run, .max_attempts = 2}},
-                        {.idle_poll = kMillisecond, .rest_after_outage = kMillisecond});
+                        {.idle_poll = kMillisecond, .pause_after_outage = kMillisecond});
   Await([&] { return All().empty(); });
   EXPECT_EQ(runs, 5);
 }

@@ -1,6 +1,6 @@
 #include "backend/retention/removal.h"
 
-#include "backend/api/administration.h"
+#include "backend/catalog/administration.h"
 #include "bundle/read/validate.h"
 #include "tests/backend/routes_fixture.h"
 #include "tests/bundle/bundle_parts.h"

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backend/api/router.h"
+#include "backend/fleet/analyzer_process.h"
+#include "backend/replay/dual_routes.h"
+
+namespace jankbox::backend {
+
+// Every route that `serve` answers.
+Routes AllRoutes(const Analyzer& analyzer = {}, const DualRunOptions& dual = {});
+
+}  // namespace jankbox::backend

@@ -1,0 +1,41 @@
+// A copy in memory of the catalog's digests. Groups count distinct devices under any filter, which no rollup
+// can answer. Each read first checks the copy against the
+// catalog, so it sees what any server or command has added or deleted. Any thread may call it.
+#pragma once
+
+#include <mutex>
+#include <shared_mutex>
+#include <vector>
+
+#include "analysis/fleet/index.h"
+#include "backend/catalog/catalog.h"
+
+namespace jankbox::backend {
+
+class DigestCache {
+ public:
+  explicit DigestCache(Catalog& catalog) : catalog_(catalog) {}
+
+  // What `read` makes of the index. Labels that it borrows stay valid for as long as the mirror.
+  template <class Read, class T = std::invoke_result_t<Read, const fleet::Index&>>
+  Result<T> With(Read read) {
+    JB_TRY(Refresh());
+    const std::shared_lock lock(index_mutex_);
+    return read(index_);
+  }
+
+  Status Refresh();
+
+ private:
+  Status Reconcile();
+  Status Load(std::string_view condition, int64_t serial);
+
+  Catalog& catalog_;
+  std::mutex refresh_mutex_;      // For the next two. It is taken first.
+  std::vector<int64_t> serials_;  // Of the rows that were read, in order.
+  int64_t serial_sum_ = 0;
+  std::shared_mutex index_mutex_;
+  fleet::Index index_;
+};
+
+}  // namespace jankbox::backend

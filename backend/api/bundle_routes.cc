@@ -10,7 +10,8 @@
 namespace jankbox::backend {
 namespace {
 
-// A view holds one of the workers that uploads need too, and holds up the server's exit.
+// Views are limited, because rendering one occupies a worker that uploads also need, and delays the server's
+// exit.
 constexpr int kViewsAtOnce = 4;
 constexpr Nanos kViewTimeLimit = kMinute;
 constexpr size_t kMaxViewBytes = 512 * kMiB;

@@ -28,8 +28,8 @@ Result<Answer> GetReceipt(const Call& call) {
 
 constexpr int64_t kOldestUsageDays = 366;
 
-// The device's clock may be wrong, so it counts only for how long ago a period was. If it was set in
-// between, even that is unknown, and the period counts as today's.
+// Returns the period's day by the server's clock. The device's clock may be wrong, so it is trusted only for
+// how long ago the period was. If that clock was reset in between, the period counts as today's.
 int64_t DayOf(const protocol::UsagePeriod& period, Nanos device_now, Nanos now) {
   const int64_t days_ago = device_now / kDay - period.day;
   return now / kDay - (days_ago >= 0 && days_ago <= kOldestUsageDays ? days_ago : 0);

@@ -96,7 +96,7 @@ SqlFilter DeviceFilterOf(const Call& call) {
   return filter;
 }
 
-// How many of the chosen devices are in each state.
+// Counts the filter's devices in each of the states.
 Result<std::vector<int64_t>> CountStates(Catalog& catalog, const SqlFilter& filter,
                                          const std::vector<DeviceState>& states) {
   std::vector<std::string> columns;

@@ -12,7 +12,7 @@
 namespace jankbox::backend {
 
 JsonValue TimeJson(std::optional<Nanos> wall);
-// With its last check-in, if it has made one.
+// Includes the device's last check-in, if it has made one.
 Result<JsonValue> DeviceJson(Catalog& catalog, const Device& device);
 Result<JsonValue> DevicesJson(Catalog& catalog, const std::vector<Device>& devices);
 JsonValue AuditJson(const AuditEntry& entry);

@@ -121,7 +121,7 @@ Response RevokedDevice() {
                                               {"code", std::string(protocol::kRevokedCode)}}));
 }
 
-// Sets call.caller, or gives the refusal.
+// Sets call.caller, or returns the response that rejects the request.
 Result<std::optional<Response>> Authenticate(Call& call) {
   const std::string header = call.request.Header("authorization");
   const std::vector<std::string_view> words = Words(header);
@@ -136,7 +136,7 @@ Result<std::optional<Response>> Authenticate(Call& call) {
                            "a change by session needs the header X-CSRF-Token, from GET /api/v1/session");
   }
   if (!token) return Unauthorized("send a token that this server issued, as Authorization: Bearer TOKEN");
-  // Not 401, which a device answers by enrolling again.
+  // A revoked device gets 403, because it would answer a 401 by enrolling again.
   if (token->revoked && token->role == Role::kDevice) return RevokedDevice();
   if (token->revoked) return Unauthorized("this token is revoked; ask an operator for a new one");
   if (token->ExpiredAt(call.services.wall_now())) {
@@ -189,7 +189,7 @@ Answer Begin(const Route& route, Call call) {
   return std::make_unique<WholeBodySink>(route, std::move(call));
 }
 
-// `other_methods` are those that the path has, for when no route was chosen.
+// `chosen` is null if no route matched. `other_methods` then lists the methods that the path does have.
 Answer AuthorizeAndRun(const Route* chosen, const std::vector<std::string>& other_methods, Call call) {
   if (chosen != nullptr && chosen->role == Role::kAnyone) return Begin(*chosen, std::move(call));
 

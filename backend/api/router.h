@@ -1,5 +1,6 @@
-// The route table. Each route declares who may call it, and the router enforces that before any handler
-// runs. A stranger gets 401 for any path that is not open to anyone, and so learns nothing of the routes.
+// The route table. Each route declares who may call it, and the router enforces that before any handler runs.
+// A caller without a valid token gets 401 for any path that is not open to anyone, and so learns nothing of
+// the routes.
 #pragma once
 
 #include <cstddef>
@@ -15,17 +16,17 @@
 
 namespace jankbox::backend {
 
-// One request that may go ahead. Parameters are percent-decoded, and are valid UTF-8.
+// A request that the router has authorized. Parameters are percent-decoded, and are valid UTF-8.
 struct Call {
   const Services& services;
   Request request;
-  Token caller;  // Its id is the device's, for a device. Blank on a route that is open to anyone.
-  std::map<std::string, std::string> path;  // By the names in the pattern.
+  Token caller;  // For a device, caller.id is the device's id. It is blank on a route that is open to anyone.
+  std::map<std::string, std::string> path;  // The path's segments, by their names in the route's pattern.
   std::map<std::string, std::string> query;
-  std::string body;  // For a route with max_body.
+  std::string body;  // Filled only for a route that sets max_body.
 
   std::string Query(const std::string& name) const;  // Empty when absent.
-  // A usage error unless it is absent, or is a number from 0 to `most`.
+  // Returns `fallback` if the parameter is absent, and a usage error unless it is a number from 0 to `most`.
   Result<int64_t> QueryNumber(const std::string& name, int64_t fallback, int64_t most = INT64_MAX) const;
   Actor actor() const;  // For the audit log.
 };
@@ -44,7 +45,7 @@ using Routes = std::vector<Route>;
 // The first route that matches answers. Both `routes` and `services` must outlive the answer.
 Answer Dispatch(const Routes& routes, const Services& services, const Request& request);
 
-// A query string or a form's body. Of repeated names, the last counts.
+// Parses a query string or a form's body. If a name is repeated, its last value counts.
 std::map<std::string, std::string> ParseQuery(std::string_view text);
 
 }  // namespace jankbox::backend

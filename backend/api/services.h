@@ -1,3 +1,4 @@
+// The catalog, the store and the limits that every route works with.
 #pragma once
 
 #include <cstdint>
@@ -15,15 +16,16 @@ namespace jankbox::backend {
 
 class FleetQueries;
 
-// What the routes work with. It must outlive every request.
+// A Services must outlive every request.
 struct Services {
   Catalog& catalog;
   Store& store;
   std::function<Nanos()> wall_now = WallNow;
   uint64_t max_bundle_size = kGiB;
-  Nanos upload_lifetime = 7 * kDay;  // Since its last chunk. A device's budget can pause it for a day.
-  int64_t max_open_uploads = 64;     // For each device.
-  int64_t max_chunks = 65'536;       // For each upload.
+  // Counted from an upload's last chunk. A device's upload budget can pause an upload for a day.
+  Nanos upload_lifetime = 7 * kDay;
+  int64_t max_open_uploads = 64;  // For each device.
+  int64_t max_chunks = 65'536;    // For each upload.
   std::shared_ptr<Metrics> metrics = std::make_shared<Metrics>();
   std::shared_ptr<Throttle> throttle = std::make_shared<Throttle>();
   FleetQueries* fleet = nullptr;

@@ -1,4 +1,5 @@
-// How a browser shows its session, and proves that a change was asked for by one of our own pages.
+// The cookie that carries a browser's session, and the CSRF token that proves that one of the dashboard's own
+// pages asked for a change.
 #pragma once
 
 #include <string>
@@ -8,14 +9,15 @@
 
 namespace jankbox::backend {
 
-// Empty if it has none. A request with an Authorization header is judged by that alone, so it has none.
+// Returns the session's secret, or an empty string if the request has none. The cookie is ignored when the
+// request has an Authorization header.
 std::string SessionOf(const Request& request);
 // A value for Set-Cookie. With no secret, it removes the cookie.
 std::string SessionCookie(std::string_view secret);
 
-// Only pages of this origin can learn it, and it does not reveal the secret.
+// Only pages of this origin can learn the token, and the token does not reveal the secret.
 std::string CsrfToken(std::string_view secret);
-// Whether it would change something on the strength of the cookie alone.
+// True if the request would change something with the cookie as its only credential.
 bool LacksCsrfToken(const Request& request);
 
 }  // namespace jankbox::backend

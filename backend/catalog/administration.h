@@ -1,6 +1,6 @@
-// What operators do to devices and tokens, the same by command and through the API. A change and its entry
-// in the audit log are one transaction, and what changes nothing leaves no entry. An unknown id fails with
-// kUnknownId.
+// The changes that operators make to devices and tokens, shared by the commands and the API. A change and its
+// entry in the audit log are one transaction, and a call that changes nothing leaves no entry. An unknown id
+// fails with kUnknownId.
 #pragma once
 
 #include <cerrno>
@@ -17,7 +17,7 @@ namespace jankbox::backend {
 inline constexpr int kUnknownId = ESRCH;
 
 Result<Device> RequireDevice(Catalog& catalog, const std::string& id);
-// Each returns the device as it then is.
+// SetLabels and SetRevoked return the device after the change.
 Result<Device> SetLabels(Catalog& catalog, const Actor& actor, const std::string& device,
                          const std::vector<std::string>& labels, bool present);
 Result<Device> SetRevoked(Catalog& catalog, const Actor& actor, const std::string& device, bool revoked);

@@ -64,7 +64,7 @@ struct SqlFilter {
   SqlValues values;
 };
 
-// Valid only during the call that it is passed to. NULL reads as zero, or as empty.
+// A row is valid only during the callback that receives it. NULL reads as zero, or as empty.
 class SqlRow {
  public:
   virtual ~SqlRow() = default;
@@ -83,33 +83,33 @@ class Catalog {
  public:
   virtual ~Catalog() = default;
 
-  // Returns how many rows it changed.
+  // Returns how many rows the statement changed.
   virtual Result<int64_t> Run(std::string_view statement, const SqlValues& values = {}) = 0;
   // A SELECT neither waits for writers nor holds them up. `visit` must not call the catalog.
   virtual Status ForEach(std::string_view query, const SqlValues& values,
                          const std::function<void(const SqlRow&)>& visit) = 0;
 
-  // This thread's calls during `work` are one serializable transaction, which commits unless `work` fails.
-  // One inside another joins it. An engine may run `work` again after a conflict, so it must touch nothing
-  // but the catalog and its own results, and must give up at the first error.
+  // This thread's calls during `work` are one serializable transaction, which commits unless `work` fails. A
+  // nested call joins the outer transaction. An engine may run `work` again after a conflict, so it must
+  // touch nothing but the catalog and its own results, and must give up at the first error.
   virtual Status Transact(const std::function<Status()>& work) = 0;
   // This thread's calls during `work` may only read, and see the catalog as it was at one moment.
   virtual Status Snapshot(const std::function<Status()>& work) = 0;
 
-  // Run, without the count.
+  // Runs a statement whose count of changed rows does not matter.
   Status Change(std::string_view statement, const SqlValues& values = {}) {
     JB_TRY(Run(statement, values));
     return {};
   }
 
-  // The first column of the query's one row; zero when there is none.
+  // Returns the first column of the query's one row, or zero if there is no row.
   Result<int64_t> Number(std::string_view query, const SqlValues& values = {}) {
     int64_t number = 0;
     JB_TRY(ForEach(query, values, [&](const SqlRow& row) { number = row.Int(0); }));
     return number;
   }
 
-  // What `read` makes of each row.
+  // Converts each row with `read`.
   template <class Read, class T = std::invoke_result_t<Read, const SqlRow&>>
   Result<std::vector<T>> Select(std::string_view query, const SqlValues& values, Read read) {
     std::vector<T> items;
@@ -125,11 +125,11 @@ class Catalog {
   }
 };
 
-// Scripts, of which the one at index N takes the schema from version N to N + 1.
+// The script at index N takes the schema from version N to N + 1.
 using Migrations = std::vector<std::string>;
 Migrations CatalogMigrations();
 
-// Makes the file if it is missing, and migrates it. A newer schema is refused untouched, with ENOTSUP.
+// Creates the file if it is missing, and migrates it. A newer schema is refused untouched, with ENOTSUP.
 // Several processes may share the file.
 Result<std::unique_ptr<Catalog>> OpenSqliteCatalog(const std::string& path,
                                                    const Migrations& migrations = CatalogMigrations());

@@ -13,11 +13,11 @@ constexpr size_t kBytesInBatch = 4 * kMiB;
 struct TableShape {
   std::string name;
   std::vector<std::string> columns;
-  std::vector<std::string> types;  // SQLite's.
+  std::vector<std::string> types;  // As SQLite names them.
   std::string serial_key;          // Empty if it has none.
 };
 
-// In the order of their making, so each comes after those that it refers to.
+// Returns the tables in the order of their creation, so each comes after the tables that it refers to.
 Result<std::vector<TableShape>> TableShapes(Catalog& sqlite) {
   std::vector<TableShape> tables;
   JB_TRY(

@@ -7,7 +7,7 @@
 
 namespace jankbox::backend {
 
-// Each returns the number of rows.
+// Both functions return the number of rows copied.
 Result<int64_t> CopyCatalogFromSqlite(Catalog& sqlite, Catalog& postgres);
 Result<int64_t> CopyCatalogToSqlite(Catalog& postgres, Catalog& sqlite);
 

@@ -1,3 +1,4 @@
+// Lists every topic's tables, as the migrations that create the catalog.
 #include "backend/catalog/catalog.h"
 #include "backend/catalog/tables/analyses.h"
 #include "backend/catalog/tables/audit.h"

@@ -87,7 +87,7 @@ class SqliteCatalog : public Catalog {
     return WithReader([&](sqlite::Database& database) -> Status {
       JB_TRY(database.RunScript("BEGIN"));
       Status done = held_.RunWith(work, database);
-      // It fails only when an error has ended the transaction already.
+      // The rollback fails only when an error has already ended the transaction.
       (void)database.RunScript("ROLLBACK");
       return done;
     });
@@ -126,7 +126,7 @@ class SqliteCatalog : public Catalog {
   std::mutex writer_mutex_;
   sqlite::Database writer_;
   ThreadConnections<sqlite::Database> held_;
-  std::mutex mutex_;  // For the next.
+  std::mutex mutex_;  // Guards idle_readers_.
   std::vector<sqlite::Database> idle_readers_;
 };
 
@@ -141,9 +141,9 @@ Result<std::unique_ptr<Catalog>> OpenSqliteCatalog(const std::string& path, cons
   }
   sqlite::Database writer = JB_TRY(sqlite::Database::Open(path));
   JB_TRY(writer.Migrate(steps));
-  // A copy of a catalog has the schema but not the mode.
+  // A copied catalog has the schema, but has lost the journal mode.
   JB_TRY(writer.RunScript("PRAGMA journal_mode = WAL"));
-  // A deleted device must leave no trace in free pages, and a long read no huge log behind it.
+  // A deleted device must leave no trace in free pages, and a long read must not leave a huge WAL behind.
   JB_TRY(writer.RunScript("PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216"));
   return std::make_unique<SqliteCatalog>(path, std::move(writer));
 }

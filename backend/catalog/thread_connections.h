@@ -1,4 +1,4 @@
-// What the catalog's engines share.
+// Remembers which connection each thread is using for its transaction or snapshot. Both engines use it.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,6 @@
 
 namespace jankbox::backend {
 
-// The connection that each thread holds, for the length of a transaction or a snapshot.
 template <class Connection>
 class ThreadConnections {
  public:
@@ -26,7 +25,7 @@ class ThreadConnections {
   }
 
  private:
-  // Lets go even if the work throws.
+  // Releases the connection even if the work throws.
   struct Hold {
     Hold(ThreadConnections& owner, Connection& connection) : all(owner) {
       const std::lock_guard lock(all.mutex_);

@@ -17,9 +17,9 @@ namespace {
 
 constexpr int kBackupRounds = 10;
 
-// The catalog is copied at one moment, and then the objects that the copy names. If retention takes one of
-// those away meanwhile, the catalog is copied again, and only what is new follows it. A backup is
-// always SQLite and files, whatever the installation uses.
+// Copies a snapshot of the catalog, and then the objects that the snapshot refers to. If retention removes
+// one of them meanwhile, the catalog is copied again, followed by only the new objects. A backup is always
+// SQLite and files, whatever the installation uses.
 class Backup {
  public:
   Backup(const Installation& from, DataFolder to, Store& store)
@@ -34,7 +34,7 @@ class Backup {
   }
 
   const Volume& bundles() const { return bundles_; }
-  // Why, by key.
+  // The objects that could not be copied, by key, each with the reason.
   const std::map<std::string, std::string>& lost() const { return lost_; }
 
  private:
@@ -53,7 +53,7 @@ class Backup {
     return ReferencedObjects(*copy);
   }
 
-  // False if the copy of the catalog names an object that has since been removed.
+  // Returns false if the copy of the catalog refers to an object that has since been removed.
   Result<bool> CopyObjects(const std::vector<ObjectRef>& objects) {
     bool current = true;
     lost_.clear();

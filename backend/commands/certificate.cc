@@ -12,7 +12,7 @@
 namespace jankbox::backend {
 namespace {
 
-// The file's text, once `check` has made sense of it. Errors name the file.
+// Returns the file's text if `check` accepts it. Errors name the file.
 template <class Check>
 Result<std::string> ReadPemFile(const std::string& path, Check check) {
   std::string text = JB_TRY(ReadFile(path));
@@ -55,7 +55,8 @@ Result<bool> CheckRootChange(const config::Invocation& call, const Installation&
   return true;
 }
 
-// Repeating a command that was cut short between the files mends them.
+// The files are not replaced atomically. If the command is killed between two of them, running it again
+// repairs them.
 Status ReplaceIdentity(const config::Invocation& call, const Installation& installation,
                        const ServerIdentity& identity, const std::string& action) {
   const DataFolder& folder = installation.folder;
@@ -68,7 +69,7 @@ Status ReplaceIdentity(const config::Invocation& call, const Installation& insta
   const bool is_current = is_same_key(folder.Key());
   const bool is_spare = is_same_key(folder.SpareKey());
 
-  // Devices that pin only the outgoing key could otherwise be reached again only by hand.
+  // The old key is kept, because devices that pin only that key could otherwise be recovered only by hand.
   const std::string retired = folder.path + "/retired.key";
   const auto outgoing = ReadFile(folder.Key());
   const bool retires = outgoing && !is_current;

@@ -1,4 +1,5 @@
-// One function, and one file, for each subcommand of jankbox-server.
+// The subcommands of jankbox-server. Each is defined in the file of its name, except that analyze.cc has
+// reanalyze and the two hidden commands that `serve` runs as child processes.
 #pragma once
 
 #include "config/command_line.h"

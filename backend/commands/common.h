@@ -1,4 +1,5 @@
-// What every subcommand of jankbox-server shares.
+// What the subcommands of jankbox-server share: the options that locate an installation, and printing
+// results.
 #pragma once
 
 #include <functional>
@@ -15,21 +16,22 @@ namespace jankbox::backend {
 
 using InstallationWork = std::function<Status(const config::Invocation&, const Installation&)>;
 
-// Adds the options that say where an installation is, and takes away the device's settings.
+// Adds --data, --catalog and --store to the command, and removes the options for a device's settings.
 config::Command WithLocation(config::Command command);
 DataFolder DataFolderOf(const config::Invocation& call);
-// WithLocation, for a command that runs `work` on the open installation.
+// Like WithLocation, and makes the command open the installation and run `work` on it.
 config::Command OnInstallation(config::Command command, InstallationWork work);
 
-// Whoever runs this command, now.
+// Returns the user who runs this command and the current time, for the audit log.
 Actor CommandActor();
 
-// One or the other, as --json says.
+// Prints `json` if --json was given, and otherwise `text`.
 inline Status PrintResult(const config::Invocation& call, const JsonValue& json, const std::string& text) {
   return config::Print(call.Has("json") ? json.Line() : text);
 }
 
-// No cell is shortened, since people copy ids from it. With no rows, it is the line `none`.
+// Formats one row for each item, or the line `none` if there are no items. No cell is shortened, because
+// people copy ids from the table.
 template <class T, class Cells>
 std::string TableOf(std::initializer_list<report::TableColumn> columns, const std::vector<T>& items,
                     Cells cells, const std::string& none) {

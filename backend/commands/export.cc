@@ -17,8 +17,8 @@ Status CopyBundle(Store& store, const StoredBundle& bundle, DraftFile& file) {
                      [&](std::string_view piece) { return file.Append(piece); });
 }
 
-// When devices share an id, the first to store it has ID.tar and the others have ID.DEVICE.tar. `done` hears
-// of each bundle, with its path or with why the store cannot supply it.
+// When devices share an id, the first to store it has ID.tar and the others have ID.DEVICE.tar. `done` is
+// called for each bundle, with its path or with the reason why the store cannot supply it.
 Status ExportBundles(
     Catalog& catalog, Store& store, const std::string& out_dir,
     const std::function<Status(const StoredBundle&, const Result<std::string>& path)>& done) {
@@ -37,7 +37,7 @@ Status ExportBundles(
         JB_TRY(done(bundle, path));
       } else if (!IsMissingOrDamaged(copied.error())) {
         return copied;
-      } else if (JB_TRY(IsReferenced(catalog, bundle.key))) {  // Or else retention has just removed it.
+      } else if (JB_TRY(IsReferenced(catalog, bundle.key))) {  // Otherwise retention has just removed it.
         JB_TRY(done(bundle, copied.error()));
       }
     }

@@ -12,10 +12,11 @@ namespace jankbox::backend {
 namespace {
 
 constexpr const char* kMigrateAction = "migrate";
-// In a store, an object here marks a finished move.
+// An object in this folder of a store marks a finished migration.
 constexpr const char* kMovesFolder = "moves";
 
-// The URL to move a part to. It is empty if the part stays, or if an earlier run has moved it there.
+// Returns the URL to move the catalog or store to. The URL is empty if that part stays, or if an earlier run
+// has moved it there.
 Result<std::string> DestinationOf(std::string_view part, const std::string& now, const std::string& named) {
   if (named.empty() || named == now) return std::string();
   if (now.empty()) return named;
@@ -41,8 +42,8 @@ Status CheckNeverUsed(Store& target) {
   return MovedFromACopy("store");
 }
 
-// Until the folder names the new back ends, which is one durable write at the end, the old ones are whole and
-// in force. So a move can be killed at any moment, and then run again or given up.
+// The old catalog and store stay whole and in use until one durable write at the end points the folder at the
+// new ones. So a migration can be killed at any moment, and then run again or given up.
 class Migration {
  public:
   Migration(Installation source, Backends destination, bool allow_loss)
@@ -52,7 +53,8 @@ class Migration {
     JB_TRY(OpenTargets());
     if (copier_) {
       JB_TRY(copier_->Resume(source_.folder.MigrationJournal(), destination_.store));
-      // The long part, beside any server. What it cannot copy is tried again below.
+      // This first pass takes longest, and can run while a server does. Objects that it cannot copy are tried
+      // again below.
       JB_TRY(copier_->Copy(JB_TRY(ReferencedObjects(*source_.catalog))));
     }
     if (!JB_TRY(TryLockExclusively(source_))) {

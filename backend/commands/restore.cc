@@ -27,7 +27,8 @@ const ObjectRef* FindListed(const std::vector<ObjectRef>& files, std::string_vie
   return found == files.end() ? nullptr : &*found;
 }
 
-// Opening a catalog may write to it, which the backup's own must never suffer. So it is read from a copy.
+// Reads the folder's copy of the catalog, because opening a catalog may write to it, and the backup must not
+// change.
 Status MoveCatalogToPostgres(const DataFolder& folder, const Backends& backends) {
   const auto target = JB_TRY(OpenCatalog(folder, backends.catalog, {backends.installation}));
   JB_TRY(CopyCatalogFromSqlite(*JB_TRY(OpenSqliteCatalog(folder.CatalogFile())), *target));

@@ -70,7 +70,7 @@ Status ReadAge(const config::Invocation& call, const std::string& flag, std::opt
                    flag, Quoted(text));
 }
 
-// A running server acts on a slip of the hand within minutes, and nothing undoes that.
+// Guards against a mistyped limit, which a running server would apply within minutes and for good.
 Status CheckNothingIsRemoved(Catalog& catalog, const RetentionPolicy& before, const RetentionPolicy& after) {
   const auto is_tighter = [&](std::optional<int64_t> RetentionPolicy::*limit) {
     return (after.*limit).value_or(INT64_MAX) < (before.*limit).value_or(INT64_MAX);

@@ -134,7 +134,7 @@ Result<std::vector<JobKind>> PrepareJobs(const config::Invocation& call, const I
   return kinds;
 }
 
-// One that fails is logged, and is tried again at the next round.
+// A step that fails is logged, and is tried again at the next round.
 void RunMaintenance(const Services& services, Nanos& next_sweep) {
   // A large store takes long to list, and S3 charges for it.
   const bool with_sweep = MonoNow() >= next_sweep;
@@ -161,7 +161,7 @@ void KeepFleetFresh(Catalog& catalog, FleetQueries& queries, bool announce, cons
   }
 }
 
-// So that a wrong URL or key stops the server at its start, and does not fail each upload.
+// Makes a wrong URL or key stop the server at its start, instead of failing each upload.
 Status CheckRemoteStore(const Services& services) {
   if (services.max_bundle_size > kMaxS3Object)
     return FailUsage("--max-bundle can be at most {} with an S3 store", FormatSize(kMaxS3Object));

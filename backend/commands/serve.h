@@ -1,3 +1,4 @@
+// The route table of `jankbox-server serve`.
 #pragma once
 
 #include "backend/api/router.h"
@@ -6,7 +7,6 @@
 
 namespace jankbox::backend {
 
-// Every route that `serve` answers.
 Routes AllRoutes(const Analyzer& analyzer = {}, const DualRunOptions& dual = {});
 
 }  // namespace jankbox::backend

@@ -64,7 +64,7 @@ Result<std::vector<ScopedSetting>> SettingsToShow(Catalog& catalog, const Settin
   return scope.label.empty() ? ListSettings(catalog) : SettingsFor(catalog, {.labels = {scope.label}});
 }
 
-// How far the latest version has got: as a sentence, and as members of `json`.
+// Describes how far the latest version has rolled out. Returns a sentence, and adds the same facts to `json`.
 Result<std::string> DescribeProgress(Catalog& catalog, const SettingsScope& scope, JsonValue::Members& json) {
   if (scope.device.empty()) {
     const Rollout rollout = JB_TRY(CountRollout(catalog));

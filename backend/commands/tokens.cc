@@ -39,7 +39,7 @@ Status PrintTokens(const config::Invocation& call, const std::vector<Token>& tok
                              cells, "No tokens."));
 }
 
-// The wall time that a flag's duration leads to, or nothing for "never".
+// Returns the wall time at which the option's duration ends, or nothing for "never".
 Result<std::optional<Nanos>> ParseExpiry(const config::Invocation& call, const std::string& flag,
                                          const char* fallback) {
   const std::string text = call.Get(flag).value_or(fallback);
@@ -72,7 +72,7 @@ Result<Token> TokenFromOptions(const config::Invocation& call) {
 Status RunTokensCreate(const config::Invocation& call, const Installation& installation) {
   Token token = JB_TRY(TokenFromOptions(call));
   const std::optional<std::string> path = call.Get("device-conf");
-  // What is likely to fail comes first, so that no token is made that nobody has.
+  // The steps that are likely to fail come first, so that no token is created whose secret is then lost.
   std::optional<DraftFile> file;
   DeviceConf conf;
   if (path) {

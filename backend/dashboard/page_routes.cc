@@ -17,7 +17,7 @@ const WebFile* FindWebFile(std::string_view name) {
   return nullptr;
 }
 
-// Empty for what is not served as a file.
+// Returns the Content-Type, or an empty string for a file that is not served under /static.
 std::string StaticType(std::string_view name) {
   if (name.ends_with(".js")) return "text/javascript; charset=utf-8";
   if (name.ends_with(".css")) return "text/css; charset=utf-8";

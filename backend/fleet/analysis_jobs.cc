@@ -20,7 +20,7 @@ Status AnalyzeStored(Catalog& catalog, Store& store, const AnalysisOptions& opti
   });
 }
 
-// Those of other versions than `kept_version`.
+// Queues the bundles that were analyzed by a version other than `kept_version`.
 Result<int64_t> QueueAnalyzed(Catalog& catalog, int kept_version, Nanos now) {
   return catalog.Run(
       "INSERT INTO jobs (kind, bundle, payload, due_ns) SELECT ?1, bundle, '', ?2 FROM analyses "
@@ -41,7 +41,7 @@ std::vector<JobKind> AnalysisJobs(Catalog& catalog, Store& store, const Analysis
   const auto run = [&catalog, &store, options](RunningJob& running) {
     return AnalyzeStored(catalog, store, options, running);
   };
-  // Enough to outlast a store that is away for an hour.
+  // Twenty attempts outlast a store that is down for an hour.
   constexpr int64_t kAttempts = 20;
   return {{kAnalyzeJob, run, options.workers, kAttempts},
           {kReanalyzeJob, run, (options.workers + 1) / 2, kAttempts}};

@@ -1,5 +1,5 @@
-// A bundle's first analysis, and any later one. The two have their own workers, so that going through old
-// bundles again never holds up new ones.
+// The jobs that analyze a bundle for the first time, and again. The two kinds have separate workers, so that
+// reanalyzing old bundles never holds up new ones.
 #pragma once
 
 #include <vector>
@@ -20,10 +20,11 @@ struct AnalysisOptions {
 
 std::vector<JobKind> AnalysisJobs(Catalog& catalog, Store& store, const AnalysisOptions& options);
 
-// Both give bundles that were set aside another try, and return how many they queued. Old results stand until
-// they are replaced.
+// Both functions also retry bundles that were set aside, and return how many bundles they queued. Old results
+// stay visible until they are replaced.
 Result<int64_t> ReanalyzeAll(Catalog& catalog, Nanos now);
-// What another version of the analyzer has judged. What was set aside gets one try for each version.
+// Queues the bundles that another version of the analyzer has judged. A bundle that was set aside is retried
+// once for each version.
 Result<int64_t> ReanalyzeOutdated(Catalog& catalog, int analyzer_version, Nanos now);
 
 }  // namespace jankbox::backend

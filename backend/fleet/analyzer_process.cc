@@ -15,7 +15,7 @@
 namespace jankbox::backend {
 namespace {
 
-// Its standard descriptors. Output goes to memory files, so that it never waits for us.
+// The child's standard descriptors. Its output goes to memory files, so that it never blocks on the server.
 struct AnalyzerFiles {
   Fd input, output, errors;
 };
@@ -28,8 +28,8 @@ Result<pid_t> SpawnAnalyzer(const std::vector<std::string>& command, const Analy
   return Spawn(command, options);
 }
 
-// The limit on CPU time ends one that outlives a killed server. A call fails only if a stricter limit is in
-// force, or the process has ended.
+// The limit on CPU time ends a child that outlives a killed server. prlimit's result is ignored, since it
+// fails only if a stricter limit is in force or the child has ended.
 void LimitAnalyzer(pid_t pid, const Analyzer& analyzer) {
   const auto limit = [&](auto resource, rlim_t most) {
     const rlimit both = {most, most};
@@ -41,7 +41,7 @@ void LimitAnalyzer(pid_t pid, const Analyzer& analyzer) {
   limit(RLIMIT_CORE, 0);
 }
 
-// Sends the bundle, and waits until the process has closed its end by exiting. False if time ran out.
+// Sends the bundle, and waits until the process has closed its end by exiting. Returns false if time ran out.
 Result<bool> FeedAnalyzer(int socket, const bundle::ByteSource& bundle, Nanos deadline,
                           const std::function<bool()>& keep_going) {
   constexpr int kPollMilliseconds = 100;
@@ -97,7 +97,7 @@ Result<AnalyzerOutput> RunOnBundle(const Analyzer& analyzer, const bundle::ByteS
   files.input.Reset();
   LimitAnalyzer(pid, analyzer);
   const Result<bool> ended = FeedAnalyzer(socket.get(), bundle, MonoNow() + analyzer.time_limit, keep_going);
-  // One that is exiting keeps its own status.
+  // A child that is already exiting keeps its own exit status despite this kill.
   kill(pid, SIGKILL);
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));

@@ -30,17 +30,18 @@ struct AnalyzerOutput {
 
 struct AnalyzerOutcome {
   std::optional<fleet::Digest> digest;
-  std::string failure;  // Why there is none. Another try would end the same.
+  std::string failure;  // Why there is no digest. A retry would fail in the same way.
 };
 
 // An error says nothing about the bundle: its source or this machine failed, or `keep_going` turned false.
 Result<AnalyzerOutcome> RunAnalyzer(const Analyzer& analyzer, const bundle::ByteSource& bundle,
                                     const std::function<bool()>& keep_going);
-// The same, for a command that writes something other than a digest.
+// Like RunAnalyzer, for a command that writes something other than a digest.
 Result<AnalyzerOutput> RunOnBundle(const Analyzer& analyzer, const bundle::ByteSource& bundle,
                                    const std::function<bool()>& keep_going);
 
-// The process's side.
+// These two run in the child process. They analyze the bundle on stdin, and write to stdout what `answer`
+// returns, or the encoded digest.
 Status RunOnStandardInput(
     const std::function<std::string(const analysis::Trace&, const analysis::Verdict&)>& answer);
 Status AnalyzeStandardInput();

@@ -11,7 +11,8 @@
 namespace jankbox::backend {
 namespace {
 
-// The same builds are looked at again and again as data arrives, and each look is a chance of a false alarm.
+// This is stricter than usual, because the same builds are compared again and again as data arrives, and each
+// comparison is a chance of a false alarm.
 constexpr double kAnnouncementFalseAlarmChance = 0.002;
 
 Status QueueWebhook(Catalog& catalog, std::string payload) {

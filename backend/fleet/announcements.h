@@ -1,4 +1,5 @@
-// What the webhook is told. Each finding is queued once, in the transaction that records it.
+// Decides what the webhook is told: new groups and regressions. Each announcement is queued once, in the
+// transaction that records it.
 #pragma once
 
 #include "backend/catalog/tables/bundles.h"
@@ -8,7 +9,8 @@ namespace jankbox::backend {
 
 inline constexpr const char* kWebhookJob = "webhook";
 
-// Groups are remembered even without `announce`, so that a webhook that is added later gets only news.
+// Records the digest's groups, and with `announce` queues a webhook for each new one. Groups are recorded in
+// any case, so that a webhook that is added later is not told about old groups.
 Status RecordGroups(Catalog& catalog, const StoredBundle& bundle, const fleet::Digest& digest, bool announce);
 
 // Compares each model's newest build with the one before it.

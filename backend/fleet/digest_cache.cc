@@ -6,7 +6,7 @@
 
 namespace jankbox::backend {
 
-// Serial numbers are never reused, so other rows have another count or another sum.
+// Serial numbers are never reused, so any change to the rows changes their count or their sum.
 Status DigestCache::Refresh() {
   const std::lock_guard lock(refresh_mutex_);
   return catalog_.Snapshot([&]() -> Status {
@@ -17,7 +17,7 @@ Status DigestCache::Refresh() {
                             }));
     const auto is_current = [&] { return stored == std::pair(serials_.size(), serial_sum_); };
     if (is_current()) return {};
-    // Held for both steps: between them, a bundle that was analyzed again is in the index twice.
+    // The lock covers both steps, because between them a reanalyzed bundle is in the index twice.
     const std::lock_guard writing(index_mutex_);
     JB_TRY(Load("a.serial_number > ?", serials_.empty() ? 0 : serials_.back()));
     return is_current() ? Status() : Reconcile();

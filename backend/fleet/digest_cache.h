@@ -1,6 +1,6 @@
-// A copy in memory of the catalog's digests. Groups count distinct devices under any filter, which no rollup
-// can answer. Each read first checks the copy against the
-// catalog, so it sees what any server or command has added or deleted. Any thread may call it.
+// A copy in memory of the catalog's digests. It is needed because groups count distinct devices under any
+// filter, which no precomputed totals can answer. Each read first checks the copy against the catalog, so it
+// sees what any server or command has added or deleted. Any thread may call it.
 #pragma once
 
 #include <mutex>
@@ -16,7 +16,8 @@ class DigestCache {
  public:
   explicit DigestCache(Catalog& catalog) : catalog_(catalog) {}
 
-  // What `read` makes of the index. Labels that it borrows stay valid for as long as the mirror.
+  // Refreshes the index, and returns what `read` makes of it. Labels that the result borrows from the index
+  // stay valid for as long as the cache.
   template <class Read, class T = std::invoke_result_t<Read, const fleet::Index&>>
   Result<T> With(Read read) {
     JB_TRY(Refresh());
@@ -31,8 +32,8 @@ class DigestCache {
   Status Load(std::string_view condition, int64_t serial);
 
   Catalog& catalog_;
-  std::mutex refresh_mutex_;      // For the next two. It is taken first.
-  std::vector<int64_t> serials_;  // Of the rows that were read, in order.
+  std::mutex refresh_mutex_;      // Guards serials_ and serial_sum_. It is taken before index_mutex_.
+  std::vector<int64_t> serials_;  // The serial numbers of the rows that have been loaded, sorted.
   int64_t serial_sum_ = 0;
   std::shared_mutex index_mutex_;
   fleet::Index index_;

@@ -72,7 +72,7 @@ fleet::Filter CohortFilter(const fleet::CompareRequest& request, const std::stri
   return filter;
 }
 
-// Why the filter's app or group looks misspelt; empty if it does not.
+// Returns why the filter's app or group looks misspelt, or an empty string if it does not.
 Result<std::string> UnknownSubject(Catalog& catalog, FleetQueries& queries, const fleet::Filter& filter) {
   if (!filter.app.empty() &&
       JB_TRY(catalog.Number("SELECT COUNT(*) FROM usage_apps WHERE app = ?", {filter.app})) == 0)
@@ -110,7 +110,7 @@ Status AddUsage(Catalog& catalog, const fleet::Filter& filter, fleet::Cohort& co
       sql.values, [&](const SqlRow& row) {
         fleet::DeviceRecord& record = *record_of(row);
         record.all_suppressed += row.Size(3);
-        // Nothing tells what caused a trigger that was suppressed.
+        // A suppressed trigger has no known cause or group, so it cannot match a filter on those.
         if (filter.cause.empty() && filter.group.empty() && (filter.app.empty() || filter.app == row.Text(2)))
           record.suppressed[row.Text(2)] += row.Size(3);
       });

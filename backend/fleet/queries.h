@@ -1,5 +1,5 @@
 // What the dashboard, the API and commands ask about a fleet. Any thread may call it. The first call reads
-// every digest, so a server keeps one of these for its whole run.
+// every digest, so a server keeps one FleetQueries for its whole run.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@
 
 namespace jankbox::backend {
 
-// Empty text matches all.
+// An empty member matches every bundle.
 struct BundleSelector {
   std::string id;
   std::string state;  // analyzed, waiting or set_aside. Anything else is a usage error.
@@ -25,14 +25,15 @@ class FleetQueries {
  public:
   explicit FleetQueries(Catalog& catalog) : catalog_(catalog), cache_(catalog) {}
 
-  // The queries do this themselves.
+  // Every query refreshes the cache itself. Calling this in advance only saves them the wait.
   Status Refresh() { return cache_.Refresh(); }
 
   Result<fleet::FleetOverview> Overview(const fleet::Filter& filter);
   Result<fleet::AnalysisProgress> Progress();
   Result<fleet::Paged<fleet::Group>> Groups(const fleet::Filter& filter, fleet::Page page);
-  // Newest first. With an app, cause or group, they are analyzed bundles, times are the glitch's, and
-  // `choice` must be empty. Without, they are all stored bundles, and times are those of arrival.
+  // Lists bundles, newest first. If the filter has an app, cause or group, only analyzed bundles are listed,
+  // its times apply to the glitch, and `selector` must be empty. Otherwise all stored bundles are listed, and
+  // its times apply to their arrival.
   Result<fleet::Paged<fleet::ListedBundle>> Bundles(const fleet::Filter& filter, fleet::Page page,
                                                     const BundleSelector& selector = {});
   Result<fleet::Paged<fleet::Report>> Reports(const fleet::Filter& filter, const std::string& search,

@@ -12,10 +12,10 @@ struct Webhook {
   std::string ca_file;  // Empty: the system's CAs.
 };
 
-// A usage error unless the URL is https, or http to this machine.
+// Returns a usage error unless the URL is https, or http to this machine.
 Status CheckWebhook(const Webhook& webhook);
 
-// Anything but a 2xx answer is tried again, for about a day. A redirect is not followed.
+// A post that gets anything but a 2xx answer is retried for about a day. Redirects are not followed.
 JobKind WebhookJobs(const Webhook& webhook);
 
 }  // namespace jankbox::backend

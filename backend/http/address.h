@@ -1,3 +1,4 @@
+// A host and port, parsed from a server's URL or from --listen.
 #pragma once
 
 #include <cstdint>
@@ -17,9 +18,9 @@ struct Address {
   std::string Url() const { return "https://" + Text(); }
 };
 
-// https://HOST[:PORT]
+// Accepts https://HOST[:PORT].
 Result<Address> ParseServerUrl(std::string_view url);
-// IP:PORT, where port 0 means any free one. `localhost` stands for 127.0.0.1.
+// Accepts IP:PORT, where port 0 means any free one. `localhost` stands for 127.0.0.1.
 Result<Address> ParseListenAddress(std::string_view text);
 
 }  // namespace jankbox::backend

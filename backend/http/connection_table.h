@@ -1,5 +1,5 @@
-// Who has a place on the server, and who gives one up when it is full. Addresses play no part, since a whole
-// fleet may share one. For one thread.
+// Tracks the open connections, and chooses which idle one to close when the server is full. Addresses play no
+// part, since a whole fleet may share one. Only the network thread may use it.
 #pragma once
 
 #include <cstdint>
@@ -18,18 +18,19 @@ class ConnectionTable {
   using Id = uint64_t;
   struct Slot {
     Id id = 0;
-    bool over_limit = false;  // It may only be refused.
+    bool over_limit = false;  // The server is full, so this connection may only be sent a 503.
   };
 
   static constexpr size_t kMaxOverLimit = 128;
-  // Less, and a crowd of real devices would put each other out before any had finished its handshake.
+  // With a shorter time, a crowd of real devices would evict each other before any had finished its
+  // handshake.
   static constexpr Nanos kMinIdleToEvict = 2 * kSecond;
 
   ConnectionTable(size_t max_connections, Metrics& metrics);
 
-  // Nothing when there is not even room to say no.
+  // Returns nothing if there is no room even for a connection that would only be sent a 503.
   std::optional<Slot> Add(Nanos now);
-  // `dismiss` must lead to Remove, but not before it has returned.
+  // `request_close` must lead to a call of Remove, but only after it has returned.
   void SetOnClose(Id id, std::function<void()> request_close) {
     entries_.at(id).request_close = std::move(request_close);
   }

@@ -32,12 +32,12 @@ struct Response {
   int status = 200;
   std::map<std::string, std::string> headers;
   std::string body;
-  // If set, it gives the body piece by piece, on workers, in place of `body`. Its error breaks the
-  // connection.
+  // If set, this supplies the body piece by piece, on worker threads, in place of `body`. An error from it
+  // closes the connection.
   bundle::ByteSource stream;
   uint64_t stream_size = 0;
-  // For the status 101. It then has the connection, on a thread of its own, until it returns, which it must
-  // do soon after the link fails.
+  // Set with the status 101. The function takes over the connection, on a thread of its own, until it
+  // returns. It must return soon after the link fails.
   std::function<void(ByteLink&)> on_upgrade;
 };
 
@@ -49,14 +49,14 @@ Response Document(const std::string& type, std::string body);
 Response JsonDocument(std::string json);
 // `policy` is the page's Content-Security-Policy.
 Response HtmlDocument(std::string html, const std::string& policy);
-// A file to save. `file_name` is reduced to letters, digits and "._-".
+// A response that a browser saves as a file. `file_name` is reduced to letters, digits and "._-".
 Response Download(const std::string& file_name, uint64_t size, bundle::ByteSource content);
-// {"error": reason}
+// The body is {"error": reason}.
 Response ErrorResponse(int status, const std::string& reason);
-// A refusal with Retry-After.
+// An ErrorResponse with Retry-After.
 Response RetryLater(int status, const std::string& reason, Nanos wait);
 Response MethodNotAllowed(const std::string& allowed);
-// For a failure of the catalog or the store. It logs the cause, which is not the client's to see.
+// A 503 for a failure of the catalog or the store. The cause is logged, and is not shown to the client.
 Response StorageUnavailable(const Error& cause);
 
 // Takes one request's body. Its calls may block; they come one at a time, on any thread.
@@ -69,8 +69,9 @@ class BodySink {
   virtual Response Finish(bool whole) = 0;
 };
 
+// A handler either responds at once, or returns a sink that reads the body and then responds.
 using Answer = std::variant<Response, std::unique_ptr<BodySink>>;
-// It may block, and is called from many threads at once.
+// A handler may block, and is called from many threads at once.
 using Handler = std::function<Answer(const Request&)>;
 
 }  // namespace jankbox::backend

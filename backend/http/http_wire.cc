@@ -30,7 +30,7 @@ class RequestParser::Events : public http::basic_parser<true> {
     body_limit(std::numeric_limits<uint64_t>::max());
   }
 
-  // Returns how many bytes it took.
+  // Returns how many bytes the parser consumed.
   size_t Take(std::string_view bytes, ErrorCode& error) {
     const size_t taken =
         bytes.empty() ? 0 : put(boost::asio::const_buffer(bytes.data(), bytes.size()), error);
@@ -90,7 +90,7 @@ std::optional<Response> RequestParser::ParseHeader(std::string& input) {
   if (!has_header() && header_bytes_ + input.size() >= kMaxHeaderBytes) {
     return ErrorResponse(431, Format("a header may have at most {}", FormatSize(kMaxHeaderBytes)));
   }
-  // Beast would take it for a request with no body, and a proxy might not.
+  // Beast would treat this as a request with no body. A proxy might disagree, which allows request smuggling.
   if (has_header() && !events_->chunked() && request().headers.contains("transfer-encoding")) {
     return NotHttp("its Transfer-Encoding is not chunked");
   }

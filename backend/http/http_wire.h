@@ -1,4 +1,4 @@
-// HTTP/1.1's syntax, with no I/O.
+// Parses HTTP/1.1 requests and formats response headers, without any I/O.
 #pragma once
 
 #include <memory>
@@ -10,7 +10,7 @@
 
 namespace jankbox::backend {
 
-// One request, from bytes that anyone may have sent.
+// Parses one request from untrusted bytes.
 class RequestParser {
  public:
   static constexpr size_t kMaxHeaderBytes = 8 * kKiB;
@@ -18,14 +18,15 @@ class RequestParser {
   RequestParser();
   ~RequestParser();
 
-  // Each removes what it has understood from the front of `input`, and refuses what is malformed.
+  // Both remove what they have parsed from the front of `input`, and return an error response if it is
+  // malformed.
   std::optional<Response> ParseHeader(std::string& input);
   std::optional<Response> ParseBody(std::string& input, std::string& body);
 
   bool has_begun() const;
   bool has_header() const;
   bool is_done() const;
-  // These need the header.
+  // The next two may be called only once has_header() is true.
   const Request& request() const;
   bool keep_alive() const;
 
@@ -35,7 +36,7 @@ class RequestParser {
   size_t header_bytes_ = 0;
 };
 
-// The status line and the header. The length is the stream's, if there is one.
+// Returns the status line and the header fields. Content-Length is the stream's size, if there is a stream.
 std::string ResponseHeader(const Response& response, bool keep_alive);
 
 }  // namespace jankbox::backend

@@ -16,7 +16,7 @@ namespace {
 // A connection that has left HTTP by an upgrade.
 class TlsLink : public ByteLink {
  public:
-  // `unread` came in with the request.
+  // `unread` holds the bytes that arrived after the request's header.
   TlsLink(TlsSession& tls, int socket, std::string unread)
       : tls_(tls), socket_(socket), unread_(std::move(unread)) {}
 
@@ -129,7 +129,7 @@ void HttpsConnection::AfterWork() {
   Write("HTTP/1.1 100 Continue\r\n\r\n", &HttpsConnection::ReadBody);
 }
 
-// The sink gets what there is before any wait, so that a slow upload holds none of its bytes in memory.
+// The sink gets all buffered bytes before any wait, so that a slow upload holds none of them in memory.
 void HttpsConnection::ReadBody() {
   if (auto refusal = parser_->ParseBody(input_, piece_)) {
     CountDrop("not_http");
@@ -262,7 +262,7 @@ void HttpsConnection::Work(std::function<void()> work, Step next) {
         } catch (const std::exception& error) {
           response_ = StorageUnavailable(Fail("a request failed: {}", error.what()));
         }
-        // Here, since a sink's end may touch the disk.
+        // The sink is destroyed on the worker, since its destructor may touch the disk.
         if (response_) sink_.reset();
       },
       Then(next));
@@ -274,7 +274,7 @@ void HttpsConnection::SetWaitBudget(Nanos budget, bool refills) {
   bytes_credited_ = tls_.bytes_moved();
 }
 
-// Even progress goes through the loop, so that one fast client cannot keep the thread from the others.
+// Even a step that made progress yields to the event loop, so that one fast client cannot starve the others.
 bool HttpsConnection::TryAgain(Io outcome, Step step) {
   if (outcome == Io::kDone) socket_->Yield(Then(step));
   if (!IsWait(outcome)) return outcome == Io::kDone;

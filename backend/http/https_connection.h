@@ -1,5 +1,5 @@
-// One client's requests, one after another. It lives on the network's thread. One wait or one piece of work
-// is under way at a time, and its continuation owns the connection.
+// The state machine that serves one client's requests, one after another. It runs on the network thread. Only
+// one wait or one piece of work is under way at a time, and its continuation owns the connection.
 #pragma once
 
 #include <functional>
@@ -20,25 +20,26 @@ class ClientSocket {
 
   virtual ~ClientSocket() = default;
   virtual int fd() = 0;
-  // Until the socket is ready for what was wanted, `timeout` has passed, or Interrupt is called.
+  // Waits until the socket is ready for `wanted`, `timeout` has passed, or Interrupt is called.
   virtual void Await(Io wanted, Nanos timeout, Task then) = 0;
   virtual void Interrupt() = 0;
   virtual void Yield(Task then) = 0;
+  // Runs `work` on a worker thread.
   virtual void Offload(Task work, Task then) = 0;
-  // As Offload, for work that may last, and so gets a thread of its own.
+  // Like Offload, but on a new thread, for work that may last long.
   virtual void Spawn(Task work, Task then) = 0;
-  // An idle connection has no request under way, and may have to give up its place.
+  // An idle connection has no request under way, and may be closed to make room for another.
   virtual void SetIdle(bool idle) = 0;
 };
 
 class HttpsConnection : public std::enable_shared_from_this<HttpsConnection> {
  public:
-  // A surplus connection is only told that the server is full.
+  // A connection that is over the limit is only told that the server is full.
   HttpsConnection(const HttpsOptions& options, const TlsIdentity& identity,
                   std::unique_ptr<ClientSocket> socket, bool over_limit);
 
   void Start();
-  // From now on it waits for the client no more, and so ends as soon as its work is done.
+  // Stops waiting for the client, so the connection ends as soon as its current work is done.
   void RequestClose();
 
  private:
@@ -62,8 +63,9 @@ class HttpsConnection : public std::enable_shared_from_this<HttpsConnection> {
   ClientSocket::Task Then(Step next);
   // `work` may set response_ and sink_.
   void Work(std::function<void()> work, Step next);
+  // With `refills`, each byte that moves adds to the budget, up to the idle timeout.
   void SetWaitBudget(Nanos budget, bool refills);
-  // False once the client has used up its time.
+  // Schedules `step` to run again. Returns false if the connection has closed or the wait budget is used up.
   bool TryAgain(Io outcome, Step step);
   void CountDrop(const char* reason) const;
 
@@ -73,7 +75,8 @@ class HttpsConnection : public std::enable_shared_from_this<HttpsConnection> {
   const bool over_limit_;
   bool closing_ = false;
 
-  // Only waiting for the client spends patience, so a slow disk is not held against it.
+  // Only waiting for the client spends the budget, so a slow disk on the server is not held against the
+  // client.
   Nanos wait_budget_ = 0;
   bool refills_ = false;
   uint64_t bytes_credited_ = 0;

@@ -27,7 +27,8 @@ constexpr Nanos kStopTimeout = 45 * kSecond;
 constexpr Gauge kCertificateExpiry{"jankbox_certificate_expiry_timestamp_seconds",
                                    "When the certificate that the server presents ends."};
 
-// What connections share. Members go in reverse order, and queued work owns connections.
+// The state that connections share. The order of the members matters: they are destroyed in reverse, and
+// queued work owns connections.
 struct Runtime {
   const HttpsOptions& options;
   ConnectionTable connections;
@@ -76,8 +77,8 @@ class AsioSocket : public ClientSocket {
   int fd() override { return socket_.native_handle(); }
 
   void Await(Io wanted, Nanos timeout, Task then) override {
-    // A timer that has fired can no longer be cancelled, and may find the socket gone. If it finds the next
-    // wait, that only ends early.
+    // A timer that has fired can no longer be cancelled, so its handler may run after the socket is
+    // destroyed. If it runs during the next wait instead, that wait merely ends early.
     After(timer_, timeout, [this, alive = std::weak_ptr(alive_)] {
       if (!alive.expired()) Interrupt();
     });
@@ -164,7 +165,7 @@ class Listener {
                 error == asio::error::address_in_use ? "stop the program that has the port, or " : "");
   }
 
-  // Not async_accept, whose sockets the server's children would inherit.
+  // async_accept is not used, because the server's child processes would inherit its sockets.
   void Accept() {
     if (!acceptor_.is_open()) return;
     Fd client(accept4(acceptor_.native_handle(), nullptr, nullptr, SOCK_CLOEXEC));
@@ -189,7 +190,7 @@ class Listener {
     const auto connection = std::make_shared<HttpsConnection>(
         runtime_.options, identity_, std::make_unique<AsioSocket>(runtime_, std::move(socket), slot->id),
         slot->over_limit);
-    // The connection owns its socket, which leaves the table as it goes.
+    // The raw pointer is safe: the connection owns its socket, whose destructor removes the table's entry.
     runtime_.connections.SetOnClose(slot->id, [raw = connection.get()] { raw->RequestClose(); });
     connection->Start();
   }
@@ -231,7 +232,8 @@ class Listener {
   asio::steady_timer stop_pause_{runtime_.network};
 };
 
-// An upload takes a socket and a file, and the usual soft limit is 1024. Running out would fail the catalog.
+// Raises the limit on open files, and returns how many connections fit under it. An upload takes a socket and
+// a file, the usual soft limit is 1024, and running out of descriptors would make the catalog fail.
 size_t FitConnectionsToFileLimit(size_t wanted) {
   constexpr rlim_t kOthers = 256 + ConnectionTable::kMaxOverLimit;
   rlimit limit{};

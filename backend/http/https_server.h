@@ -1,6 +1,6 @@
-// HTTP/1.1 over TLS. One thread does all the network's work, and never blocks; a few workers run the
-// handler, its sinks and the chore. A body passes through in small pieces, so a connection's memory does not
-// depend on what is sent.
+// HTTP/1.1 over TLS. One thread does all the network's work, and never blocks; a few workers run the handler,
+// its sinks and the maintenance task. A body passes through in small pieces, so a connection's memory does
+// not depend on what is sent.
 #pragma once
 
 #include <cstddef>
@@ -28,9 +28,9 @@ struct HttpsOptions {
   std::shared_ptr<Metrics> metrics = std::make_shared<Metrics>();
 
   Nanos header_timeout = 30 * kSecond;  // For a handshake, and for the wait for a whole header.
-  Nanos idle_timeout = 60 * kSecond;    // How far a body or a response may fall behind the least rate.
+  Nanos idle_timeout = 60 * kSecond;    // How far a body or a response may fall behind the minimum rate.
   uint64_t min_bytes_per_second = 100;
-  // Past it, a newcomer takes the place of one that has no request, or else gets 503.
+  // Past this limit, a new connection replaces an idle one, or else gets 503.
   size_t max_connections = 4096;
   size_t workers = 16;
 };

@@ -1,5 +1,5 @@
 // This process's counters, gauges and histograms, for Prometheus. Safe from any thread. A metric is a
-// constant beside the code that moves it, and appears once it has been used:
+// constant beside the code that updates it, and appears once it has been used:
 //
 //   constexpr Counter kReplays{"jankbox_replays_total", "Replays that have ended."};
 //   services.metrics->Add(kReplays, {{"outcome", "faithful"}});
@@ -47,10 +47,11 @@ class Metrics {
   void Add(const Counter& counter, const Labels& labels = {}, double amount = 1);
   void Set(const Gauge& gauge, const Labels& labels, double value);
   void Observe(const Histogram& histogram, Nanos duration);
-  // It runs before each Text, and may block. A failure is logged and counted, and the scrape goes on.
+  // The collector runs before each Text, and may block. A failure is logged and counted, and the scrape goes
+  // on.
   void OnScrape(Collector collector);
 
-  // In the text format, version 0.0.4.
+  // Returns all metrics in Prometheus's text format, version 0.0.4.
   std::string Text();
 
  private:

@@ -34,7 +34,7 @@ Result<TlsIdentity> TlsIdentity::Load(const std::string& certificate_file, const
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE);
   // Resumption goes by tickets, which cost the server no memory.
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-  // Or an encrypted key would make OpenSSL ask the terminal.
+  // Without this callback, an encrypted key would make OpenSSL prompt on the terminal.
   SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
   if (SSL_CTX_use_certificate_chain_file(context, certificate_file.c_str()) != 1)
     return UnusablePem(certificate_file);

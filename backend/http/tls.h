@@ -28,10 +28,11 @@ class TlsIdentity {
   Nanos expires_ = 0;
 };
 
-// How a call on a socket ended. After either want, make the same call again once the socket is ready.
+// How a call on a socket ended. After kWantsRead or kWantsWrite, make the same call again once the socket is
+// ready.
 enum class Io { kDone, kWantsRead, kWantsWrite, kClosed };
 
-// It may outlive its identity, and does not own the socket.
+// A session may outlive its TlsIdentity, and does not own the socket.
 class TlsSession {
  public:
   TlsSession(const TlsIdentity& identity, int socket);
@@ -44,7 +45,7 @@ class TlsSession {
   // Sends close_notify if the socket takes it now.
   void SendCloseNotify();
 
-  // In both directions, and counting records that are not whole yet.
+  // Counts both directions, including records that are not yet complete.
   uint64_t bytes_moved() const;
 
  private:

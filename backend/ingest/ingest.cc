@@ -19,7 +19,7 @@ const char* OutcomeLabel(Ingested::Outcome outcome) {
   return outcome == Ingested::Outcome::kDamaged ? "damaged" : "refused";
 }
 
-// Unique, so that two requests for one offset never write the same object.
+// The key is random, so that two requests for one offset never write the same object.
 std::string NewChunkKey(const std::string& upload) {
   return Format("{}/{}.{}", kChunkFolder, upload, RandomHex(16));
 }
@@ -29,7 +29,7 @@ std::string UploadOfChunkKey(std::string_view key) {
   return std::string(key.substr(0, key.find('.')));
 }
 
-// With the hash in it, a bundle can only ever be overwritten by itself.
+// The key includes the hash, so a bundle can only ever be overwritten by the same bytes.
 std::string BundleKey(const Upload& upload) {
   return Format("bundles/{}/{}.{}.tar", upload.device, upload.bundle_id, upload.sha256);
 }
@@ -45,7 +45,7 @@ class ChunkReader {
   ChunkReader(Store& store, const std::vector<Chunk>& chunks, Store::Draft& copy)
       : store_(store), chunks_(chunks), copy_(copy) {}
 
-  // As a ByteSource. An error is kept for Finish, so that it is never blamed on the bundle.
+  // Behaves as a ByteSource. An error is also kept for Finish, so that it is never blamed on the bundle.
   Result<std::string_view> Next() {
     if (!status_) return status_.error();
     auto piece = Advance();
@@ -90,7 +90,8 @@ Result<Ingested> StoreBundle(const Services& services, const Upload& upload,
   const auto sha256 = assembly.Finish();
   if (!sha256 && sha256.error().system_code != ENOENT) return sha256.error();
   if (!sha256) {
-    // A device that tired of waiting sends its last chunk again. The request that wins removes the chunks.
+    // A device that timed out sends its last chunk again, and the request that wins the race removes the
+    // chunks.
     const auto current = JB_TRY(FindUpload(services.catalog, upload.id));
     if (current && current->offset == current->length) return Ingested{Outcome::kOffsetMoved};
   }
@@ -156,7 +157,8 @@ Result<bool> TryToAddUpload(const Services& services, const Upload& upload) {
   return added;
 }
 
-// One that has long stood still, or whose bundle is stored already or is being begun again.
+// An upload counts as abandoned if it has made no progress for an hour, or if its bundle is already stored or
+// is being uploaded again.
 Result<std::optional<std::string>> FindAbandonedUpload(const Services& services, const Upload& next) {
   return services.catalog.SelectOne(
       "SELECT id FROM uploads WHERE device = ?1 AND received_bytes < length AND (expires_ns < ?2 OR "

@@ -1,7 +1,8 @@
-// The life of an upload's bytes: chunks, then a validated bundle, or else expiry.
+// Stores an upload's chunks, turns them into a validated bundle, and expires uploads that never finish.
 //
-// Objects are written before the catalog names them and removed after it forgets them, so a crash at any
-// point leaves only litter, which ExpireUploads finds. An error means that the catalog or the store failed.
+// Objects are written before the catalog refers to them, and removed after their rows are deleted. So a crash
+// at any point leaves only unreferenced objects, which ExpireUploads finds. An error means that the catalog
+// or the store failed.
 #pragma once
 
 #include <string>
@@ -17,7 +18,7 @@ struct Ingested {
     kAccepted,
     kOffsetMoved,  // Another request got there first. Nothing changed.
     kDamaged,      // The chunks are not what the device declared. The upload is gone, and may be sent again.
-    kRefused,      // It is no bundle, or its id is taken. The upload is gone.
+    kRefused,      // The file is not a bundle, or its id is taken. The upload is gone.
   };
   Outcome outcome{};
   std::string reason;
@@ -34,7 +35,7 @@ Result<Ingested> IngestChunk(const Services& services, const Upload& upload, Sto
 
 Status DiscardUpload(const Services& services, const std::string& id);
 
-// Forgets uploads past their time, and removes every chunk and draft that no upload will use.
+// Deletes expired uploads, and removes every chunk and draft that no upload will use.
 Status ExpireUploads(const Services& services);
 
 std::string IdTakenReason(const std::string& bundle_id);

@@ -142,7 +142,7 @@ Result<Answer> CreateUpload(const Call& call) {
                       .metadata = request.Header("upload-metadata"),
                       .length = *length,
                       .expires = services.wall_now() + services.upload_lifetime};
-  // Both become part of a key in the store.
+  // The id and the hash become part of a key in the store.
   if (!IsLowerHexOfLength(upload.bundle_id, 32) || !IsLowerHexOfLength(upload.sha256, 64)) {
     return ErrorResponse(
         400, "Upload-Metadata needs the bundle's id and sha256, as 32 and 64 lower-case hex digits");
@@ -155,7 +155,8 @@ Result<Answer> CreateUpload(const Call& call) {
         Format("a device may have {} unfinished uploads; finish or delete one", services.max_open_uploads),
         kMinute);
   }
-  // Relative to the request's own path, so that it holds behind a proxy that adds a prefix.
+  // The location is relative to the request's own path, so that it is right behind a proxy that adds a
+  // prefix.
   const std::string location = request.path.ends_with('/') ? upload.id : "uploads/" + upload.id;
   return Response{201, {{"Location", location}, {"Upload-Expires", HttpDate(upload.expires)}}};
 }

@@ -16,7 +16,7 @@ struct DeviceConf {
   std::string Text(const std::string& enrol_token) const;
 };
 
-// For the certificate that the folder holds now.
+// Returns the settings that match the folder's current certificate.
 Result<DeviceConf> DeviceConfFor(const DataFolder& folder, const Address& address, bool with_pins);
 
 // Brings the folder's own device.conf in line with its certificate. Without that file, it does nothing.

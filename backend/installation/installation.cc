@@ -20,7 +20,7 @@ Status CheckUnused(const DataFolder& folder) {
   // SQLite would apply a log that was left behind to a restored catalog.
   std::vector<std::string> paths = {folder.CatalogFile(), folder.CatalogFile() + "-wal", folder.StoreRoot()};
   for (const DataFolder::File& file : DataFolder::kFiles) paths.push_back(folder.path + "/" + file.name);
-  // With only an id in it, that file is what a failed init left for the next.
+  // A `backends` file with only an id is left by a failed init, and the next init reuses it.
   if (const Backends known = JB_TRY(ReadBackends(folder)); !known.catalog.empty() || !known.store.empty())
     paths.push_back(folder.BackendsFile());
   for (const std::string& path : paths) {
@@ -47,7 +47,7 @@ Result<Fd> LockAsOwner(const DataFolder& folder) {
 }
 
 Result<Installation> OpenInstallation(const DataFolder& folder, const Backends& named) {
-  // One write to its catalog, even a migration, and a backup would fail its check for good.
+  // Any write to a backup's catalog, even a migration, would make the backup fail its checksums for good.
   if (IsBackup(folder.path)) {
     return Fail(
         "{0} is a backup, which must stay as it is; use it with: jankbox-server restore {0} --data NEW_DIR",

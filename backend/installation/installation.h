@@ -1,4 +1,5 @@
-// A server's data folder. docs/reference/server.md lists what it holds.
+// Opens an installation: a server's data folder, with its catalog and store. docs/reference/server.md lists
+// what the folder holds.
 #pragma once
 
 #include <sys/types.h>
@@ -18,9 +19,9 @@ struct DataFolder {
   struct File {
     const char* name;
     mode_t mode;
-    bool needed;  // For serving. An operator may keep the others elsewhere.
+    bool needed;  // Needed for serving. An operator may keep the other files elsewhere.
   };
-  // All but the catalog and the store, in the order in which to write them.
+  // Every file except the catalog and the store, in the order in which they are written.
   static constexpr File kFiles[] = {{"ca.pem", 0644, true},     {"ca.key", 0600, false},
                                     {"server.pem", 0644, true}, {"server.key", 0600, true},
                                     {"spare.key", 0600, false}, {"device.conf", 0600, false},
@@ -43,7 +44,7 @@ struct DataFolder {
 
 // The URLs of the catalog and the store. Each is empty if that part is in the data folder.
 struct Backends {
-  std::string installation;  // The id that they carry.
+  std::string installation;  // The id that a remote catalog and store record.
   std::string catalog;
   std::string store;
 };
@@ -51,7 +52,7 @@ struct Backends {
 struct Installation {
   DataFolder folder;
   Backends backends;
-  Address address;  // As devices know it.
+  Address address;  // The address at which devices reach the server.
   std::unique_ptr<Catalog> catalog;
   std::unique_ptr<Store> store;
   Fd in_use;  // A shared lock, which keeps `migrate` from moving what is open.
@@ -59,17 +60,18 @@ struct Installation {
 
 // Fails if the folder has any file of an installation.
 Status CheckUnused(const DataFolder& folder);
-// For a command that writes files there. It must run as the folder's owner, or the server could not read
-// them.
+// Locks the folder for a command that writes files in it. Fails if root runs the command in another user's
+// folder, because the server could not read root's files.
 Result<Fd> LockAsOwner(const DataFolder& folder);
 
-// The folder remembers where its catalog and store are. `named` can only give them another address.
+// The folder records where its catalog and store are. `named` can only give them another address.
 Result<Installation> OpenInstallation(const DataFolder& folder, const Backends& named = {});
 
-// False if another process has it open. Otherwise none can open it while this one lasts.
+// Returns false if another process has the installation open. Otherwise no other process can open it until
+// `installation` is destroyed.
 Result<bool> TryLockExclusively(Installation& installation);
 
-// The --listen that lets devices reach `address`; empty when the default does.
+// Returns the --listen option that lets devices reach `address`, or an empty string if the default does.
 std::string ListenHint(const Address& address);
 
 }  // namespace jankbox::backend

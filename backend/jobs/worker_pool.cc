@@ -67,7 +67,7 @@ void WorkerPool::Sleep(Nanos duration, const std::atomic<bool>& unless) {
 }
 
 void WorkerPool::Work(const JobKind& kind) {
-  // On Linux this is the thread's own, and what it starts inherits it.
+  // On Linux the nice value belongs to the thread, and the processes that it starts inherit it.
   setpriority(PRIO_PROCESS, gettid(), kWorkerNice);
   while (!stopping_) {
     auto job = ClaimJob(catalog_, kind.name, {timing_.wall_now(), timing_.lease, kind.max_attempts});
@@ -100,7 +100,7 @@ Status WorkerPool::RecordOutcome(const JobKind& kind, RunningJob& running, const
   } else if (stopping_) {
     JB_TRY(ReleaseJob(catalog_, job, now));
   } else if (outcome.error().system_code == kOutage) {
-    // However long it lasts, it is no fault of the job's. The error makes this worker rest.
+    // An outage is not the job's fault, however long it lasts. Returning the error makes this worker pause.
     JB_TRY(ReleaseJob(catalog_, job, now));
     return outcome;
   } else if (job.attempts >= kind.max_attempts) {
@@ -115,7 +115,8 @@ Status WorkerPool::RecordOutcome(const JobKind& kind, RunningJob& running, const
 void WorkerPool::RenewLeases() {
   const std::lock_guard lock(running_mutex_);
   for (RunningJob* running : running_) {
-    // A catalog that cannot be reached proves nothing, and Finish checks the lease in any case.
+    // A failure to reach the catalog does not mean that the lease is lost, and Finish checks the lease in any
+    // case.
     const auto held = RenewJob(catalog_, running->job(), timing_.wall_now() + timing_.lease);
     if (held && !*held) running->lease_lost_ = true;
   }

@@ -17,7 +17,7 @@
 
 namespace jankbox::backend {
 
-// What a handler holds while it works.
+// A handler's access to the job that it is running.
 class RunningJob {
  public:
   const Job& job() const { return job_; }
@@ -28,7 +28,7 @@ class RunningJob {
 
   // Runs `store` in the transaction that ends the job, unless the lease is lost or the bundle is gone.
   Status Finish(const std::function<Status()>& store);
-  // For a failure that trying again cannot mend.
+  // Stops retrying the job. Use it for a failure that another attempt cannot fix.
   Status SetAside(const std::string& problem);
 
  private:
@@ -45,8 +45,8 @@ class RunningJob {
 
 struct JobKind {
   std::string name;
-  // Success ends the job. After an error it is tried again, a second later at first and then ever more
-  // slowly. An outage of the store does not count as an attempt.
+  // Success ends the job. After an error the job is retried with exponential backoff, starting at a second.
+  // An outage of the store does not count as an attempt.
   std::function<Status(RunningJob&)> run;
   unsigned workers = 1;
   int64_t max_attempts = 5;
@@ -54,7 +54,7 @@ struct JobKind {
 };
 
 struct WorkerTiming {
-  Nanos lease = 15 * kSecond;  // So long after a crash, its jobs run again.
+  Nanos lease = 15 * kSecond;  // A crashed server's jobs run again after this long.
   Nanos idle_poll = 200 * kMillisecond;
   Nanos pause_after_outage = 5 * kSecond;
   std::function<Nanos()> wall_now = WallNow;
@@ -63,7 +63,7 @@ struct WorkerTiming {
 class WorkerPool {
  public:
   WorkerPool(Catalog& catalog, std::vector<JobKind> kinds, WorkerTiming timing = {});
-  // Asks the handlers to stop, waits for them, and gives back what they did not finish.
+  // Asks the handlers to stop, waits for them, and returns unfinished jobs to the queue.
   ~WorkerPool();
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;

@@ -73,7 +73,7 @@ class FileStore : public Store {
 
   std::string PathOf(const std::string& key) const { return root_ + "/" + key; }
 
-  // A folder's own name must be synced too, before any thread relies on it.
+  // A new folder's entry in its parent must be synced too, before any thread relies on the folder.
   Status MakeDurableFolder(const std::string& path) {
     const std::lock_guard lock(folders_mutex_);
     std::vector<std::string> missing;

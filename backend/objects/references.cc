@@ -6,7 +6,7 @@
 namespace jankbox::backend {
 namespace {
 
-// The table has the columns sha256 and store_key, which is indexed.
+// A table that refers to the objects in one folder. It must have the column sha256, and an indexed store_key.
 struct ObjectTable {
   const char* folder;
   const char* table;
@@ -17,7 +17,7 @@ constexpr ObjectTable kObjectTables[] = {
     {"executables", "executables"},  //
 };
 
-// A device that sends a bundle again writes the same key, so an old orphan can be about to be named.
+// A device that sends a bundle again writes the same key, so an old orphan can be about to be referenced.
 Result<bool> IsBeingUploaded(Catalog& catalog, std::string_view key) {
   const std::vector<std::string_view> parts = Split(key, '/');
   if (parts.size() != 3) return false;
@@ -53,7 +53,7 @@ Result<Volume> SweepOrphans(Catalog& catalog, Store& store, Nanos before) {
   for (const ObjectTable& source : kObjectTables) {
     JB_TRY(store.Walk(source.folder, [&](const Store::Object& object) -> Status {
       if (object.written >= before || JB_TRY(IsReferenced(catalog, object.key))) return {};
-      // Asked again, since an upload that has just finished is named by now.
+      // IsReferenced is asked again, since an upload may have finished after the first answer.
       if (JB_TRY(IsBeingUploaded(catalog, object.key)) || JB_TRY(IsReferenced(catalog, object.key)))
         return {};
       ++removed.count;

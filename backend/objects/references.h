@@ -1,5 +1,6 @@
-// Which objects of the store the catalog names. Backups copy those, and the sweep removes the rest. The
-// chunks of unfinished uploads are not among them: ingest looks after those.
+// Finds which objects of the store the catalog refers to, and copies objects while checking their hashes.
+// Backups copy the referenced objects, and the sweep removes the rest. The chunks of unfinished uploads are
+// not included, since ingest manages those.
 #pragma once
 
 #include <string>
@@ -18,16 +19,16 @@ struct ObjectRef {
 Result<std::vector<ObjectRef>> ReferencedObjects(Catalog& catalog);
 Result<bool> IsReferenced(Catalog& catalog, const std::string& key);
 
-// Removes the objects that were written before the wall time `before` and that nothing names, such as those
-// of a server that was killed. Returns the size of each.
+// Removes the unreferenced objects that were written before the wall time `before`, such as those that a
+// killed server left. Returns their count and total size.
 Result<Volume> SweepOrphans(Catalog& catalog, Store& store, Nanos before);
 
-// Its SHA-256, in hex.
+// Returns the SHA-256 in hex.
 Result<std::string> HashOf(const bundle::ByteSource& source);
 // Passes all of `source` to `append`. Fails with EBADMSG unless it has the hash, which is in hex.
 Status CopyChecked(const bundle::ByteSource& source, const std::string& sha256,
                    const std::function<Status(std::string_view)>& append);
-// Reads it from one store and commits it to the other, if it has its hash.
+// Copies the object to the other store, and commits it only if it still has its hash.
 Status CopyObject(Store& from, Store& to, const ObjectRef& object);
 // Whether an error of Store::Read or CopyChecked means that the content is missing or damaged.
 bool IsMissingOrDamaged(const Error& error);

@@ -1,5 +1,5 @@
 // Immutable objects by key: the chunks of unfinished uploads, and bundles. An object counts only once the
-// catalog names it, so one that a crash leaves behind is harmless.
+// catalog refers to it, so one that a crash leaves behind is harmless.
 //
 // Keys are paths of letters, digits, '-' and '.'. Every call may block, and may come from any thread.
 #pragma once

@@ -27,8 +27,8 @@ Result<uint64_t> VerifiedSize(Store& store, const ObjectRef& object) {
 
 }  // namespace
 
-// The first line names the target. Each other is "KEY SHA256 SIZE". One that a crash loses or cuts costs only
-// a second copy, so the file is never synced.
+// The journal's first line names the target, and each other line is "KEY SHA256 SIZE". A line that a crash
+// loses or truncates costs only a second copy, so the file is never synced.
 Status StoreCopier::Resume(const std::string& journal_path, const std::string& target_name) {
   journal_ = JB_TRY(OpenFile(journal_path, O_RDWR | O_CREAT | O_APPEND));
   const std::string text = JB_TRY(ReadAll(journal_.get(), 64 * kGiB));
@@ -126,7 +126,7 @@ Result<std::vector<ObjectRef>> ObjectsWithChunks(Catalog& catalog, Store& store)
   for (const std::string& key : JB_TRY(catalog.Select("SELECT store_key FROM chunks", {}, key_of))) {
     const auto source = store.Read(key);
     if (!source && !IsMissingOrDamaged(source.error())) return source.error();
-    // A missing one is listed too, so that the copy names it.
+    // A missing chunk is listed too, so that Copy reports it as lost.
     objects.push_back({key, source ? JB_TRY(HashOf(*source)) : ""});
   }
   return objects;

@@ -28,7 +28,7 @@ class StoreCopier {
   // Removes what an earlier pass copied and is not among `objects`, such as the bundles of a deleted device.
   Status RemoveAllBut(const std::vector<ObjectRef>& objects);
 
-  // By this process.
+  // How many objects this process has copied.
   uint64_t copied() const { return copied_; }
 
  private:
@@ -42,15 +42,15 @@ class StoreCopier {
 
   Store& from_;
   Store& to_;
-  std::mutex mutex_;  // For the rest, during Copy.
+  std::mutex mutex_;  // Guards the members below during Copy.
   Fd journal_;
   std::map<std::string, Copied> done_;
   uint64_t copied_ = 0;
   Nanos last_progress_ = MonoNow();
 };
 
-// ReferencedObjects, and the chunks of unfinished uploads. The catalog has no hash for those, so they are
-// read.
+// Returns ReferencedObjects and the chunks of unfinished uploads. The catalog has no hashes of chunks, so
+// this reads each chunk.
 Result<std::vector<ObjectRef>> ObjectsWithChunks(Catalog& catalog, Store& store);
 
 }  // namespace jankbox::backend

@@ -54,7 +54,7 @@ int VerifyChain(const Chain& chain, X509* root) {
   }
   X509_STORE_CTX_set_purpose(context.get(), X509_PURPOSE_SSL_SERVER);
   X509_STORE_CTX_set_flags(context.get(), X509_V_FLAG_NO_CHECK_TIME);
-  // As the server's TLS does, which would refuse to start with a weak key or digest.
+  // This is the security level of the server's TLS, which would refuse to start with a weak key or digest.
   X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(context.get()), 2);
   const bool verified = X509_verify_cert(context.get()) == 1;
   ERR_clear_error();

@@ -1,4 +1,4 @@
-// What a device will make of the server's certificate, whoever issued it. All text is PEM.
+// Checks the server's certificate as a device will, whoever issued it. All text is PEM.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@
 
 namespace jankbox::backend {
 
-// The key's hash, as upload.pin takes it.
+// Returns the public key's hash, in the form that upload.pin takes.
 Result<std::string> PinOf(std::string_view key);
 
 struct CertificateInfo {
@@ -19,7 +19,7 @@ struct CertificateInfo {
   Nanos ends = 0;
 };
 
-// Of the first certificate.
+// Describes the chain's first certificate.
 Result<CertificateInfo> DescribeCertificate(std::string_view chain);
 
 struct ServerIdentity {
@@ -27,13 +27,13 @@ struct ServerIdentity {
   std::string key;
 };
 
-// Checks that one of the certificates is for the key and the host, and is valid now. Returns both cleanly
-// written, with nothing else that their files held.
+// Checks that one of the certificates is for the key and the host, and is valid now. Returns the chain and
+// the key as fresh PEM, without anything else that their files held.
 Result<ServerIdentity> CheckIdentity(std::string_view certificates, std::string_view key,
                                      const Address& address);
 
-// The root, as DER, that a device must trust for the chain: `own_ca`, or one in the chain itself. It is empty
-// when the system's CAs will do. Dates play no part.
+// Returns the root, as DER, that a device must trust for the chain: `own_ca`, or a root in the chain itself.
+// The result is empty if the system's CAs are enough. Dates are not checked.
 Result<std::string> RootFor(std::string_view chain, std::string_view own_ca);
 
 }  // namespace jankbox::backend

@@ -79,7 +79,7 @@ Result<Certificates> MakeCertificates(const Address& address) {
   made.ca_key = JB_TRY(MakeKey());
   made.server_key = JB_TRY(MakeKey());
   const Identity ca{JB_TRY(ParseKey(made.ca_key))};
-  // A name of its own lets a device trust two installations at once.
+  // The random name lets a device trust two installations at once.
   if (!Certify(ca, "jankbox CA " + RandomHex(8), ca, kCaLifetime,
                {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                 {NID_key_usage, "critical,keyCertSign,cRLSign"},

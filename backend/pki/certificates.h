@@ -20,9 +20,9 @@ struct Certificates {
 };
 
 Result<std::string> MakeKey();
-// A new CA, which outlasts several renewals, and a certificate from it for the host.
+// Creates a CA, which outlasts several renewals, and a certificate from it for the host.
 Result<Certificates> MakeCertificates(const Address& address);
-// A certificate for parts.server_key from parts.ca. It ends no later than the CA does.
+// Issues a certificate for parts.server_key from parts.ca. It ends no later than the CA does.
 Result<std::string> IssueCertificate(const Certificates& parts, const Address& address, Nanos lifetime);
 
 }  // namespace jankbox::backend

@@ -17,9 +17,9 @@ using OpenSslOwned = std::unique_ptr<T, void (*)(T*)>;
 
 Error OpenSslFailure();
 
-// The first key in the text. It never asks for a passphrase.
+// Returns the first key in the text, and never asks for a passphrase.
 Result<OpenSslOwned<EVP_PKEY>> ParseKey(std::string_view pem);
-// Every certificate in the text; at least one.
+// Returns every certificate in the text, and fails if there is none.
 Result<std::vector<OpenSslOwned<X509>>> ParseCertificates(std::string_view pem);
 
 Result<std::string> KeyPem(const EVP_PKEY* key);

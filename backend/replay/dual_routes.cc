@@ -40,7 +40,8 @@ class DualRunSlots : public std::enable_shared_from_this<DualRunSlots> {
   std::multiset<std::string> devices_;
 };
 
-// The fastest build, or the one whose check finds most. A build for memcheck is a plain one.
+// Chooses the fastest build, or with `verify` the build whose check finds most. A build for memcheck is
+// uninstrumented.
 const RegisteredFile* ChooseDualBuild(const std::vector<RegisteredFile>& files, bool verify) {
   constexpr std::string_view kFastest[] = {"memcheck", "ubsan", "asan", "tsan"};
   constexpr std::string_view kMostThorough[] = {"asan", "memcheck", "ubsan", "tsan"};

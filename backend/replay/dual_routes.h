@@ -1,4 +1,4 @@
-// The route on which a device asks for a dual run, and the limits on those.
+// The route on which a device asks for a dual run, and the limits on dual runs.
 #pragma once
 
 #include "backend/api/router.h"
@@ -6,7 +6,7 @@
 
 namespace jankbox::backend {
 
-// They hold for each server process.
+// The limits apply to each server process separately.
 struct DualRunOptions {
   unsigned runs = 4;
   unsigned runs_per_device = 2;

@@ -8,7 +8,8 @@
 namespace jankbox::backend {
 namespace {
 
-// In memory, so that a crash leaves nothing behind and the sandbox needs no path of ours.
+// The copy is a memory file, so that a crash leaves nothing behind and the sandbox needs none of the server's
+// paths.
 Result<Fd> FetchRegistered(Store& store, const RegisteredFile& file) {
   Fd copy = JB_TRY(MakeMemoryFile("jankbox-executable"));
   const bundle::ByteSource source = JB_TRY(store.Read(file.key));
@@ -32,7 +33,7 @@ Result<FetchedBuild> FetchBuild(Store& store, const std::vector<RegisteredFile>&
   build.options = {
       .executable = Format("/proc/self/fd/{}", executable),
       .memcheck = check.role == "memcheck",
-      .stall_timeout = kNever,  // A check makes any program slow, and the limit on time holds.
+      .stall_timeout = kNever,  // A check makes any program slow, and the time limit still applies.
       .sandbox = {
           .hidden = {options.data_folder}, .limits = options.limits, .user = replay::UnprivilegedUser()}};
   for (const RegisteredFile& file : files) {

@@ -12,10 +12,10 @@ namespace jankbox::backend {
 
 struct FetchedBuild {
   replay::ReplayOptions options;  // For a run under the check of the file's role.
-  std::vector<Fd> held;           // The options refer to them.
+  std::vector<Fd> held;           // The descriptors that `options` refers to.
 };
 
-// `check` is one of the build's `files`, whose libraries come with it.
+// `check` is the executable among the build's `files`. The libraries among them are fetched with it.
 Result<FetchedBuild> FetchBuild(Store& store, const std::vector<RegisteredFile>& files,
                                 const RegisteredFile& check, const ReplayJobOptions& options);
 

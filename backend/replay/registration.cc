@@ -26,8 +26,8 @@ bool ContainsName(std::string_view elf, std::string_view name) {
   return memmem(elf.data(), elf.size(), name.data(), name.size()) != nullptr;
 }
 
-// Instrumented code names its sanitizer's entry points. Clang links ASan's and TSan's runtimes in, and
-// those hold UBSan's too, so that comes last.
+// Instrumented code names its sanitizer's entry points. Clang links ASan's and TSan's runtimes in, and those
+// hold UBSan's too, so UBSan is tested last.
 std::string CheckFor(std::string_view elf) {
   if (ContainsName(elf, "__tsan_init")) return "tsan";
   if (ContainsName(elf, "__asan_init")) return "asan";
@@ -82,7 +82,7 @@ Result<RegisteredFile> StoreInputFile(Store& store, const InputFile& file, const
                         bytes.size(), now};
 }
 
-// An object that stays is harmless, since the catalog no longer names it.
+// A failure is ignored: an object that the catalog no longer refers to is harmless.
 void DiscardFiles(Store& store, const std::vector<RegisteredFile>& files) {
   for (const RegisteredFile& file : files) (void)store.Remove(file.key);
 }

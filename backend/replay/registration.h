@@ -1,4 +1,4 @@
-// Registers builds for replay, and withdraws them.
+// Registers the builds that the server may replay, and unregisters them.
 #pragma once
 
 #include <string>
@@ -11,22 +11,22 @@
 namespace jankbox::backend {
 
 struct BuildToRegister {
-  std::string executable;  // As devices run it, though it may keep the symbols that theirs lacks.
+  std::string executable;  // The build that devices run. This copy may have symbols that theirs lacks.
   bool memcheck = false;   // Run it under memcheck. That is the default with no other build.
-  // Of the same source. Each runs under its own sanitizer, or under memcheck if it has none.
+  // Other builds of the same source. Each runs under its own sanitizer, or under memcheck if it has none.
   std::vector<std::string> other_builds;
-  std::vector<std::string> libraries;  // Those that the server's system lacks.
+  std::vector<std::string> libraries;  // Shared libraries that the server's system lacks.
 };
 
 struct Registered {
   std::vector<RegisteredFile> files;
-  size_t bundles_enqueued = 0;  // Those that had arrived already.
+  size_t bundles_enqueued = 0;  // How many stored bundles of this build will be replayed.
 };
 
 // Replaces any earlier registration of the build.
 Result<Registered> RegisterBuild(Catalog& catalog, Store& store, const BuildToRegister& build,
                                  const Actor& actor);
-// Findings stay. Fails if the build is not registered.
+// Keeps the build's findings. Fails if the build is not registered.
 Status UnregisterBuild(Catalog& catalog, Store& store, const std::string& build_id, const Actor& actor);
 
 }  // namespace jankbox::backend

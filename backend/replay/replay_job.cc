@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kMaxBuildIdDigits = 128;
 
-// Unlike the divergence, this quotes nothing from the log.
+// Says why a run is incomplete. Unlike the run's divergence, this text quotes nothing from the log.
 std::string ProblemOf(const replay::ReplayOutcome& checked, const replay::SandboxLimits& limits) {
   using End = replay::SandboxOutcome::End;
   const replay::SandboxOutcome& ending = checked.sandbox;
@@ -47,7 +47,8 @@ class BundleReplayer {
     replay_.finished = WallNow();
     return running_.Finish([&]() -> Status {
       JB_TRY(StoreReplay(catalog_, bundle->sequence, replay_));
-      // A registration made since it was read could not know that this bundle is of its build.
+      // If the build was registered again during this replay, that registration could not know that this
+      // bundle is of its build, so the replay is repeated.
       if (SameFiles(files_, JB_TRY(FilesOfBuild(catalog_, replay_.build_id)))) return {};
       return EnqueueJob(catalog_, {kReplayJob, bundle->sequence, "", replay_.finished});
     });
@@ -55,7 +56,7 @@ class BundleReplayer {
 
  private:
   Result<replay::Log> ReadLog(const StoredBundle& bundle) {
-    // The server holds it twice over, outside the sandbox's limit.
+    // The server holds two copies of the log, outside the sandbox's memory limit.
     const uint64_t most_bytes = options_.limits.memory_bytes / 2;
     return replay::Log::Parse(JB_TRY(bundle::ReadReplayLog(JB_TRY(store_.Read(bundle.key)), most_bytes)));
   }

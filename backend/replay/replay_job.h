@@ -12,7 +12,7 @@ namespace jankbox::backend {
 struct ReplayJobOptions {
   unsigned workers = 1;
   replay::SandboxLimits limits;
-  std::string data_folder;  // Kept out of the sandbox's sight, wherever it is.
+  std::string data_folder;  // The sandbox hides this folder, wherever it is.
 };
 
 JobKind ReplayJobKind(Catalog& catalog, Store& store, const ReplayJobOptions& options);

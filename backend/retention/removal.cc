@@ -9,7 +9,7 @@
 namespace jankbox::backend {
 namespace {
 
-// Small, since uploads wait for each batch's transaction.
+// Batches are small, since uploads wait for each batch's transaction.
 constexpr size_t kRemovalBatch = 200;
 
 Status DeleteBundleRow(Catalog& catalog, const StoredBundle& bundle, const std::string& reason) {
@@ -17,7 +17,7 @@ Status DeleteBundleRow(Catalog& catalog, const StoredBundle& bundle, const std::
   return CountRemovals(catalog, {reason, {1, bundle.size}});
 }
 
-// Returns the keys of what it forgot.
+// Returns the store keys of the bundles whose rows it deleted.
 Result<std::vector<std::string>> DeleteOldestRows(Catalog& catalog, const RetentionPolicy& policy,
                                                   Nanos now) {
   std::vector<std::string> keys;
@@ -95,7 +95,7 @@ Status ApplyRetention(const Services& services, bool with_sweep) {
   const RetentionPolicy policy = JB_TRY(ReadRetentionPolicy(services.catalog));
   JB_TRY(RemoveOldest(services, policy));
   if (with_sweep) JB_TRY(RemoveOrphans(services));
-  // Last, since it is the one step that needs free space.
+  // Replay logs are stripped last, since that is the only step that needs free space.
   return policy.payload_age ? RemoveOldPayloads(services, *policy.payload_age) : Status();
 }
 

@@ -1,5 +1,6 @@
-// Every way in which a stored bundle goes. The catalog forgets an object before the store does, so a crash
-// leaves only orphans. Several processes may run these at once. Each removal is counted, by reason.
+// Every way in which a stored bundle is removed. A row is deleted from the catalog before its object is
+// removed from the store, so a crash leaves only orphans. Several processes may run these functions at once.
+// Each removal is counted, by reason.
 #pragma once
 
 #include <string>
@@ -10,9 +11,9 @@
 
 namespace jankbox::backend {
 
-// Removes the oldest bundles until the policy holds, takes replay logs out of those past the payload age,
-// and sweeps orphans that are a day old, which lists the whole store. Receipts stay, so no device sends those
-// bundles again.
+// Removes the oldest bundles until the policy holds, and strips the replay logs from bundles past the payload
+// age. With `with_sweep` it also removes orphans that are a day old, which lists the whole store. Receipts
+// stay, so no device sends the removed bundles again.
 Status ApplyRetention(const Services& services, bool with_sweep = true);
 
 // Erases the device and all that it sent. Fails with kUnknownId for an unknown device.

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view kPayloadFolder = "replay_log/";
 
-// Empty if the manifest is damaged.
+// Returns an empty string if the manifest is damaged.
 std::string ManifestWithoutLog(const std::string& text) {
   auto manifest = nlohmann::json::parse(WithoutByteOrderMark(text), nullptr, /*allow_exceptions=*/false);
   if (!manifest.is_object() || !manifest["jankbox"].is_object()) return "";
@@ -22,7 +22,7 @@ std::string ManifestWithoutLog(const std::string& text) {
   return manifest.dump() + "\n";
 }
 
-// Copies a bundle but for its replay log, says so in its manifest, and hashes both ends.
+// Copies a bundle without its replay log, records that in the manifest, and hashes both input and output.
 class TarFilter {
  public:
   TarFilter(bundle::ByteSource source, Store::Draft& out) : source_(std::move(source)), out_(out) {}
@@ -89,7 +89,7 @@ class TarFilter {
     return size == 0;
   }
 
-  // After a failure of the store, these two do nothing, and status_ tells of it.
+  // After a failure of the store, Pull and Push do no more I/O, and status_ holds the error.
   std::string_view Pull() {
     if (!status_) return {};
     const auto piece = source_();

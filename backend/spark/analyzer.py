@@ -16,7 +16,7 @@ from bundle_sources import BundleFile
 from job_error import BadFile, JobError
 from partitions import build_partition
 
-# A bad file has only the first three. `layout` is JSON: each stream's columns, with their types.
+# A bad file fills only the first three columns. `layout` is JSON: each stream's columns, with their types.
 ROW_SCHEMA = """number LONG, path STRING, error STRING, bundle STRING, machine_id STRING, date DATE,
     build STRING, time_ns LONG, verdict STRING, digest STRING, layout STRING,
     streams MAP<STRING, ARRAY<BINARY>>"""
@@ -60,7 +60,7 @@ class Analyzer:
 
 
 def stream_files(bundle: bytes) -> dict[str, list[bytes]]:
-    """Of a bundle that the analyzer has accepted. Its replay log, which is raw user data, stays behind."""
+    """Extracts an accepted bundle's streams. Its replay log, which is raw user data, is left out."""
     streams: dict[str, list[bytes]] = {}
     try:
         with tarfile.open(fileobj=io.BytesIO(bundle), mode="r:") as tar:
@@ -73,7 +73,7 @@ def stream_files(bundle: bytes) -> dict[str, list[bytes]]:
 
 
 def analyze_all(analyzer: Analyzer, files: Iterable[tuple[int, BundleFile]]) -> Iterator[dict[str, Any]]:
-    """A row of ROW_SCHEMA for each numbered file."""
+    """Yields a row of ROW_SCHEMA for each numbered file."""
     for number, file in files:
         row = {"number": number, "path": file.name()}
         try:

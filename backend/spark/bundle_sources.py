@@ -65,7 +65,7 @@ class Found:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False) and not entry.name.startswith("."):
                 self.search_folder(entry.path)
-            # A broken link is taken, so that it is named. A pipe is not, since reading it may never end.
+            # A broken link is kept, to be reported. A pipe is not, since reading it may never end.
             elif is_bundle_name(entry.name) and (os.path.isfile(entry) or not os.path.exists(entry)):
                 self.files.append(BundleFile(entry.path))
             else:

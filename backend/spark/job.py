@@ -83,7 +83,7 @@ def run(spark: SparkSession, arguments: argparse.Namespace, program: analyzer.An
     bad = files.where("error IS NOT NULL").select("number", "path", "error").collect()
     bad_files = found.unreadable + [{"path": row.path, "error": row.error} for row in sorted(bad)]
     name_problems(bad_files)
-    # As when the executors cannot see the input. Empty tables must not replace those of an earlier run.
+    # This happens if the executors cannot see the input. Empty tables must not replace an earlier run's.
     if len(bad) == len(found.files):
         raise JobError("every file was bad, so nothing was written; they are named above")
     good = files.where("error IS NULL")

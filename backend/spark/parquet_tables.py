@@ -32,7 +32,7 @@ GROUP = """group_key STRING, title STRING, root_cause STRING, app STRING, site S
 
 
 class Complaints(AccumulatorParam):  # type: ignore[misc]
-    """A set, so that a task that runs twice complains once."""
+    """Collects what was left out. It is a set, so that a task that runs twice reports once."""
 
     def zero(self, _: set[tuple[str, str]]) -> set[tuple[str, str]]:
         return set()
@@ -47,7 +47,7 @@ class Output:
         """Touches nothing in `location` but TABLES."""
         self.spark = spark
         self.location = location.rstrip("/") if "://" in location else "file:" + os.path.abspath(location)
-        # Now, and not after hours of analysis.
+        # The output is checked here, so that a bad one does not fail the job after hours of analysis.
         try:
             self.earlier = [table for table in TABLES if self._on_path("exists", table)]
             refusal = "" if self._on_path("mkdirs", "") else "the folder cannot be made"
@@ -59,7 +59,7 @@ class Output:
             raise JobError(f"{location} already has {self.earlier[0]}; add --overwrite, or name a new folder")
 
     def write_verdicts(self, bundles: DataFrame) -> None:
-        # Not before now: a run that fails in its analysis leaves the earlier tables whole.
+        # The earlier tables are deleted only here, so a run that fails in its analysis leaves them whole.
         for table in self.earlier:
             self._on_path("delete", table, True)
         parsed = bundles.withColumn("parsed", sql.from_json("verdict", VERDICT))
@@ -71,7 +71,7 @@ class Output:
         self._write_partitioned("glitches", parsed.selectExpr(*shared, "inline(parsed.glitches)"))
 
     def write_streams(self, bundles: DataFrame) -> list[dict[str, str]]:
-        """Returns what it had to leave out."""
+        """Returns the parts of bundles that had to be left out."""
         layouts = bundles.groupBy("layout").count().orderBy(sql.desc("count"), "layout").take(MOST_LAYOUTS)
         streams = stream_rows.merge_layouts(layouts)
         complaints = self.spark.sparkContext.accumulator(set(), Complaints())

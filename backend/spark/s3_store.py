@@ -17,13 +17,13 @@ KEY_NAMES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
 def variable(*names: str) -> str:
-    """The first that is set."""
+    """Returns the first of these environment variables that is set."""
     return next(filter(None, (os.environ.get(name, "").strip() for name in names)), "")
 
 
 @dataclass(frozen=True)
 class S3Store:
-    """It travels to executors, so it holds no secret. Each machine reads its own file or environment."""
+    """Where a store is. It is sent to executors, so it holds no secret: each machine has its own keys."""
 
     root: str  # BUCKET or BUCKET/PREFIX
     endpoint: str
@@ -50,7 +50,7 @@ class S3Store:
                        *(file and os.path.abspath(file) for file in files))
 
     def sizes(self) -> dict[str, int]:
-        """Of every object, by its bucket and key."""
+        """Returns every object's size, by its bucket and key."""
         try:
             entries = connect(self).get_file_info(pyarrow.fs.FileSelector(self.root, recursive=True))
         except FileNotFoundError:

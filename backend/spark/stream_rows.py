@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterable, Iterator
 import pyarrow
 import pyarrow.csv
 
-# As many as one bundle may have. The rarest go, so that no device can crowd out the fleet's own.
+# The limits of one bundle. Past them the rarest are dropped, so that no device can crowd out the fleet's.
 MOST_STREAMS, MOST_COLUMNS = 64, 256
 # Twice the longest row.
 BLOCK_BYTES = 2 << 20
@@ -24,7 +24,7 @@ Complain = Callable[[str, str], None]  # Takes a bundle's path, and what was lef
 
 
 def merge_layouts(layouts: Iterable[tuple[str, int]]) -> dict[str, Columns]:
-    """From each layout with its count of bundles. A column gets the type that most bundles give it."""
+    """Merges layouts, each with its count of bundles. A column gets the type that most bundles give it."""
     streams: Counter[str] = Counter()
     votes: defaultdict[str, defaultdict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for layout, bundles in layouts:

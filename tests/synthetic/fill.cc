@@ -20,7 +20,7 @@ using backend::Catalog;
 using backend::Store;
 using backend::StoredBundle;
 
-// A period for each day. Beside every fifth incident, the cooldown suppressed another.
+// Records one usage period for each day, with one suppressed trigger for every fifth incident.
 Status CheckIn(Catalog& catalog, const Plan& plan, const std::vector<std::string>& ids) {
   const config::Settings::Trigger usual = config::Settings().trigger;
   const protocol::Thresholds thresholds = {{"jank", usual.jank},
@@ -65,7 +65,7 @@ Status CheckIn(Catalog& catalog, const Plan& plan, const std::vector<std::string
   return {};
 }
 
-// Their ids, in the plan's order.
+// Returns the devices' ids, in the plan's order.
 Result<std::vector<std::string>> EnrolFleet(Catalog& catalog, const Plan& plan) {
   const Nanos begin = plan.shape.end - plan.shape.days * kDay;
   backend::Token enrolment{

@@ -18,7 +18,7 @@ struct Problem {
   double weight = 0;    // How common it is.
 };
 
-// Twelve. Some differ only in their app, site, cause or culprit.
+// There are twelve problems. Some differ only in their app, site, cause or culprit.
 std::span<const Problem> Problems();
 
 inline constexpr const char* kBuilds[] = {"synthetic-1.0", "synthetic-1.1"};
@@ -29,8 +29,8 @@ struct FleetShape {
   size_t bundles = 1000;
   int days = 14;
   Nanos end = 1'740'787'200 * kSecond;  // A midnight.
-  double newer_share = 0.5;             // Of the devices, on the second build.
-  double regression = 1;                // How many times as common the first problem is on it.
+  double newer_share = 0.5;             // The share of devices that run the second build.
+  double regression = 1;                // How many times as common the first problem is on the second build.
 };
 
 struct Device {

@@ -1,3 +1,4 @@
+// Turns a planned incident into a bundle.
 #pragma once
 
 #include <string>

@@ -39,7 +39,7 @@ class Parameters {
   void Add(std::monostate) { Push(kInferredType, nullptr, 0); }
   void Add(int64_t number) { AddText(kBigintType, std::to_string(number)); }
   void Add(double number) { AddText(kDoubleType, Format("{}", number)); }
-  // A stray byte in what somebody looks up must find nothing, as in SQLite, and not fail the statement.
+  // Invalid UTF-8 in a search term must match nothing, as in SQLite, instead of failing the statement.
   void Add(const std::string& text) { AddText(kTextType, ValidUtf8(text)); }
   void Add(const SqlBytes& raw) { Push(kByteaType, raw.bytes.data(), raw.bytes.size()); }
   void AddText(Oid type, std::string text) { Push(type, texts_.emplace_back(std::move(text)).c_str(), 0); }
@@ -62,7 +62,7 @@ class PostgresRow : public SqlRow {
   PostgresRow(const PGresult* result, int row) : result_(result), row_(row) {}
 
   bool IsNull(int column) const override { return PQgetisnull(result_, row_, column) == 1; }
-  // A sum is NUMERIC, and may lie past 64 bits. Then this gives the nearest that fits.
+  // A SUM is NUMERIC, and may not fit in 64 bits. strtoll then gives the nearest value that fits.
   int64_t Int(int column) const override { return strtoll(Raw(column), nullptr, 10); }
   double Real(int column) const override { return ParseNumber<double>(Raw(column)).value_or(0); }
   std::string Text(int column) const override {
@@ -127,7 +127,7 @@ PostgresConnection::PostgresConnection(pg_conn* handle)
                              OrEmpty(PQdb(handle))))) {}
 
 Result<PostgresConnection> PostgresConnection::Open(const std::string& url) {
-  // The URL overrides what stands before it. With these, a machine that has gone is noticed in half a minute.
+  // The URL overrides the settings that come before it. These timeouts notice a dead server in half a minute.
   const std::pair<const char*, const char*> settings[] = {{"fallback_application_name", "jankbox-server"},
                                                           {"connect_timeout", "5"},
                                                           {"keepalives_idle", "10"},
@@ -173,13 +173,14 @@ Status PostgresConnection::RunScript(const std::string& statements, Nanos timeou
 }
 
 Status PostgresConnection::Commit() {
-  // COMMIT would answer this with a quiet ROLLBACK.
+  // In a failed transaction, COMMIT would roll back without reporting an error.
   if (PQtransactionStatus(handle_.get()) == PQTRANS_INERROR)
     return Error{Format("{}: a statement of the transaction failed", name_), EIO};
   return RunScript("COMMIT");
 }
 
-// A server that shuts down says so, or closes. It sends nothing else unasked.
+// An idle socket is readable only if the server is shutting down or has closed it, since the server sends
+// nothing else unasked.
 bool PostgresConnection::IsIdle() const {
   if (PQtransactionStatus(handle_.get()) != PQTRANS_IDLE) return false;
   pollfd watch = {PQsocket(handle_.get()), POLLIN, 0};
@@ -217,7 +218,8 @@ Error PostgresConnection::ErrorOf(const pg_result* result) {
   const std::string_view state = OrEmpty(PQresultErrorField(result, PG_DIAG_SQLSTATE));
   // serialization_failure and deadlock_detected
   conflicted_ = conflicted_ || state == "40001" || state == "40P01";
-  // Only libpq's own errors lack a state. The classes are those of connections, resources and shutdowns.
+  // Only libpq's own errors lack a SQLSTATE. Classes 08, 53 and 57 are lost connections, exhausted resources
+  // and shutdowns.
   const bool transient =
       state.empty() || state.starts_with("08") || state.starts_with("53") || state.starts_with("57");
   const char* cause =

@@ -26,16 +26,16 @@ class PostgresConnection {
 
   static Result<PostgresConnection> Open(const std::string& url);
 
-  // Returns how many rows it changed. Rows arrive one by one, so a large result takes no memory.
+  // Returns how many rows the statement changed. Rows arrive one by one, so a large result takes no memory.
   Result<int64_t> Execute(std::string_view statement, const SqlValues& values, const Visit& visit);
-  // Statements without parameters. The server may stay silent for `patience`.
+  // Runs statements that have no parameters. Fails if the server stays silent for `timeout`.
   Status RunScript(const std::string& statements, Nanos timeout = kDefaultTimeout);
   // Fails if the transaction was rolled back instead.
   Status Commit();
 
-  // Whether, since the last call, a statement has lost to another transaction and was undone.
+  // True if a statement has been rolled back for a conflict with another transaction since the last call.
   bool TakeConflict() { return std::exchange(conflicted_, false); }
-  // Outside any transaction, and with no sign that the server has gone.
+  // True if no transaction is open, and there is no sign that the server has gone.
   bool IsIdle() const;
   // Such as "the catalog db:5432/fleet".
   const std::string& name() const { return name_; }
@@ -50,7 +50,7 @@ class PostgresConnection {
   Error ErrorOf(const pg_result* result);
   Error Drop(std::string_view cause);
 
-  std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;  // Null once it is lost.
+  std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;  // Null once the connection is lost.
   std::string name_;
   bool conflicted_ = false;
 };

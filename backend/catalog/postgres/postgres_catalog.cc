@@ -1,4 +1,5 @@
-// Each call outside a transaction borrows a connection, so there are never more than threads at work.
+// Each call outside a transaction borrows a connection from a pool, so there are never more connections than
+// threads at work.
 #include "backend/catalog/postgres/postgres_catalog.h"
 
 #include <boost/algorithm/string/replace.hpp>
@@ -75,13 +76,13 @@ Status PreparePostgresSchema(PostgresConnection& connection, const Owner& owner,
   return connection.Commit();
 }
 
-// After so many conflicts a transaction runs with no other beside it, so that a long one cannot starve.
+// After this many conflicts a transaction locks all others out, so that a long transaction cannot starve.
 constexpr int kConcurrentTries = 3;
-// Even then it can lose to statements outside transactions.
+// A transaction that runs alone can still conflict with statements outside transactions.
 constexpr int kMaxTries = 20;
 
-// LOCK takes no snapshot, so one that has waited sees all that it waited for. The timeout frees the locks of
-// a server that hangs.
+// LOCK takes no snapshot, so a transaction that waited for the lock sees the changes that it waited for. The
+// timeout frees the locks of a server that hangs.
 std::string BeginWriting(bool alone) {
   return Format(
       "BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL idle_in_transaction_session_timeout = '1min'; "
@@ -120,7 +121,7 @@ class PostgresCatalog : public Catalog {
     return WithConnection([&](PostgresConnection& connection) -> Status {
       JB_TRY(connection.RunScript("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"));
       Status done = held_.RunWith(work, connection);
-      // If it fails, the connection is not used again.
+      // If the rollback fails, the connection is not idle, and is not used again.
       (void)connection.RunScript("ROLLBACK");
       return done;
     });
@@ -175,7 +176,7 @@ class PostgresCatalog : public Catalog {
 
   const std::string url_;
   ThreadConnections<PostgresConnection> held_;
-  std::mutex mutex_;  // For the next.
+  std::mutex mutex_;  // Guards idle_.
   std::vector<PostgresConnection> idle_;
 };
 

@@ -1,4 +1,4 @@
-// What operators changed, by command or through the API. Nothing edits or removes an entry.
+// The audit log: what operators changed, by command or through the API. Nothing edits or removes an entry.
 #pragma once
 
 #include <string>
@@ -20,15 +20,15 @@ struct AuditEntry {
   int64_t sequence = 0;
   Actor actor;
   std::string action;   // Such as "device.revoke".
-  std::string subject;  // The id of what it was done to, if anything.
+  std::string subject;  // The id of the device, token or build that was acted on, if any.
   std::string detail;
 };
 
-// Call it in the transaction that makes the change. Pass no secret.
+// Call this in the transaction that makes the change. No argument may hold a secret.
 Status RecordAction(Catalog& catalog, const Actor& actor, const std::string& action,
                     const std::string& subject, const std::string& detail = "");
 
-// Newest first, from below the sequence number `before`, or from the newest if that is zero.
+// Lists the entries below the sequence number `before`, newest first. Zero starts at the newest entry.
 Result<std::vector<AuditEntry>> ListActions(Catalog& catalog, int64_t before, size_t limit);
 
 }  // namespace jankbox::backend

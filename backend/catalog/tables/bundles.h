@@ -19,14 +19,15 @@ struct StoredBundle {
   uint64_t size = 0;
   std::string key;  // In the store.
   Nanos received = 0;
-  // These four are what the bundle claims.
+  // The next four members are what the bundle claims about itself.
   bool anonymized = false;
   std::string build;
   std::string model;
-  std::string triggers;       // Kinds, separated by commas.
-  int64_t sequence = 0;       // The catalog's own number for it, by which other tables refer to it.
-  bool has_payloads = false;  // It holds a replay log, which is raw user data: only admins may fetch it.
-  std::string trace_only;     // Why it has replay events and no log, if that is so.
+  std::string triggers;  // Kinds, separated by commas.
+  int64_t sequence = 0;  // The catalog's own number for it, by which other tables refer to it.
+  // The bundle holds a replay log, which is raw user data, so only admins may fetch it.
+  bool has_payloads = false;
+  std::string trace_only;  // If the bundle has replay events but no log, the reason.
 };
 
 struct Receipt {
@@ -34,16 +35,16 @@ struct Receipt {
   uint64_t size = 0;
 };
 
-// Adds its receipt and its jobs too, and returns its sequence number.
+// Adds the bundle with its receipt and its jobs, and returns its sequence number.
 Result<int64_t> AddBundle(Catalog& catalog, const StoredBundle& bundle);
 Result<std::optional<Receipt>> FindReceipt(Catalog& catalog, const std::string& device,
                                            const std::string& id);
 
-// `choice` is the end of a query on the table bundles, such as "WHERE build = ? LIMIT 10".
+// `clauses` is the end of a query on the table bundles, such as "WHERE build = ? LIMIT 10".
 Result<std::vector<StoredBundle>> SelectBundles(Catalog& catalog, std::string_view clauses,
                                                 const SqlValues& values);
 Result<std::optional<StoredBundle>> FindBundle(Catalog& catalog, int64_t sequence);
-// A page of bundles in order of id, and of arrival within one id. `after` is the last of the page before.
+// Lists a page of bundles by id, and by arrival within one id. `after` is the previous page's last bundle.
 Result<std::vector<StoredBundle>> ListBundles(Catalog& catalog, const std::optional<StoredBundle>& after,
                                               size_t limit);
 

@@ -20,7 +20,7 @@ namespace {
 
 constexpr size_t kMaxLabelLength = 64;
 
-// `choice` is the end of a query on the table devices.
+// `clauses` is the end of a query on the table devices.
 Result<std::vector<Device>> SelectDevices(Catalog& catalog, std::string_view clauses,
                                           const SqlValues& values) {
   std::vector<Device> devices;

@@ -1,4 +1,4 @@
-// Enrolled devices and their labels. A device has the id of its token, and is revoked when that is.
+// Enrolled devices and their labels. A device has the same id as its token, and is revoked when its token is.
 #pragma once
 
 #include <optional>
@@ -28,23 +28,23 @@ struct DeviceFilter {
   size_t limit = 1000;
 };
 
-// The label in lower case. A usage error unless it has 1 to 64 letters, digits and "._:=-".
+// Returns the label in lower case, or a usage error unless it has 1 to 64 letters, digits and "._:=-".
 Result<std::string> ParseLabel(std::string_view text);
 
-// A new device, with the enrolment token's labels.
+// Creates a device with the enrolment token's labels, and returns the device's own token.
 Result<IssuedToken> EnrolDevice(Catalog& catalog, const Token& enrolment, Nanos now);
 Result<std::optional<Device>> FindDevice(Catalog& catalog, const std::string& id);
 // In order of id.
 Result<std::vector<Device>> ListDevices(Catalog& catalog, const DeviceFilter& filter);
 
-// Each is false if it changed nothing.
+// Both return false if they changed nothing.
 Result<bool> AddLabel(Catalog& catalog, const std::string& device, const std::string& label);
 Result<bool> RemoveLabel(Catalog& catalog, const std::string& device, const std::string& label);
 
-// Returns how many were not revoked before.
+// Returns how many devices were newly revoked.
 Result<int64_t> RevokeDevicesEnrolledBy(Catalog& catalog, const std::string& token, Nanos now);
 
-// Takes every row about the device with it. A revoked token stays, so that it stays refused.
+// Deletes every row about the device. A revoked token is kept, so that the device is still refused.
 Status RemoveDevice(Catalog& catalog, const std::string& id);
 
 }  // namespace jankbox::backend

@@ -18,8 +18,8 @@ inline constexpr const char* kLibraryRole = "library";
 struct RegisteredFile {
   std::string build_id;
   std::string role;  // The check that runs it, such as memcheck or asan; or kLibraryRole.
-  std::string name;  // The last part of its path. A library is found by it.
-  std::string key;   // In the store. No other row shares it.
+  std::string name;  // The file's base name, by which the loader finds a library.
+  std::string key;   // The file's key in the store. No other row shares it.
   std::string sha256;
   uint64_t size = 0;
   Nanos added = 0;
@@ -27,7 +27,7 @@ struct RegisteredFile {
 
 Status AddRegisteredFile(Catalog& catalog, const RegisteredFile& file);
 Status RemoveBuild(Catalog& catalog, const std::string& build_id);
-// Both are in order of build id, role and name.
+// Both lists are in order of build id, role and name.
 Result<std::vector<RegisteredFile>> FilesOfBuild(Catalog& catalog, const std::string& build_id);
 Result<std::vector<RegisteredFile>> ListRegisteredFiles(Catalog& catalog);
 

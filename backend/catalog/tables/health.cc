@@ -25,7 +25,7 @@ namespace {
 
 using Lineage = std::vector<std::string>;
 
-// A request that the network held up can arrive after its agent has restarted, but hardly three.
+// One delayed request can arrive after its agent has restarted, but three such requests suggest a clone.
 constexpr int64_t kLateCheckinsOfAClone = 3;
 
 enum class LineageRelation : uint8_t { kSameOrLater, kEarlier, kForked, kUnrelated };
@@ -63,8 +63,8 @@ Lineage FollowLineage(HealthRow& row, const Lineage& reported, Nanos now) {
     row.late_run = reported.back();
   }
   std::optional<Nanos>& cloned = row.device.cloned;
-  // Unrelated lines are a damaged ledger or many restarts, unless they are known clones that have grown
-  // apart.
+  // Unrelated lineages come from a damaged state file or from many restarts. They count as a clone only if
+  // the device is already flagged, since clones grow apart.
   if (relation == LineageRelation::kForked || (relation == LineageRelation::kUnrelated && cloned) ||
       (relation == LineageRelation::kEarlier && row.late_checkins >= kLateCheckinsOfAClone)) {
     cloned = now;

@@ -14,20 +14,21 @@ extern const char* const kHealthTables;
 
 struct DeviceHealth {
   Nanos checked_in = 0;         // By the server's clock.
-  std::optional<Nanos> cloned;  // When a clone last showed. The flag lapses a day after that.
+  std::optional<Nanos> cloned;  // When a clone was last detected. The flag is cleared a day later.
   protocol::Health health;      // Without its periods.
 };
 
-// Returns whether the device is flagged as cloned. Call it in a transaction.
+// Returns whether the device is flagged as cloned. Call this in a transaction.
 //
-// One state folder has one line of runs. Two lines that part after a shared run, or a run that goes on
-// checking in after its successor has, are two machines. A lost reply changes no line, a reboot only
-// extends it, and a restored catalog knows a beginning of it.
+// A check-in carries its lineage: the ids of the agent's latest runs. One state folder has one lineage. So
+// two machines are in use if two lineages fork after a shared run, or if a run keeps checking in after its
+// successor has. There is no false alarm from a lost reply, which changes no lineage, from a reboot, which
+// only extends it, or from a restored catalog, which knows a prefix of it.
 Result<bool> RecordHealth(Catalog& catalog, const std::string& device, protocol::Health health, Nanos now);
 Result<std::optional<DeviceHealth>> FindHealth(Catalog& catalog, const std::string& device);
 
 JsonValue DeviceHealthAsJson(const DeviceHealth& device);
-// What an operator should look into, in a few words each.
+// Lists what an operator should look into, in a few words each.
 std::vector<std::string> ConcernsOf(const DeviceHealth& device);
 
 }  // namespace jankbox::backend

@@ -61,8 +61,8 @@ Status EnqueueJob(Catalog& catalog, const Job& job) {
       {job.kind, job.bundle, job.payload, job.due});
 }
 
-// Workers all want the same job. A transaction would make the losers start again, so each tries a change that
-// holds only if the job is still as it was read, and a loser goes on to the next.
+// All workers compete for the same job, and a transaction would make the losers start again. So each worker
+// tries a compare-and-swap on the job's row, and a loser moves on to the next candidate.
 Result<std::optional<Job>> ClaimJob(Catalog& catalog, const std::string& kind, const ClaimOptions& options) {
   for (;;) {
     std::vector<Job> due = JB_TRY(

@@ -1,7 +1,8 @@
-// Work that waits, in the catalog, so that it outlives a crash and any server on the catalog can take it.
+// The queue of background jobs. It is in the catalog, so that jobs outlive a crash and any server can run
+// them.
 //
 // A job is held by a lease, which its worker renews. When a lease runs out the job is due again, and whoever
-// still holds the old lease can no longer change it. A finished job is deleted. One that cannot be finished
+// still holds the old lease can no longer change it. A finished job is deleted. A job that cannot be finished
 // is set aside with the reason, until an operator retries it. Times are wall times.
 #pragma once
 
@@ -15,25 +16,25 @@ namespace jankbox::backend {
 
 extern const char* const kJobTables;
 
-// AddBundle enqueues the first for every bundle, and the second for one with payloads.
+// AddBundle enqueues an analyze job for every bundle, and a replay job for a bundle with a replay log.
 inline constexpr const char* kAnalyzeJob = "analyze";
 inline constexpr const char* kReplayJob = "replay";
 
 struct Job {
   std::string kind;
-  std::optional<int64_t> bundle;  // Its sequence number. The job goes when the bundle does.
+  std::optional<int64_t> bundle;  // The bundle's sequence number. Deleting the bundle deletes the job.
   std::string payload;            // Text.
-  Nanos due = 0;                  // While it is leased, when the lease runs out.
+  Nanos due = 0;                  // While the job is leased, this is when the lease runs out.
 
   int64_t id = 0;
-  std::string lease;     // Empty unless a worker has it, or died with it.
-  int64_t attempts = 0;  // With the one that is under way.
+  std::string lease;     // Empty unless a worker holds the job, or died while holding it.
+  int64_t attempts = 0;  // Includes the attempt that is under way.
   bool set_aside = false;
   std::string problem;  // Why the last attempt failed.
 };
 
-// Takes the first four members. A bundle has one job of each kind and payload: asking again starts that one
-// afresh, even if it is running or set aside.
+// Reads only kind, bundle, payload and due. A bundle has one job of each kind and payload, so enqueueing that
+// job again restarts it, even if it is running or set aside.
 Status EnqueueJob(Catalog& catalog, const Job& job);
 
 struct ClaimOptions {
@@ -46,15 +47,15 @@ struct ClaimOptions {
 // killing its server is set aside too.
 Result<std::optional<Job>> ClaimJob(Catalog& catalog, const std::string& kind, const ClaimOptions& options);
 
-// Each of these is false, and does nothing, once the lease is lost.
+// Once the lease is lost, the next five functions do nothing and return false.
 Result<bool> RenewJob(Catalog& catalog, const Job& job, Nanos until);
 Result<bool> FinishJob(Catalog& catalog, const Job& job);
 Result<bool> PostponeJob(Catalog& catalog, const Job& job, Nanos due, const std::string& problem);
 Result<bool> SetJobAside(Catalog& catalog, const Job& job, const std::string& problem);
-// Gives it back, and the attempt does not count.
+// Returns the job to the queue, without counting the attempt.
 Result<bool> ReleaseJob(Catalog& catalog, const Job& job, Nanos now);
 
-// `choice` is the end of a query on the table jobs, such as "WHERE set_aside = 1 LIMIT 10".
+// `clauses` is the end of a query on the table jobs, such as "WHERE set_aside = 1 LIMIT 10".
 Result<std::vector<Job>> SelectJobs(Catalog& catalog, std::string_view clauses, const SqlValues& values);
 
 struct JobCounts {

@@ -1,4 +1,5 @@
-// What came of replaying each bundle. All text began in a bundle, so treat it as a device's.
+// The results of replaying each bundle. All of their text comes from a bundle, so it is as untrusted as a
+// device.
 #pragma once
 
 #include <string>
@@ -14,9 +15,10 @@ extern const char* const kReplayTables;
 // One replay, under one check.
 struct ReplayRun {
   std::string check;
-  // Empty if it repeated the whole log. Otherwise why not, and then a lack of findings proves nothing.
+  // Empty if the run repeated the whole log. Otherwise it says why not, and a lack of findings proves
+  // nothing.
   std::string problem;
-  std::string detail;  // It may quote the log's raw data, so it is for admins alone.
+  std::string detail;  // May quote the log's raw data, so it is shown only to admins.
   uint64_t events = 0;
   std::vector<replay::Finding> findings;
 };
@@ -31,12 +33,12 @@ struct BundleReplay {
   std::vector<ReplayRun> runs;
 };
 
-// Replaces what the bundle had. Its state follows from whether it has runs.
+// Replaces the bundle's earlier results. replay.state is not stored: it follows from whether there are runs.
 Status StoreReplay(Catalog& catalog, int64_t bundle, const BundleReplay& replay);
-// For any bundle, even one of no recorded program.
+// Works for any bundle, even one without a replay log.
 Result<BundleReplay> FindReplay(Catalog& catalog, const StoredBundle& bundle);
 
-// Enqueues each bundle whose log is of this build, and returns how many there are.
+// Enqueues a replay of each bundle whose log is of this build, and returns how many there are.
 Result<size_t> EnqueueReplaysOfBuild(Catalog& catalog, const std::string& build_id, Nanos now);
 
 }  // namespace jankbox::backend

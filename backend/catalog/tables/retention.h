@@ -34,7 +34,7 @@ struct Removals {
 };
 
 Status CountRemovals(Catalog& catalog, const Removals& removals);
-// The totals since init, in order of reason.
+// Lists the totals since `init`, in order of reason.
 Result<std::vector<Removals>> ListRemovals(Catalog& catalog);
 
 }  // namespace jankbox::backend

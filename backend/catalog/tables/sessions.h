@@ -1,4 +1,5 @@
-// Operators' browser sessions. One stands for its token, so it can do no more, and lasts no longer.
+// Operators' browser sessions. A session stands for the token that opened it, so it can do no more than that
+// token, and lasts no longer.
 #pragma once
 
 #include <optional>
@@ -14,9 +15,10 @@ extern const char* const kSessionTables;
 
 inline constexpr Nanos kSessionLifetime = 12 * kHour;
 
-// Returns its secret, of which the catalog keeps only a hash. It also removes the sessions that have expired.
+// Returns the new session's secret, of which the catalog keeps only a hash. Also removes expired sessions.
 Result<std::string> OpenSession(Catalog& catalog, const std::string& token_id, Nanos now);
-// Nothing if the session is unknown or has expired. The token may be revoked or expired.
+// Returns nothing if the session is unknown or has expired. The caller must check whether the token is
+// revoked or expired.
 Result<std::optional<Token>> FindTokenOfSession(Catalog& catalog, std::string_view secret, Nanos now);
 Status CloseSession(Catalog& catalog, std::string_view secret);
 

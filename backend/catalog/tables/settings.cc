@@ -40,7 +40,7 @@ std::optional<std::string> DeviceColumn(const SettingsScope& scope) {
   return scope.device.empty() ? std::nullopt : std::optional(scope.device);
 }
 
-// The condition for the scopes that reach the device. Adds their names to `values`.
+// Returns the SQL condition for the scopes that include the device, and adds their names to `values`.
 std::string InScopesOf(const Device& device, SqlValues& values) {
   values.emplace_back(SettingsScope{}.Name());
   values.emplace_back(SettingsScope{.device = device.id}.Name());
@@ -52,7 +52,7 @@ std::string InScopesOf(const Device& device, SqlValues& values) {
   return condition + ")";
 }
 
-// Weakest first.
+// Returns the settings with the lowest precedence first.
 Result<std::vector<ScopedSetting>> SelectSettings(Catalog& catalog, std::string_view where,
                                                   const SqlValues& values) {
   return catalog.Select(
@@ -84,7 +84,7 @@ Result<SettingChanges> WithoutRepeats(Catalog& catalog, const SettingsScope& sco
 
 Result<int64_t> AddVersion(Catalog& catalog, const Actor& actor, const SettingsScope& scope,
                            const std::string& action, const std::string& change) {
-  // Reading this makes two changes conflict, so that versions commit in the order of their numbers.
+  // This read makes two concurrent changes conflict, so that versions commit in the order of their numbers.
   JB_TRY(LatestSettingsVersion(catalog));
   const int64_t version = JB_TRY(catalog.Number(
       "INSERT INTO settings_versions (actor, at_ns, scope, change) VALUES (?, ?, ?, ?) RETURNING version",
@@ -140,7 +140,7 @@ Result<int64_t> RequestCapture(Catalog& catalog, const Actor& actor, const Setti
                                 text.empty() ? "capture now" : "capture now: " + text));
     JB_TRY(catalog.Change("DELETE FROM capture_requests WHERE requested_ns < ?",
                           {actor.now - kCaptureRequestLifetime}));
-    // Its id is random, since a restored catalog hands out versions again.
+    // The request's id is random, because a restored catalog reuses version numbers.
     return catalog.Change(
         "INSERT INTO capture_requests (id, scope, device, note, requested_ns) VALUES (?, ?, ?, ?, ?)",
         {RandomHex(16), scope.Name(), DeviceColumn(scope), text, actor.now});

@@ -1,6 +1,6 @@
-// What the server tells devices to do. Every change, to any scope, makes the next version of the whole.
-// A device's own values win over its labels', and those over the fleet's; between labels the later change
-// wins.
+// The settings and capture requests that the server sends to devices. Every change, to any scope, makes a new
+// version of all the settings. A device's own values win over its labels', and a label's win over the
+// fleet's. Between labels, the later change wins.
 #pragma once
 
 #include <cstdint>
@@ -17,10 +17,10 @@ namespace jankbox::backend {
 
 extern const char* const kSettingsTables;
 
-// How long a device may take to come and hear that it should capture.
+// A device that does not check in within this time misses a capture request.
 inline constexpr Nanos kCaptureRequestLifetime = kDay;
 
-// At most one is set. Neither means the fleet.
+// At most one member is set. If neither is, the scope is the whole fleet.
 struct SettingsScope {
   std::string label;
   std::string device;
@@ -32,7 +32,7 @@ struct ScopedSetting {
   std::string scope;
   std::string key;
   std::string value;
-  int64_t version = 0;  // That set it.
+  int64_t version = 0;  // The version that set this value.
 };
 
 struct SettingsVersion {
@@ -43,15 +43,16 @@ struct SettingsVersion {
 };
 
 struct Rollout {
-  int64_t devices = 0;  // Those that are not revoked.
-  int64_t applied = 0;  // Of them, those that last reported the latest version.
+  int64_t devices = 0;  // Devices that are not revoked.
+  int64_t applied = 0;  // Devices that last reported the latest version.
   int64_t refusing = 0;
 };
 
-using SettingChanges = std::map<std::string, std::optional<std::string>>;  // By key; nothing unsets.
+// By key. An empty optional unsets the key.
+using SettingChanges = std::map<std::string, std::optional<std::string>>;
 
-// Makes all of the changes, audited, or none: an invalid one is a usage error. Returns the new version,
-// or nothing if the settings were like that already.
+// Makes and audits all of the changes, or none: an invalid change is a usage error. Returns the new version,
+// or nothing if the settings already had these values.
 Result<std::optional<int64_t>> ChangeSettings(Catalog& catalog, const Actor& actor,
                                               const SettingsScope& scope, const SettingChanges& changes);
 // Returns the new version.
@@ -60,12 +61,13 @@ Result<int64_t> RequestCapture(Catalog& catalog, const Actor& actor, const Setti
 
 Result<int64_t> LatestSettingsVersion(Catalog& catalog);
 Result<std::vector<ScopedSetting>> ListSettings(Catalog& catalog);
-// The values that win for the device, by key.
+// Returns the values that apply to the device, in order of key.
 Result<std::vector<ScopedSetting>> SettingsFor(Catalog& catalog, const Device& device);
-// The latest that were made since it enrolled and have not lapsed. The device knows which it has done.
+// Returns the latest requests that were made since the device enrolled and have not expired. The device
+// remembers which of them it has carried out.
 Result<std::vector<protocol::CaptureRequest>> CaptureRequestsFor(Catalog& catalog, const Device& device,
                                                                  Nanos now);
-// Newest first. An empty scope means all.
+// Lists versions, newest first. An empty `scope` means all scopes.
 Result<std::vector<SettingsVersion>> ListSettingsVersions(Catalog& catalog, const std::string& scope,
                                                           size_t limit);
 Result<Rollout> CountRollout(Catalog& catalog);

@@ -1,5 +1,5 @@
-// Tokens are 256 random bits, so a plain SHA-256 keeps them safe in the catalog, and a look-up by hash leaks
-// nothing through its timing.
+// The tokens of devices and operators, and their roles. A secret is 256 random bits, so a plain SHA-256 keeps
+// it safe in the catalog, and a look-up by hash leaks nothing through its timing.
 #pragma once
 
 #include <optional>
@@ -19,10 +19,10 @@ std::string RoleName(Role role);
 std::optional<Role> RoleNamed(std::string_view name);
 
 struct Token {
-  std::string id;  // No secret. A device's token has the device's id.
+  std::string id;  // Not a secret. A device's token has the device's id.
   Role role{};
-  std::string name;                 // Whose it is, or what it is for.
-  std::vector<std::string> labels;  // For the devices that enrol with it.
+  std::string name;                 // Who holds the token, or what it is for.
+  std::vector<std::string> labels;  // Given to each device that enrols with this token.
   Nanos created = 0;
   std::optional<Nanos> expires;
   std::optional<Nanos> revoked;
@@ -32,7 +32,7 @@ struct Token {
 
 struct IssuedToken {
   std::string id;
-  std::string secret;  // Nothing keeps it but the one to whom it is given.
+  std::string secret;  // The server keeps only its hash.
 };
 
 // What the catalog stores in place of a token's or a session's secret.
@@ -42,11 +42,11 @@ std::string SecretHash(std::string_view secret);
 Result<IssuedToken> IssueToken(Catalog& catalog, const Token& token);
 Result<std::optional<Token>> FindToken(Catalog& catalog, const std::string& id);
 Result<std::optional<Token>> FindTokenBySecret(Catalog& catalog, std::string_view secret);
-// All but devices' tokens, oldest first.
+// Lists all tokens except those of devices, oldest first.
 Result<std::vector<Token>> ListTokens(Catalog& catalog);
 
 Status SetTokenExpiry(Catalog& catalog, const std::string& id, std::optional<Nanos> expires);
-// False if it was revoked already.
+// Returns false if the token was already revoked.
 Result<bool> RevokeToken(Catalog& catalog, const std::string& id, Nanos now);
 Status ReinstateToken(Catalog& catalog, const std::string& id);
 

@@ -15,11 +15,11 @@ extern const char* const kUploadTables;
 struct Upload {
   std::string id;
   std::string device;
-  std::string bundle_id;  // As the device declared them, as the next is.
+  std::string bundle_id;  // bundle_id and sha256 are what the device declared.
   std::string sha256;
   std::string metadata;  // The Upload-Metadata header, which tus echoes.
   uint64_t length = 0;
-  uint64_t offset = 0;  // It reaches `length` only when the bundle is stored.
+  uint64_t offset = 0;  // Reaches `length` only when the bundle is stored.
   Nanos expires = 0;
 };
 
@@ -31,12 +31,13 @@ struct Chunk {
 
 Status AddUpload(Catalog& catalog, const Upload& upload);
 Result<std::optional<Upload>> FindUpload(Catalog& catalog, const std::string& id);
-// Moves the offset past the chunk. False, with nothing changed, unless the offset was at its start.
+// Moves the upload's offset past the chunk. Changes nothing and returns false unless the offset was at the
+// chunk's start.
 Result<bool> AppendChunk(Catalog& catalog, const std::string& upload, const Chunk& chunk, Nanos expires);
-// In order.
+// Lists the upload's chunks in order of offset.
 Result<std::vector<Chunk>> ChunksOf(Catalog& catalog, const std::string& upload);
-// Records the bundle unless its device has a receipt for that id, and returns the receipt that stands. If
-// that has the same hash, the upload becomes complete and forgets its chunks.
+// Records the bundle unless its device already has a receipt for that id, and returns the old or new receipt.
+// If the receipt has the bundle's hash, the upload is marked complete and its chunks' rows are deleted.
 Result<Receipt> FinishUpload(Catalog& catalog, const std::string& upload, const StoredBundle& bundle);
 Status RemoveUpload(Catalog& catalog, const std::string& id);
 Status RemoveExpiredUploads(Catalog& catalog, Nanos now);

@@ -2,8 +2,7 @@
 
 namespace jankbox::backend {
 
-// usage_periods_by_build and usage_apps_suppressed hold all that a comparison reads, in the order it reads
-// it.
+// usage_periods_by_build and usage_apps_suppressed are covering indexes for the queries of a comparison.
 const char* const kUsageTables = R"(
   CREATE TABLE usage_periods (
     device TEXT NOT NULL REFERENCES devices (id) ON DELETE CASCADE,
@@ -30,7 +29,7 @@ const char* const kUsageTables = R"(
 
 namespace {
 
-// A device that restarts every two minutes, all day, stays within it.
+// A device that restarts every two minutes, all day, stays within this limit.
 constexpr int64_t kMaxPeriodsInDay = 1000;
 
 std::string KeepHighest(std::string_view table, std::string_view column) {

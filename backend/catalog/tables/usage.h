@@ -10,9 +10,9 @@ namespace jankbox::backend {
 
 extern const char* const kUsageTables;
 
-// Keeps the highest totals that it has been given for the period, so a repeat or a straggler adds nothing.
-// A period keeps the day, build, model and thresholds that it first came with. False, and nothing is kept,
-// when the device has too many periods on that day or the period too many apps.
+// Keeps the highest totals that have been reported for the period, so a repeated or late check-in adds
+// nothing. A period keeps the day, build, model and thresholds that it first came with. Stores nothing and
+// returns false if the device has too many periods on that day, or the period has too many apps.
 Result<bool> RecordUsage(Catalog& catalog, const std::string& device, const protocol::UsagePeriod& period);
 
 }  // namespace jankbox::backend

@@ -19,7 +19,7 @@ namespace {
 
 constexpr int kS3Tries = 3;
 constexpr Nanos kS3RetryPause = 50 * kMillisecond;
-// A device waits for the answer, so a try that took this long is the last.
+// No retry starts after this long, because a device is waiting for the answer.
 constexpr Nanos kS3RetryWindow = 3 * kSecond;
 constexpr long kS3ConnectSeconds = 5;
 constexpr long kS3SilenceSeconds = 60;
@@ -36,7 +36,7 @@ struct BodyReader {
     return count;
   }
 
-  // For when a kept connection turns out to be dead.
+  // libcurl rewinds the body when a reused connection turns out to be dead.
   static int Seek(void* self, curl_off_t offset, int) {
     static_cast<BodyReader*>(self)->offset = offset;
     return CURL_SEEKFUNC_OK;
@@ -91,7 +91,7 @@ Result<S3Reply> S3Client::Send(const S3Request& request, std::string spare) {
 }
 
 Result<S3Reply> S3Client::SendOnce(void* curl, const S3Request& request, std::string spare) const {
-  // Read each time, so that keys in a file can change under a running server.
+  // The keys are read for each request, so that a credentials file can change under a running server.
   const S3Keys keys = JB_TRY(ReadS3Keys(location_));
   std::vector<std::string> lines = SignedHeaders(request, keys);
   std::vector<curl_slist> headers(lines.size());

@@ -14,7 +14,7 @@
 
 namespace jankbox::backend {
 
-// The most of a reply that is taken.
+// The longest reply body that is accepted.
 inline constexpr uint64_t kMaxS3Reply = 4 * kMiB;
 
 struct S3Request {
@@ -43,9 +43,9 @@ class S3Client {
 
   const S3Location& location() const { return location_; }
 
-  // Tries a few times. Fails with kOutage if the server cannot answer, ENOENT for a missing object, ERANGE
-  // for an offset at or past its end, and another code for the rest, such as a missing bucket.
-  // The reply's body takes over the memory of `spare`.
+  // Retries a few times. Fails with kOutage if the server cannot answer, ENOENT for a missing object, ERANGE
+  // for an offset at or past the object's end, and another code for the rest, such as a missing bucket. The
+  // reply's body reuses the memory of `spare`.
   Result<S3Reply> Send(const S3Request& request, std::string spare = {});
 
  private:
@@ -57,7 +57,7 @@ class S3Client {
   Handle Borrow();
 
   const S3Location location_;
-  std::mutex mutex_;  // For the next.
+  std::mutex mutex_;  // Guards idle_.
   std::vector<Handle> idle_;
 };
 

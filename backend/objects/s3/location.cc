@@ -143,7 +143,7 @@ Result<S3Location> ParseS3Url(const std::string& url) {
 Result<S3Keys> ReadS3Keys(const S3Location& location) {
   if (!location.credentials_file.empty()) {
     auto keys = KeysInFile(location.credentials_file);
-    // Without its errno, since ENOENT from a store means a missing object.
+    // The errno is replaced, since ENOENT from a store means a missing object.
     if (!keys) return Error{Format("no keys for {}: {}", location.Name(), keys.error().message), EACCES};
     return keys;
   }

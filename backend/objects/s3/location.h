@@ -19,11 +19,11 @@ struct S3Location {
 
   // Such as "the store s3://fleet/beta at https://s3.example.com".
   std::string Name() const;
-  // One that means the same without the environment, and from any working folder.
+  // Returns a URL that means the same without the environment, and from any working folder.
   std::string Url() const;
 };
 
-// s3://BUCKET[/PREFIX][?endpoint=URL&region=NAME&credentials=FILE&ca=FILE]. Errors never quote it.
+// Accepts s3://BUCKET[/PREFIX][?endpoint=URL&region=NAME&credentials=FILE&ca=FILE]. Errors never quote it.
 Result<S3Location> ParseS3Url(const std::string& url);
 
 struct S3Keys {

@@ -16,7 +16,7 @@ namespace {
 
 struct S3Listing {
   std::string folder;    // Empty for the whole store.
-  bool shallow = false;  // Then each folder in it is given as an object with only a key.
+  bool shallow = false;  // If set, each subfolder is listed as an object with only a key.
 };
 
 struct ListingPage {
@@ -42,7 +42,7 @@ Result<ListingPage> ParseListingPage(const std::string& xml, const S3Location& l
     if (is_object && key.ends_with('/')) continue;
     key.remove_prefix(location.prefix.size());
     if (key.ends_with('/')) key.remove_suffix(1);
-    // An object must never pass for old, since the sweep removes those.
+    // An unreadable time is an error and not zero, since the sweep removes objects that look old.
     tm written{};
     if (is_object && strptime(entry.child_value("LastModified"), "%Y-%m-%dT%H:%M:%S", &written) == nullptr)
       return unreadable;
@@ -70,11 +70,12 @@ Status ListS3Objects(S3Client& client, const S3Listing& listing,
 
 constexpr const char* kOwnerKey = "installation";
 
-// S3 needs an object's key, size and hash before its first byte, so the bytes wait in a file. That has no
-// name, and so a killed server leaves nothing.
+// S3 needs an object's key, size and hash before its first byte, so the bytes wait in a file. The file has no
+// name, so a killed server leaves nothing behind.
 class S3Draft : public Store::Draft {
  public:
   static Result<std::unique_ptr<Store::Draft>> Start(S3Client& client) {
+    // TemporaryFolder() would fall back to /tmp, which is often in memory, and a draft can be a whole bundle.
     const char* chosen = getenv("TMPDIR");
     Result<Fd> file = MakeUnnamedFile(chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp");
     if (!file) return Error{file.error().message + "; set TMPDIR", EIO};
@@ -126,8 +127,8 @@ class S3Reader {
   }
 
   Status Fetch() {
-    // One buffer serves all ranges. Any worker may fetch the next, and malloc would keep a freed one for
-    // each.
+    // One buffer is reused for all ranges. Any worker may fetch the next range, and malloc would otherwise
+    // keep a freed buffer for each worker.
     S3Reply reply = JB_TRY(client_->Send({.key = key_, .from = fetched_}, std::exchange(range_, {})));
     const uint64_t end = fetched_ + reply.body.size();
     const std::string expected = Format("bytes {}-{}/", fetched_, end - 1);

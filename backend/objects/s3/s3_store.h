@@ -1,3 +1,5 @@
+// The store in an S3 bucket, with one object for each key under the URL's prefix. While S3 is unreachable,
+// calls fail with kOutage.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +12,12 @@
 
 namespace jankbox::backend {
 
-// What S3 takes in one PUT.
+// The largest object that S3 accepts in one PUT.
 inline constexpr uint64_t kMaxS3Object = 5 * kGiB;
 
-// One object for each key, under the URL's prefix. While the server is away, calls fail with kOutage.
 //
-// A claim is made at once. Otherwise the owner is checked at the first use, so that a command which needs
-// only the catalog works without the store.
+// With owner.may_claim, the store is claimed at once. Otherwise the owner is checked at the first use, so
+// that a command which needs only the catalog works without the store.
 Result<std::unique_ptr<Store>> OpenS3Store(const std::string& url, const Owner& owner);
 
 }  // namespace jankbox::backend

@@ -1,6 +1,6 @@
 // The only module that talks to the server.
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   /**
    * @param {number} status Zero if the server did not answer.
    * @param {string} reason
@@ -14,7 +14,7 @@ export class Refusal extends Error {
 /** @type {Session | null} */
 let session = null;
 /** @type {Map<string, Promise<unknown>>} */
-const underWay = new Map();
+const pending = new Map();
 
 /**
  * `path` with a query string. Empty values are left out.
@@ -35,24 +35,24 @@ export function withQuery(path, query = {}) {
  */
 async function send(path, options = {}) {
   const response = await fetch(`/api/v1${path}`, options).catch(() => {
-    throw new Refusal(0, "the server does not answer; check that it is running");
+    throw new ApiError(0, "the server does not answer; check that it is running");
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, body.error || `the server answered ${response.status}`);
+  throw new ApiError(response.status, body.error || `the server answered ${response.status}`);
 }
 
 /**
- * Parts of a page that ask the same at once share one request.
+ * Fetches JSON. Concurrent calls for the same URL share one request.
  * @param {string} path
  * @param {Query} query
  * @returns {Promise<any>}
  */
 export function get(path, query = {}) {
   const url = withQuery(path, query);
-  const answer = underWay.get(url) ||
-    send(url).then((response) => response.json()).finally(() => underWay.delete(url));
-  underWay.set(url, answer);
+  const answer = pending.get(url) ||
+    send(url).then((response) => response.json()).finally(() => pending.delete(url));
+  pending.set(url, answer);
   return answer;
 }
 
@@ -63,13 +63,13 @@ export function currentSession() {
 
 /** @param {string} token */
 export async function logIn(token) {
-  if (!/^\w+$/.test(token)) throw new Refusal(401, "that is not a token; they start with jbv_ or jba_");
+  if (!/^\w+$/.test(token)) throw new ApiError(401, "that is not a token; they start with jbv_ or jba_");
   const response = await send("/session", {method: "POST", headers: {Authorization: `Bearer ${token}`}});
   session = await response.json();
 }
 
 export async function logOut() {
   // Another tab may have logged in anew since this one learnt its session.
-  const {csrf_token: proof} = await get("/session");
-  await send("/session", {method: "DELETE", headers: {"X-CSRF-Token": proof}});
+  const {csrf_token: token} = await get("/session");
+  await send("/session", {method: "DELETE", headers: {"X-CSRF-Token": token}});
 }

@@ -1,28 +1,28 @@
-import {Refusal, currentSession, get} from "./api.js";
+import {ApiError, currentSession, get} from "./api.js";
+import {
+  card, deviceLink, emptyList, facts, groupLink, heading, noBundlesYet, notice, orFilterError, pager,
+  sentenceOf, timeLabel,
+} from "./components.js";
 import {div, el, span} from "./dom.js";
 import {filterBar} from "./filters.js";
 import {asWords, counted, formatSize} from "./format.js";
-import {bundleTable, downloadLink, verdictOf} from "./lists.js";
 import {nameCount, unmasked} from "./names.js";
-import {
-  card, deviceLink, facts, groupLink, heading, moment, noBundlesYet, nothing, notice, pager, sentenceOf,
-  unlessMistaken,
-} from "./parts.js";
-import {FLEET_FILTERS, bundlePath, chosen} from "./place.js";
 import {replayCard} from "./replay.js";
+import {bundleTable, downloadLink, verdictOf} from "./tables.js";
+import {FLEET_FILTERS, bundlePath, urlParams} from "./urls.js";
 
 const FILTERS = [...FLEET_FILTERS, "device", "state"];
 
 async function listOfBundles() {
   /** @type {Bundles} */
-  const list = await get("/bundles", chosen([...FILTERS, "offset", "limit"]));
-  if (list.bundles.length === 0) return [nothing(FILTERS, noBundlesYet())];
+  const list = await get("/bundles", urlParams([...FILTERS, "offset", "limit"]));
+  if (list.bundles.length === 0) return [emptyList(FILTERS, noBundlesYet())];
   return [card(counted(list.total, "bundle"), null, bundleTable(list.bundles), pager(list))];
 }
 
 /** @returns {Promise<View>} */
 export async function bundlesPage() {
-  const [bar, content] = await Promise.all([filterBar(FILTERS), unlessMistaken(listOfBundles)]);
+  const [bar, content] = await Promise.all([filterBar(FILTERS), orFilterError(listOfBundles)]);
   const explanation = "Each holds the seconds around a glitch on one device. The newest come first.";
   return {title: "Bundles", content: [heading("Bundles", explanation), bar, ...content]};
 }
@@ -49,7 +49,7 @@ function timelineFrame(path) {
 function bundleFacts(bundle) {
   return facts([
     ["Group", bundle.groups.length > 0 && div("groups", ...bundle.groups.map(groupLink))],
-    ["Time (UTC)", moment(bundle.time || bundle.received)],
+    ["Time (UTC)", timeLabel(bundle.time || bundle.received)],
     ["Device", deviceLink(bundle.device)], ["Model", bundle.model], ["Build", bundle.build],
     ["Size", formatSize(bundle.size_bytes)],
   ]);
@@ -65,7 +65,7 @@ export async function bundlePage(device, id) {
   /** @type {[Bundles, Replay, Session]} */
   const [{bundles: [bundle]}, replay, session] = await Promise.all(
     [get("/bundles", {device, id}), get(`${path}/replay`), currentSession()]);
-  if (!bundle) throw new Refusal(404, "this bundle has been deleted");
+  if (!bundle) throw new ApiError(404, "this bundle has been deleted");
   const forAdmins = replay.has_payloads && session.role !== "admin";
   const broken = bundle.state === "set_aside";
   const replayed = replayCard(replay);

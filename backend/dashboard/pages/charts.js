@@ -1,9 +1,9 @@
 // Charts are placed in percent, so that they follow the window's width and their text keeps its size.
 
+import {causeName} from "./components.js";
 import {div, el, span, svg} from "./dom.js";
 import {asWords, counted, formatCount, formatMs, formatRounded, formatTime} from "./format.js";
-import {causeName} from "./parts.js";
-import {here} from "./place.js";
+import {thisPage} from "./urls.js";
 
 const DAY_SECONDS = 86400;
 const WIDEST_RATIO = 16;
@@ -64,7 +64,7 @@ export function trendChart({trend, causes}) {
       piece.style.height = percent(cause.trend.counts[step] / top);
       return piece;
     });
-    const href = count > 0 && here({since: since.replace(" ", "T"), until: until.replace(" ", "T")});
+    const href = count > 0 && thisPage({since: since.replace(" ", "T"), until: until.replace(" ", "T")});
     // The same periods can be typed, so the keyboard need not pass through every column.
     return el("a", {class: "column", href, title, tabindex: -1}, ...pieces,
       step % tickEvery === 0 && span("tick", tickAt(trend, step)));

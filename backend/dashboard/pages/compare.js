@@ -1,12 +1,12 @@
 import {get} from "./api.js";
 import {formatRatio, intervalChart} from "./charts.js";
+import {card, empty, facts, groupLink, heading, orFilterError, pager, table} from "./components.js";
 import {div, el, span} from "./dom.js";
 import {choice, filterBar, fleetChoices, sortedNames} from "./filters.js";
 import {asWords, counted, formatRounded} from "./format.js";
-import {card, empty, facts, groupLink, heading, pager, table, unlessMistaken} from "./parts.js";
-import {FLEET_FILTERS, chosen, chosenOffset, go, here} from "./place.js";
+import {FLEET_FILTERS, navigate, thisPage, urlOffset, urlParams} from "./urls.js";
 
-/** @typedef {import("./parts.js").Column<Difference>} DifferenceColumn */
+/** @typedef {import("./components.js").Column<Difference>} DifferenceColumn */
 
 const GROUP_ROWS = 50;
 const DAY_SECONDS = 86400;
@@ -59,7 +59,7 @@ async function comparisonCards(query) {
   /** @type {Comparison} */
   const comparison = await get("/compare", query);
   const {groups, apps} = comparison;
-  const offset = chosenOffset();
+  const offset = urlOffset();
   return [
     outcomeCard(comparison),
     groups.length > 0 && card("Groups", span("faint", "A change counts only if its interval excludes 1"),
@@ -79,7 +79,7 @@ function kindChoice(by) {
   label.addEventListener("change", (event) => {
     event.stopPropagation();
     const other = by === "model" ? null : "model";
-    go(here({by: other, baseline: null, candidate: null, build: null, model: null}));
+    navigate(thisPage({by: other, baseline: null, candidate: null, build: null, model: null}));
   });
   return label;
 }
@@ -91,7 +91,7 @@ function firstDay({begin, step_seconds: step, counts}) {
 }
 
 /**
- * Oldest first. A name such as a commit's hash says nothing of that, so it only settles ties.
+ * Oldest first. A name such as a commit's hash says nothing of age, so names only settle ties.
  * @param {Facet[]} builds
  */
 function namesByAge(builds) {
@@ -101,15 +101,15 @@ function namesByAge(builds) {
 
 /** @returns {Promise<View>} */
 export async function comparePage() {
-  const by = chosen(["by"]).by === "model" ? "model" : "build";
+  const by = urlParams(["by"]).by === "model" ? "model" : "build";
   const fleet = await fleetChoices();
   const names = by === "model" ? sortedNames(fleet.models) : namesByAge(fleet.builds);
   const [older = "", newer = ""] = names.slice(-2);
-  const sides = {baseline: older, candidate: newer, ...chosen(["baseline", "candidate"])};
+  const sides = {baseline: older, candidate: newer, ...urlParams(["baseline", "candidate"])};
   const complete = sides.baseline && sides.candidate;
-  // Written out, so that a link means the same after the next build has come.
+  // The defaults go into the URL, so that a link means the same after the next build has arrived.
   if (complete && location.pathname === "/compare") {
-    history.replaceState(null, "", here({offset: chosenOffset(), ...sides}));
+    history.replaceState(null, "", thisPage({offset: urlOffset(), ...sides}));
   }
 
   const filters = FLEET_FILTERS.filter((name) => name !== by);
@@ -117,7 +117,7 @@ export async function comparePage() {
   const options = names.map((name) => [name, name]);
   const bar = await filterBar(filters, kindChoice(by), choice("baseline", options, sides.baseline),
     choice("candidate", options, sides.candidate));
-  const content = complete ? await unlessMistaken(() => comparisonCards({by, ...sides, ...chosen(filters)}))
+  const content = complete ? await orFilterError(() => comparisonCards({by, ...sides, ...urlParams(filters)}))
     : [empty("Nothing to compare yet",
       `This takes bundles from two ${by}s. A device's ${by} comes from its system, or from this setting:`,
       `jankboxd --config device.conf --device.${by}=NAME`)];

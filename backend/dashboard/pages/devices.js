@@ -1,13 +1,13 @@
-import {Refusal, get, withQuery} from "./api.js";
+import {ApiError, get, withQuery} from "./api.js";
+import {
+  card, deviceLink, empty, emptyList, facts, heading, notice, orFilterError, ownKeyNotice, pager, table,
+  timeLabel,
+} from "./components.js";
 import {div, el, link, span} from "./dom.js";
 import {filterBar} from "./filters.js";
 import {asWords, counted, formatAge, formatCount, formatMs, formatSize, formatTime} from "./format.js";
-import {bundleTable, groupTable} from "./lists.js";
-import {
-  card, deviceLink, empty, facts, heading, moment, nothing, notice, ownKeyNotice, pager, table,
-  unlessMistaken,
-} from "./parts.js";
-import {chosen, here} from "./place.js";
+import {bundleTable, groupTable} from "./tables.js";
+import {thisPage, urlParams} from "./urls.js";
 
 const FILTERS = ["device", "label", "build", "model"];
 const DAY_MS = 864e5;
@@ -54,18 +54,18 @@ function labelLinks({labels}) {
 
 /** @param {Counts} counts */
 function stateTabs(counts) {
-  const current = chosen(["state"]).state || "all";
+  const current = urlParams(["state"]).state || "all";
   return el("nav", {class: "tabs", "aria-label": "States"}, ...Object.entries(STATES).map(
     ([state, caption]) => el("a", {
-      id: `state-${state}`, href: here({state: state === "all" ? null : state}),
+      id: `state-${state}`, href: thisPage({state: state === "all" ? null : state}),
       "aria-current": state === current && "true",
     }, `${caption} `, el("strong", {}, formatCount(counts[state])))));
 }
 
 async function listOfDevices() {
   /** @type {Devices} */
-  const list = await get("/health", chosen([...FILTERS, "state", "offset", "limit"]));
-  const none = nothing([...FILTERS, "state"], empty("No devices yet",
+  const list = await get("/health", urlParams([...FILTERS, "state", "offset", "limit"]));
+  const none = emptyList([...FILTERS, "state"], empty("No devices yet",
     "Copy device.conf from the server's data folder to a device. It enrols when the agent starts:",
     "jankboxd --config device.conf --privacy.consent=given"));
   if (list.states.all === 0) return [none];
@@ -83,7 +83,7 @@ async function listOfDevices() {
 
 /** @returns {Promise<View>} */
 export async function devicesPage() {
-  const [bar, content] = await Promise.all([filterBar(FILTERS), unlessMistaken(listOfDevices)]);
+  const [bar, content] = await Promise.all([filterBar(FILTERS), orFilterError(listOfDevices)]);
   return {title: "Devices", content: [heading("Devices", "As each last reported itself."), bar, ...content]};
 }
 
@@ -133,8 +133,8 @@ export async function devicePage(id) {
   /** @type {[Devices, Groups, Bundles]} */
   const [{devices: [device], settings_version: latest}, groups, bundles] = await Promise.all([
     get("/health", {device: id}), get("/groups", {device: id, limit: 5}),
-    get("/bundles", {device: id, limit: 20, ...chosen(["offset"])})]);
-  if (!device) throw new Refusal(404, "there is no such device; it may have been deleted");
+    get("/bundles", {device: id, limit: 20, ...urlParams(["offset"])})]);
+  if (!device) throw new ApiError(404, "there is no such device; it may have been deleted");
   const agent = device.health && device.health.reported;
   return {title: "Device", content: [
     heading(span("", "Device ", el("code", {}, device.id)), agent && `${agent.model} · ${agent.build}`,
@@ -142,7 +142,7 @@ export async function devicePage(id) {
     ...deviceNotices(device),
     card("", null, facts([["Health", healthBadges(device)], ["Last check-in", lastCheckin(device)],
       ["Settings", appliedSettings(device, latest)], ["Labels", labelLinks(device)],
-      ["Enrolled (UTC)", moment(device.enrolled)], ...agent ? agentFacts(agent) : []])),
+      ["Enrolled (UTC)", timeLabel(device.enrolled)], ...agent ? agentFacts(agent) : []])),
     groups.total > 0 && card("Its problems", link(withQuery("/groups", {device: id}),
       `All ${counted(groups.total, "group")}`), groupTable(groups.groups, null)),
     bundles.total > 0

@@ -3,11 +3,11 @@
 import {get} from "./api.js";
 import {el, link} from "./dom.js";
 import {asWords} from "./format.js";
-import {chosen, go, here} from "./place.js";
+import {navigate, thisPage, urlParams} from "./urls.js";
 
 /** @typedef {HTMLInputElement | HTMLSelectElement} Control */
 
-const CHOICES_LAST_MS = 60e3;
+const CHOICES_TTL_MS = 60e3;
 /** @type {Record<string, [string, string]>} */
 const TYPED = {
   q: ["Note", "Words in the note"],
@@ -22,11 +22,11 @@ const TYPED = {
 let wholeFleet = null;
 
 /**
- * What there is to choose from. It is kept for a while, unless it is empty.
+ * The whole fleet's overview, which fills the filters' menus. It is cached, unless the fleet is empty.
  * @returns {Promise<Overview>}
  */
 export function fleetChoices() {
-  if (wholeFleet && Date.now() - wholeFleet.asked < CHOICES_LAST_MS) {
+  if (wholeFleet && Date.now() - wholeFleet.asked < CHOICES_TTL_MS) {
     return Promise.resolve(wholeFleet.overview);
   }
   return get("/overview").then((overview) => {
@@ -46,7 +46,7 @@ export function sortedNames(facets) {
  * @param {[string, string][]} options Values and their captions.
  * @param {string} value
  */
-export function choice(name, options, value = chosen([name])[name] || "") {
+export function choice(name, options, value = urlParams([name])[name] || "") {
   const listed = options.some(([option]) => option === value) ? options : [...options, [value, value]];
   const select = el("select", {name, id: `filter-${name}`},
     ...listed.map(([option, caption]) => el("option", {value: option}, caption)));
@@ -59,7 +59,7 @@ function typed(name) {
   const [caption, placeholder] = TYPED[name];
   const list = name === "since" ? "periods" : null;
   return el("label", {class: name === "q" ? "wide" : null}, caption, el("input", {
-    name, list, placeholder, id: `filter-${name}`, value: chosen([name])[name] || "", autocomplete: "off",
+    name, list, placeholder, id: `filter-${name}`, value: urlParams([name])[name] || "", autocomplete: "off",
     spellcheck: "false",
   }));
 }
@@ -83,19 +83,19 @@ function field(name, fleet) {
 
 /**
  * @param {string[]} names
- * @param {...HTMLElement} leading Fields of the page's own.
+ * @param {...HTMLElement} leading The page's own fields, which come first.
  */
 export async function filterBar(names, ...leading) {
   const fleet = await fleetChoices();
-  const cleared = here(Object.fromEntries(names.map((name) => [name, null])));
+  const cleared = thisPage(Object.fromEntries(names.map((name) => [name, null])));
   const form = el("form", {class: "filters", role: "search"}, ...leading,
     ...names.map((name) => field(name, fleet)),
     el("datalist", {id: "periods"}, ...["1h", "24h", "7d", "30d"].map((value) => el("option", {value}))),
     el("button", {id: "apply"}, "Apply"),
-    Object.keys(chosen(names)).length > 0 && link(cleared, "Clear"));
+    Object.keys(urlParams(names)).length > 0 && link(cleared, "Clear"));
   const apply = () => {
     const controls = /** @type {Control[]} */ (Array.from(form.querySelectorAll("[name]")));
-    go(here(Object.fromEntries(controls.map((control) => [
+    navigate(thisPage(Object.fromEntries(controls.map((control) => [
       control.name, control instanceof HTMLInputElement ? control.value.trim() : control.value]))));
   };
   form.addEventListener("change", (event) => event.target instanceof HTMLSelectElement && apply());

@@ -1,14 +1,14 @@
 import {get} from "./api.js";
+import {
+  card, empty, emptyList, facts, groupPlace, groupTitle, heading, orFilterError, ownKeyNotice, pager, tiles,
+  timeLabel,
+} from "./components.js";
 import {div, el, link, span} from "./dom.js";
 import {filterBar} from "./filters.js";
 import {counted, formatCount, formatMs} from "./format.js";
-import {buildRange, bundleTable, facetCard, groupTable} from "./lists.js";
 import {trendCard} from "./overview.js";
-import {
-  card, empty, facts, groupPlace, groupTitle, heading, moment, nothing, ownKeyNotice, pager, tiles,
-  unlessMistaken,
-} from "./parts.js";
-import {FLEET_FILTERS, bundlePath, chosen, groupPath, there} from "./place.js";
+import {buildRange, bundleTable, facetCard, groupTable} from "./tables.js";
+import {FLEET_FILTERS, bundlePath, groupPath, otherPage, urlParams} from "./urls.js";
 
 const LIST_FILTERS = [...FLEET_FILTERS, "device"];
 const GROUP_FILTERS = ["build", "model", "since", "until"];
@@ -32,10 +32,10 @@ const MEANINGS = {
 
 async function listOfGroups() {
   /** @type {[Groups, Overview]} */
-  const [list, fleet] = await Promise.all(
-    [get("/groups", chosen([...LIST_FILTERS, "offset", "limit"])), get("/overview", chosen(LIST_FILTERS))]);
+  const [list, fleet] = await Promise.all([get("/groups", urlParams([...LIST_FILTERS, "offset", "limit"])),
+    get("/overview", urlParams(LIST_FILTERS))]);
   if (list.groups.length === 0) {
-    return [nothing(LIST_FILTERS, empty("No groups yet",
+    return [emptyList(LIST_FILTERS, empty("No groups yet",
       "A group appears once a bundle with a glitch has been analyzed. To send one from a device:",
       "jankbox report \"first try\""))];
   }
@@ -45,7 +45,7 @@ async function listOfGroups() {
 
 /** @returns {Promise<View>} */
 export async function groupsPage() {
-  const [bar, content] = await Promise.all([filterBar(LIST_FILTERS), unlessMistaken(listOfGroups)]);
+  const [bar, content] = await Promise.all([filterBar(LIST_FILTERS), orFilterError(listOfGroups)]);
   const explanation = "Glitches with one app, site, root cause and culprit. The most devices come first.";
   return {title: "Groups", content: [heading("Groups", explanation), bar, ...content]};
 }
@@ -67,10 +67,10 @@ function groupDetails(group, within, list) {
   return [
     tiles([["Devices", formatCount(group.devices)], ["Glitches", formatCount(group.count)],
       ["Median duration", formatMs(group.p50_ms)], ["95th percentile", formatMs(group.p95_ms)]]),
-    card("", null, facts([["First seen (UTC)", moment(group.first_seen)],
-      ["Last seen (UTC)", moment(group.last_seen)], ["Builds", buildRange(group)],
+    card("", null, facts([["First seen (UTC)", timeLabel(group.first_seen)],
+      ["Last seen (UTC)", timeLabel(group.last_seen)], ["Builds", buildRange(group)],
       ["Key", el("code", {}, group.group_key)],
-      ["Users", within.reports > 0 && link(there("/reports", {group: group.group_key}),
+      ["Users", within.reports > 0 && link(otherPage("/reports", {group: group.group_key}),
         counted(within.reports, "report"))]])),
     trendCard(within),
     div("beside", facetCard("build", within.builds, group.devices),
@@ -85,15 +85,15 @@ function groupDetails(group, within, list) {
  * @returns {Promise<View>}
  */
 export async function groupPage(key) {
-  const filters = {...chosen(GROUP_FILTERS), group: key};
+  const filters = {...urlParams(GROUP_FILTERS), group: key};
   /** @type {Group | undefined} */
   let group;
-  const [bar, content] = await Promise.all([filterBar(GROUP_FILTERS), unlessMistaken(async () => {
+  const [bar, content] = await Promise.all([filterBar(GROUP_FILTERS), orFilterError(async () => {
     /** @type {[Groups, Overview, Bundles]} */
     const [found, within, list] = await Promise.all([get("/groups", filters), get("/overview", filters),
-      get("/bundles", {...filters, limit: BUNDLE_ROWS, ...chosen(["offset", "limit"])})]);
+      get("/bundles", {...filters, limit: BUNDLE_ROWS, ...urlParams(["offset", "limit"])})]);
     [group] = found.groups;
-    return group ? groupDetails(group, within, list) : [nothing(GROUP_FILTERS, noSuchGroup())];
+    return group ? groupDetails(group, within, list) : [emptyList(GROUP_FILTERS, noSuchGroup())];
   })]);
   // Without filters, the server says which group this is, or that there is none.
   const named = group || await get(groupPath(key));

@@ -1,21 +1,21 @@
 // Shows the page that the URL names, or the login in its place.
 
-import {Refusal, currentSession, logIn, logOut} from "./api.js";
+import {ApiError, currentSession, logIn, logOut} from "./api.js";
 import {bundlePage, bundlesPage} from "./bundles.js";
 import {comparePage} from "./compare.js";
+import {empty, sentenceOf} from "./components.js";
 import {devicePage, devicesPage} from "./devices.js";
 import {byId, div, el} from "./dom.js";
 import {counted} from "./format.js";
 import {groupPage, groupsPage} from "./groups.js";
 import {forgetNames, loadNames, nameCount} from "./names.js";
 import {overviewPage} from "./overview.js";
-import {empty, sentenceOf} from "./parts.js";
-import {go, there} from "./place.js";
 import {reportsPage} from "./reports.js";
 import {storagePage} from "./storage.js";
+import {navigate, otherPage} from "./urls.js";
 
 /**
- * Each page's path, section and maker. ../page_routes.cc has the same paths.
+ * Each page's path, section and function. ../page_routes.cc has the same paths.
  * @type {[string, string, (...parts: string[]) => Promise<View>][]}
  */
 const PAGES = [
@@ -32,7 +32,7 @@ const PAGES = [
 ];
 
 const main = byId("page");
-let latestShowing = 0;
+let latestRender = 0;
 let shownPath = location.pathname;
 
 function pageOfUrl() {
@@ -40,14 +40,14 @@ function pageOfUrl() {
     const match = location.pathname.match(`^${path.replace(/\*/g, "([^/]+)")}/?$`);
     if (match) return {section, make: async () => make(...match.slice(1).map(decodeURIComponent))};
   }
-  return {section: "", make: () => Promise.reject(new Refusal(404, "there is no such page"))};
+  return {section: "", make: () => Promise.reject(new ApiError(404, "there is no such page"))};
 }
 
 /** @param {string} current */
 function drawHeader(current) {
   const sections = PAGES.filter(([path]) => !path.includes("*"));
   byId("sections").replaceChildren(...sections.map(([path, section]) => el("a", {
-    href: there(path), "aria-current": section === current && "page",
+    href: otherPage(path), "aria-current": section === current && "page",
   }, section)));
   byId("load-names").hidden = nameCount() > 0;
   byId("forget-names").hidden = nameCount() === 0;
@@ -66,11 +66,11 @@ function askForLogin(asking) {
 
 /**
  * @param {unknown} error
- * @returns {View | null} Nothing if it takes a login.
+ * @returns {View | null} Null if the user must log in.
  */
 function failureView(error) {
-  if (!(error instanceof Refusal)) console.error(error);
-  const status = error instanceof Refusal ? error.status : 0;
+  if (!(error instanceof ApiError)) console.error(error);
+  const status = error instanceof ApiError ? error.status : 0;
   if (status === 401) return null;
   const title = status === 404 ? "Not found" : "This page cannot be shown";
   return {title, content: [empty(title, sentenceOf(error))]};
@@ -92,11 +92,11 @@ function draw({title, content}) {
 }
 
 async function show() {
-  const showing = ++latestShowing;
+  const render = ++latestRender;
   main.setAttribute("aria-busy", "true");
   const {section, make} = pageOfUrl();
   const view = await currentSession().then(make).catch(failureView);
-  if (showing !== latestShowing) return;
+  if (render !== latestRender) return;
   askForLogin(!view);
   byId("problem").textContent = "";
   drawHeader(section);
@@ -112,7 +112,7 @@ function followLink(event) {
   if (!href || anchor.hasAttribute("download")) return;
   event.preventDefault();
   if (href === "#page") main.focus();
-  else go(href);
+  else navigate(href);
 }
 
 /** @param {Event} event */
@@ -135,7 +135,7 @@ async function leave() {
   try {
     await logOut();
   } catch (error) {
-    if (!(error instanceof Refusal && error.status === 401)) {
+    if (!(error instanceof ApiError && error.status === 401)) {
       byId("problem").textContent = `You are still logged in. ${sentenceOf(error)}`;
       return;
     }

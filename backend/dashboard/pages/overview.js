@@ -1,11 +1,13 @@
 import {get} from "./api.js";
 import {stepName, trendChart} from "./charts.js";
+import {
+  card, emptyList, heading, noBundlesYet, notice, orFilterError, ownKeyNotice, tiles,
+} from "./components.js";
 import {div, link, span} from "./dom.js";
 import {filterBar} from "./filters.js";
 import {counted, formatCount} from "./format.js";
-import {facetCard, groupTable} from "./lists.js";
-import {card, heading, noBundlesYet, nothing, notice, ownKeyNotice, tiles, unlessMistaken} from "./parts.js";
-import {FLEET_FILTERS, chosen, there} from "./place.js";
+import {facetCard, groupTable} from "./tables.js";
+import {FLEET_FILTERS, otherPage, urlParams} from "./urls.js";
 
 const TOP_GROUPS = 6;
 
@@ -25,27 +27,27 @@ export function trendCard(overview) {
     span("faint", "Click a column to see only its period"), trendChart(overview));
 }
 
-async function fleetAtAGlance() {
-  const filters = chosen(FLEET_FILTERS);
+async function overviewCards() {
+  const filters = urlParams(FLEET_FILTERS);
   /** @type {[Overview, Groups]} */
   const [fleet, {groups, total}] = await Promise.all(
     [get("/overview", filters), get("/groups", {...filters, limit: TOP_GROUPS})]);
   if (fleet.bundles === 0) {
     const {waiting, set_aside: setAside} = fleet.analysis;
-    return [...analysisNotices(fleet), waiting + setAside === 0 && nothing(FLEET_FILTERS, noBundlesYet())];
+    return [...analysisNotices(fleet), waiting + setAside === 0 && emptyList(FLEET_FILTERS, noBundlesYet())];
   }
   return [
     ...analysisNotices(fleet),
     ownKeyNotice(fleet.own_key_devices),
     tiles([
-      ["Groups", formatCount(fleet.groups), there("/groups")],
-      ["Devices affected", formatCount(fleet.devices), there("/devices")],
+      ["Groups", formatCount(fleet.groups), otherPage("/groups")],
+      ["Devices affected", formatCount(fleet.devices), otherPage("/devices")],
       ["Glitches", formatCount(fleet.glitches)],
-      ["Bundles", formatCount(fleet.bundles), there("/bundles")],
-      ["Users' reports", formatCount(fleet.reports), there("/reports")],
+      ["Bundles", formatCount(fleet.bundles), otherPage("/bundles")],
+      ["Users' reports", formatCount(fleet.reports), otherPage("/reports")],
     ]),
-    total > 0 && card("What hurts the most devices", link(there("/groups"), `All ${counted(total, "group")}`),
-      groupTable(groups, fleet.devices)),
+    total > 0 && card("What hurts the most devices",
+      link(otherPage("/groups"), `All ${counted(total, "group")}`), groupTable(groups, fleet.devices)),
     trendCard(fleet),
     div("beside", facetCard("build", fleet.builds, fleet.devices),
       facetCard("model", fleet.models, fleet.devices), facetCard("app", fleet.apps, fleet.devices)),
@@ -54,6 +56,6 @@ async function fleetAtAGlance() {
 
 /** @returns {Promise<View>} */
 export async function overviewPage() {
-  const [bar, content] = await Promise.all([filterBar(FLEET_FILTERS), unlessMistaken(fleetAtAGlance)]);
+  const [bar, content] = await Promise.all([filterBar(FLEET_FILTERS), orFilterError(overviewCards)]);
   return {title: "Overview", content: [div("topline", heading("Overview", null), bar), ...content]};
 }

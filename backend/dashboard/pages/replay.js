@@ -1,8 +1,8 @@
 // What the server found when it replayed a bundle's log under each check.
 
+import {card, notice, sentenceOf} from "./components.js";
 import {div, el, span} from "./dom.js";
 import {asWords, counted} from "./format.js";
-import {card, notice, sentenceOf} from "./parts.js";
 
 /** @param {Place} place */
 function placeText({function: name, file, line}) {

@@ -1,9 +1,9 @@
-// What many pages are made of.
+// The elements that many pages share: tables, cards, notices, pagers and links.
 
-import {Refusal} from "./api.js";
+import {ApiError} from "./api.js";
 import {div, el, link, span} from "./dom.js";
 import {asWords, counted, formatCount, formatTime} from "./format.js";
-import {chosen, devicePath, groupPath, here, there} from "./place.js";
+import {devicePath, groupPath, otherPage, thisPage, urlParams} from "./urls.js";
 
 /**
  * @template Row
@@ -68,15 +68,15 @@ export function empty(title, advice, command = "") {
 }
 
 /**
- * For a list with nothing in it: `otherwise`, unless the filters or the offset are to blame.
+ * What an empty list shows: `otherwise`, or a hint to clear the filters if the URL has any or an offset.
  * @param {string[]} filters
  * @param {HTMLElement} otherwise
  */
-export function nothing(filters, otherwise) {
-  const blamed = Object.keys(chosen([...filters, "offset"]));
+export function emptyList(filters, otherwise) {
+  const blamed = Object.keys(urlParams([...filters, "offset"]));
   if (blamed.length === 0) return otherwise;
   return div("card empty", el("h2", {}, "Nothing matches"), el("p", {}, "Widen the period, or ",
-    link(here(Object.fromEntries(blamed.map((name) => [name, null]))), "clear the filters"), "."));
+    link(thisPage(Object.fromEntries(blamed.map((name) => [name, null]))), "clear the filters"), "."));
 }
 
 export function noBundlesYet() {
@@ -92,14 +92,14 @@ export function sentenceOf(error) {
 }
 
 /**
- * What `draw` makes. A filter that the server cannot read is explained in its place, so that the bar of
- * filters stays there to correct it.
+ * Returns what `draw` makes. If the server rejects a filter, the error is returned in its place, so that
+ * the filter bar stays on the page for correcting it.
  * @param {() => Promise<Child[]>} draw
  * @returns {Promise<Child[]>}
  */
-export function unlessMistaken(draw) {
+export function orFilterError(draw) {
   return draw().catch((error) => {
-    if (!(error instanceof Refusal && error.status === 400)) throw error;
+    if (!(error instanceof ApiError && error.status === 400)) throw error;
     return [el("p", {class: "notice bad", role: "alert"}, sentenceOf(error))];
   });
 }
@@ -109,7 +109,7 @@ export function pager({total, offset, limit}) {
   if (offset === 0 && total <= limit) return null;
   /** @type {(caption: string, to: number, possible: boolean) => HTMLElement} */
   const step = (caption, to, possible) => el("a", {
-    class: "button", id: caption.toLowerCase(), href: possible && here({offset: to}),
+    class: "button", id: caption.toLowerCase(), href: possible && thisPage({offset: to}),
   }, caption);
   const range = `${formatCount(offset + 1)}–${formatCount(Math.min(offset + limit, total))}`;
   return el("nav", {class: "pager", "aria-label": "Pages"},
@@ -138,7 +138,7 @@ export function groupPlace({app, site}) {
 
 /** @param {GroupName} group */
 export function groupLink(group) {
-  return el("a", {class: "group", href: there(groupPath(group.group_key), {app: null, cause: null})},
+  return el("a", {class: "group", href: otherPage(groupPath(group.group_key), {app: null, cause: null})},
     el("strong", {}, groupTitle(group)), " ", groupPlace(group));
 }
 
@@ -148,7 +148,7 @@ export function deviceLink(device) {
 }
 
 /** @param {string | number} time */
-export function moment(time) {
+export function timeLabel(time) {
   const exact = new Date(time);
   return el("time", {datetime: exact.toISOString(), title: exact.toString()}, formatTime(time));
 }

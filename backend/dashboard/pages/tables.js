@@ -1,10 +1,10 @@
 // The tables that more than one page shows.
 
 import {shareBar, sparkline} from "./charts.js";
+import {card, deviceLink, groupLink, table, timeLabel} from "./components.js";
 import {div, el, link, span} from "./dom.js";
 import {asWords, formatCount, formatMs} from "./format.js";
-import {card, deviceLink, groupLink, moment, table} from "./parts.js";
-import {bundlePath, here} from "./place.js";
+import {bundlePath, thisPage} from "./urls.js";
 
 const FACET_ROWS = 6;
 
@@ -18,7 +18,7 @@ export function buildRange({first_build: first, last_build: last}) {
  * @param {number | null} devices How many have any bundle. Null on the page of one device.
  */
 export function groupTable(groups, devices) {
-  /** @type {import("./parts.js").Column<Group>[]} */
+  /** @type {import("./components.js").Column<Group>[]} */
   const reach = devices === null ? [] : [["Devices", (group) => shareBar(group.devices, devices)]];
   return table(groups, [
     ["Problem", groupLink, "main"],
@@ -32,7 +32,7 @@ export function groupTable(groups, devices) {
 }
 
 /**
- * The parts of the fleet by one filter. Each links to this page for that part alone.
+ * A table of the fleet by build, model or app. Each row links to this page, filtered to that row.
  * @param {string} filter
  * @param {Facet[]} facets
  * @param {number} devices
@@ -40,7 +40,8 @@ export function groupTable(groups, devices) {
 export function facetCard(filter, facets, devices) {
   const more = facets.length > FACET_ROWS && span("faint", `The ${FACET_ROWS} with the most devices`);
   return card(`By ${filter}`, more, table(facets.slice(0, FACET_ROWS), [
-    [asWords(filter), ({name}) => name ? link(here({[filter]: name}), name) : span("faint", "none"), "name"],
+    [asWords(filter), ({name}) => name ? link(thisPage({[filter]: name}), name) : span("faint", "none"),
+      "name"],
     ["Devices", (facet) => shareBar(facet.devices, devices)],
     ["Glitches", (facet) => formatCount(facet.count), "number"],
     ["Trend", (facet) => sparkline(facet.trend), "minor"],
@@ -67,7 +68,7 @@ export function downloadLink(bundle, what, caption, style = null) {
 /** @param {Bundle[]} bundles */
 export function bundleTable(bundles) {
   return table(bundles, [
-    ["Time (UTC)", (bundle) => moment(bundle.time || bundle.received)],
+    ["Time (UTC)", (bundle) => timeLabel(bundle.time || bundle.received)],
     ["Verdict", (bundle) => el("a", {class: "bundle", href: bundlePath(bundle.device, bundle.id)},
       verdictOf(bundle)), "main"],
     ["Trigger", (bundle) => [...new Set(bundle.triggers)].map(asWords).join(", "), "minor"],

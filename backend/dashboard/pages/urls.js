@@ -1,8 +1,8 @@
-// The URL is the whole state of a page.
+// Reads and builds the dashboard's URLs. A page keeps all of its state in its URL.
 
 import {withQuery} from "./api.js";
 
-/** Those that choose a part of the fleet, and follow the reader from page to page. */
+/** The filters that choose a part of the fleet. Links carry them from page to page. */
 export const FLEET_FILTERS = ["build", "model", "app", "cause", "since", "until"];
 
 /**
@@ -10,36 +10,36 @@ export const FLEET_FILTERS = ["build", "model", "app", "cause", "since", "until"
  * @param {string[]} names
  * @returns {Record<string, string>}
  */
-export function chosen(names) {
+export function urlParams(names) {
   return Object.fromEntries([...new URLSearchParams(location.search)].filter(
     ([name, value]) => value && names.includes(name)));
 }
 
-/** For a list that the server sends whole. */
-export function chosenOffset() {
-  return Math.max(parseInt(chosen(["offset"]).offset, 10) || 0, 0);
+/** The offset in the URL, for a list that the server sends whole and the browser pages. */
+export function urlOffset() {
+  return Math.max(parseInt(urlParams(["offset"]).offset, 10) || 0, 0);
 }
 
 /**
- * This page with some parameters changed, and at the start of its list unless `offset` is one of them.
+ * This page's URL with some parameters changed. The offset is reset unless `changes` has one.
  * @param {Query} changes
  */
-export function here(changes) {
+export function thisPage(changes) {
   const query = Object.fromEntries(new URLSearchParams(location.search));
   return withQuery(location.pathname, {...query, offset: null, ...changes});
 }
 
 /**
- * Another page, for the same part of the fleet.
+ * Another page's URL, with this page's fleet filters.
  * @param {string} path
  * @param {Query} changes
  */
-export function there(path, changes = {}) {
-  return withQuery(path, {...chosen(FLEET_FILTERS), ...changes});
+export function otherPage(path, changes = {}) {
+  return withQuery(path, {...urlParams(FLEET_FILTERS), ...changes});
 }
 
 /** @param {string} url */
-export function go(url) {
+export function navigate(url) {
   if (url !== location.pathname + location.search) history.pushState(null, "", url);
   dispatchEvent(new PopStateEvent("popstate"));
 }

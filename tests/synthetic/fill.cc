@@ -99,19 +99,19 @@ Result<int64_t> AddRow(Catalog& catalog, StoredBundle row, const std::string& de
   return AddBundle(catalog, row);
 }
 
-struct Specimen {
+struct Sample {
   StoredBundle stored;
   fleet::Digest digest;
 };
 
-Result<Specimen> MakeSpecimen(Store& store, const Plan& plan, const Incident& incident, size_t events) {
+Result<Sample> MakeSample(Store& store, const Plan& plan, const Incident& incident, size_t events) {
   const std::string tar = BundleOf(plan, incident, events);
   const analysis::Trace trace = JB_TRY(analysis::ReadTrace(bundle::MemorySource(tar)));
-  return Specimen{JB_TRY(PutInStore(store, incident.id, tar)),
-                  fleet::DigestOf(trace, analysis::Analyze(trace))};
+  return Sample{JB_TRY(PutInStore(store, incident.id, tar)),
+                fleet::DigestOf(trace, analysis::Analyze(trace))};
 }
 
-fleet::Digest Retold(fleet::Digest digest, const Device& device, const Incident& incident) {
+fleet::Digest AdaptDigest(fleet::Digest digest, const Device& device, const Incident& incident) {
   static constexpr const char* kNotes[] = {"Froze when I pressed save", "scrolling stutters after the update",
                                            "Map went blank for a second", "sound skipped, then caught up"};
   digest.id = incident.id;
@@ -144,13 +144,13 @@ Status FillWithBundles(Catalog& catalog, Store& store, const Plan& plan, size_t 
 Status FillWithDigests(Catalog& catalog, Store& store, const Plan& plan, size_t events) {
   return catalog.Transact([&]() -> Status {
     const std::vector<std::string> ids = JB_TRY(EnrolFleet(catalog, plan));
-    std::map<std::pair<size_t, std::string>, Specimen> specimens;
+    std::map<std::pair<size_t, std::string>, Sample> samples;
     for (const Incident& incident : plan.incidents) {
       const Device& device = plan.devices[incident.device];
-      Specimen& specimen = specimens[{incident.problem, device.model}];
-      if (specimen.stored.key.empty()) specimen = JB_TRY(MakeSpecimen(store, plan, incident, events));
-      const int64_t row = JB_TRY(AddRow(catalog, specimen.stored, ids[incident.device], device, incident));
-      const std::string digest = wire::Encode(Retold(specimen.digest, device, incident));
+      Sample& sample = samples[{incident.problem, device.model}];
+      if (sample.stored.key.empty()) sample = JB_TRY(MakeSample(store, plan, incident, events));
+      const int64_t row = JB_TRY(AddRow(catalog, sample.stored, ids[incident.device], device, incident));
+      const std::string digest = wire::Encode(AdaptDigest(sample.digest, device, incident));
       JB_TRY(backend::SaveAnalysis(catalog, {row, analysis::kAnalyzerVersion, digest}));
       JB_TRY(catalog.Change("DELETE FROM jobs WHERE bundle = ?", {row}));
     }

@@ -11,7 +11,7 @@ JsonValue NullIfEmpty(const std::string& text) { return text.empty() ? JsonValue
 }  // namespace
 
 JsonValue TimeJson(std::optional<Nanos> wall) {
-  return wall ? JsonValue(fleet::FormatMoment(*wall)) : JsonValue::Null();
+  return wall ? JsonValue(fleet::FormatTimestamp(*wall)) : JsonValue::Null();
 }
 
 Result<JsonValue> DeviceJson(Catalog& catalog, const Device& device) {

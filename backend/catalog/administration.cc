@@ -69,7 +69,7 @@ Result<Token> ExpireToken(Catalog& catalog, const Actor& actor, const std::strin
   JB_TRY(catalog.Transact([&]() -> Status {
     if (JB_TRY(RequireToken(catalog, id)).expires == at) return {};
     JB_TRY(SetTokenExpiry(catalog, id, at));
-    return RecordAction(catalog, actor, "token.expire", id, at ? fleet::FormatMoment(*at) : "never");
+    return RecordAction(catalog, actor, "token.expire", id, at ? fleet::FormatTimestamp(*at) : "never");
   }));
   return RequireToken(catalog, id);
 }

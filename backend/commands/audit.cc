@@ -13,7 +13,7 @@ Status RunAudit(const config::Invocation& call, const Installation& installation
   if (limit <= 0) return FailUsage("--limit takes a number above zero, or all, not {}", Quoted(text));
   const std::vector<AuditEntry> entries = JB_TRY(ListActions(*installation.catalog, 0, limit));
   const auto cells = [](const AuditEntry& entry) -> std::vector<std::string> {
-    return {fleet::FormatMoment(entry.actor.now), entry.actor.name, entry.action, entry.subject,
+    return {fleet::FormatTimestamp(entry.actor.now), entry.actor.name, entry.action, entry.subject,
             entry.detail};
   };
   return PrintResult(

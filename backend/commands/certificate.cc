@@ -35,8 +35,8 @@ Status RunCertificateShow(const config::Invocation& call, const Installation& in
                          {"pin", conf.pins[0]},
                          {"spare_pin", has_spare ? JsonValue(conf.pins[1]) : JsonValue::Null()}}),
       Format("Server:     {}\nIssuer:     {}\nValid:      {} to {}{}\nPin:        {}\nSpare pin:  {}\n",
-             conf.url, Printable(facts.issuer), fleet::FormatMoment(facts.begins),
-             fleet::FormatMoment(facts.ends), facts.ends <= WallNow() ? " (expired)" : "", conf.pins[0],
+             conf.url, Printable(facts.issuer), fleet::FormatTimestamp(facts.begins),
+             fleet::FormatTimestamp(facts.ends), facts.ends <= WallNow() ? " (expired)" : "", conf.pins[0],
              has_spare ? conf.pins[1] : "unknown, since " + folder.SpareKey() + " is not here"));
 }
 

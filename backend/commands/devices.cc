@@ -14,7 +14,7 @@ Result<std::vector<std::string>> DeviceCells(Catalog& catalog, const Device& dev
   const std::optional<DeviceHealth> last = JB_TRY(FindHealth(catalog, device.id));
   return std::vector<std::string>{device.id,
                                   device.revoked ? "revoked" : "active",
-                                  last ? fleet::FormatMoment(last->checked_in) : "never",
+                                  last ? fleet::FormatTimestamp(last->checked_in) : "never",
                                   last ? last->health.model : "",
                                   last ? last->health.build : "",
                                   last ? std::to_string(last->health.settings_version) : "",

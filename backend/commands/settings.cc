@@ -78,7 +78,7 @@ Result<std::string> DescribeProgress(Catalog& catalog, const SettingsScope& scop
   json.emplace_back("health", device ? DeviceHealthAsJson(*device) : JsonValue::Null());
   if (!device) return std::string("The device has never checked in.");
   const protocol::Health& health = device->health;
-  return Format("At {} the device had applied {}{}.", fleet::FormatMoment(device->checked_in),
+  return Format("At {} the device had applied {}{}.", fleet::FormatTimestamp(device->checked_in),
                 health.settings_version,
                 health.refusal.empty()
                     ? ""
@@ -120,7 +120,7 @@ Status RunSettingsHistory(const config::Invocation& call, const Installation& in
                               {"change", entry.change}});
   };
   const auto cells = [](const SettingsVersion& entry) -> std::vector<std::string> {
-    return {std::to_string(entry.version), fleet::FormatMoment(entry.actor.now), entry.actor.name,
+    return {std::to_string(entry.version), fleet::FormatTimestamp(entry.actor.now), entry.actor.name,
             entry.scope, entry.change};
   };
   return PrintResult(

@@ -31,7 +31,7 @@ Status PrintTokens(const config::Invocation& call, const std::vector<Token>& tok
   const auto json = [](const Token& token) { return JsonValue::Object(TokenMembers(token)); };
   const auto cells = [](const Token& token) -> std::vector<std::string> {
     return {token.id,          RoleName(token.role),
-            TokenState(token), token.expires ? fleet::FormatMoment(*token.expires) : "never",
+            TokenState(token), token.expires ? fleet::FormatTimestamp(*token.expires) : "never",
             token.name,        Join(token.labels, " ")};
   };
   return PrintResult(call, JsonValue::Object({{"tokens", JsonArrayOf(tokens, json)}}),

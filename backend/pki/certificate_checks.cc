@@ -31,10 +31,10 @@ Status CheckUse(X509* certificate, const Address& address) {
                 host);
   }
   if (const Nanos begins = WallTimeOf(X509_get0_notBefore(certificate)); begins > WallNow()) {
-    return Fail("the certificate is not valid before {}; install it then", fleet::FormatMoment(begins));
+    return Fail("the certificate is not valid before {}; install it then", fleet::FormatTimestamp(begins));
   }
   if (const Nanos ends = WallTimeOf(X509_get0_notAfter(certificate)); ends <= WallNow()) {
-    return Fail("the certificate expired at {}; get a new one", fleet::FormatMoment(ends));
+    return Fail("the certificate expired at {}; get a new one", fleet::FormatTimestamp(ends));
   }
   return {};
 }

@@ -139,7 +139,7 @@ Result<fleet::Paged<fleet::Group>> FleetQueries::Groups(const fleet::Filter& fil
 
 Result<ListedBundles> FleetQueries::Bundles(const fleet::Filter& filter, fleet::Page page,
                                             const BundleSelector& selector) {
-  if (!filter.ChoosesGlitches())
+  if (!filter.FiltersGlitches())
     return DescribeBundles(catalog_, JB_TRY(StoredBundles(catalog_, filter, page, selector)));
   if (!selector.id.empty() || !selector.state.empty())
     return FailUsage("an id or a state does not go with an app, a cause or a group; leave one out");

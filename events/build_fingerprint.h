@@ -1,3 +1,4 @@
+// Removes the user name that an Android build fingerprint can hold.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +8,7 @@
 
 namespace jankbox::events {
 
-// Android's ro.build.fingerprint, less the user name in it. A build from someone's own machine is numbered
+// Returns ro.build.fingerprint without its user name. A build from someone's own machine is numbered
 // "eng.USER.DATE.TIME" or "eng.USER".
 inline std::string WithoutBuilder(std::string fingerprint) {
   constexpr std::string_view kMark = "/eng.";

@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kMaxClockPairs = 2048;
 constexpr Nanos kMaxDeviation = 250;
-// A line may grow only this long, or many small bends, each within the tolerance, would add up.
+// A segment may grow only this long, or many small deviations, each within the tolerance, would add up.
 constexpr Nanos kLongestLine = 4 * kSecond;
 
 double TicksFrom(const ClockPair& origin, uint64_t ticks) {

@@ -1,3 +1,4 @@
+// Converts the pool's clock, which may be the cycle counter, to CLOCK_MONOTONIC.
 #pragma once
 
 #include <cstdint>
@@ -16,8 +17,7 @@ struct ClockPair {
   JB_WIRE_FIELDS(ticks, mono)
 };
 
-// Turns the pool's clock into CLOCK_MONOTONIC, by straight lines between pairs. With fewer than two
-// pairs the two clocks are taken to be the same.
+// Interpolates linearly between pairs. With fewer than two pairs, the two clocks are taken to be the same.
 class ClockMap {
  public:
   ClockMap() = default;

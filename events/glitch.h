@@ -1,3 +1,4 @@
+// A glitch is a moment that deserves a capture, such as a late frame, a freeze or a slow request.
 #pragma once
 
 #include <cstdint>

@@ -27,7 +27,7 @@ constexpr uint64_t LowBits(uint64_t value, int bits) {
 struct Cursor {
   int next_bit = kStampShift + kStampBits;
 
-  // The position of a new field.
+  // Returns the bit position of the next field.
   constexpr int Place(int bits) {
     if (next_bit % 64 + bits > 64) next_bit += 64 - next_bit % 64;
     next_bit += bits;

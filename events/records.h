@@ -87,7 +87,8 @@ struct AppValue {
 using Counter = AppValue<Kind::kCounter>;
 using Heartbeat = AppValue<Kind::kHeartbeat>;  // The value is the timeout in ns; zero disarms.
 
-// All three repeat the frame's plan, so that an end is whole when its begin was overwritten.
+// Each of a frame's records repeats its start and budget, so an end is usable even if its begin was
+// overwritten.
 template <Kind K>
 struct FrameMark {
   static constexpr Kind kKind = K;
@@ -122,7 +123,7 @@ struct LibcCall {
 
 // ---- Scheduler ----
 
-// The same on every kernel, unlike the raw prev_state.
+// A thread's state after a switch. Unlike the raw prev_state, these values are the same on every kernel.
 enum class TaskState : uint8_t {
   kRunnable,   // R
   kPreempted,  // R+
@@ -182,8 +183,8 @@ struct TaskIdentity {
   }
 };
 
-// `task` is the identity from this moment on. An exit repeats it, and follows the task's other records
-// (but for its last switches and requests), so a name outlives all that needs it in the ring.
+// `task` is the identity from this moment on. An exit repeats it, and comes after the task's other records
+// (except its last switches and requests), so the name stays in the ring as long as any record that needs it.
 template <Kind K, TaskEvent kEvent>
 struct TaskChange {
   static constexpr Kind kKind = K;
@@ -347,7 +348,7 @@ struct SignalSent {
   }
 };
 
-// A thread begins, or ends, freeing memory so that it can have some.
+// A thread begins or ends direct reclaim: it must free memory before its own allocation can succeed.
 struct ReclaimEdge {
   static constexpr Kind kKind = Kind::kReclaimEdge;
   bool begins = false;

@@ -17,8 +17,8 @@
 
 namespace jankbox::events {
 
-// Where a text came from, which decides how it is anonymized. That goes by this, never by the field of
-// the record that refers to it, since records can be forged.
+// Where a text came from. This alone decides how it is anonymized, never the field of the record that refers
+// to it, since records can be forged.
 enum class TextKind : uint8_t {
   kKernel,       // A kernel thread's name, by its flag, or kernel function names.
   kTaskName,     // Any other thread's name.
@@ -45,8 +45,8 @@ struct App {
   // Only for an app in a PID namespace, whose records and glitches carry that namespace's thread ids: the
   // kernel's id for each of them, as far as /proc showed it. That leaves out threads that have ended.
   std::map<uint32_t, uint32_t> kernel_tids;
-  // It has no SDK, and is known by its atrace markers. Nobody chose its name or theirs for a bundle, so both
-  // are anonymized. Its records' names are in Window::marker_names.
+  // True for an app that has no SDK and is known by its atrace markers. No developer chose its name or its
+  // markers' names for a bundle, so both are anonymized. Its records' names are in Window::marker_names.
   bool from_markers = false;
   std::string executable;  // Only with from_markers, and as in Text.
   JB_WIRE_FIELDS(pid, name, version, names, operations, kernel_tids, from_markers, executable)
@@ -81,7 +81,7 @@ struct AppTotals {
   JB_WIRE_FIELDS(frames, suppressed)
 };
 
-// Since the state folder was made.
+// Counts since the state folder was made.
 struct Totals {
   Nanos recorded = 0;
   uint64_t frames = 0;
@@ -128,7 +128,7 @@ struct Window {
   std::map<TextId, Text> texts;
   std::map<ClientId, App> apps;
   std::map<uint32_t, std::string> marker_names;
-  std::vector<LiveTask> tasks;  // Those alive as the window closed. Records tell who they were before.
+  std::vector<LiveTask> tasks;  // The tasks alive at the close. Records tell their earlier names.
 
   std::vector<SecondSummary> summaries;
   Totals totals;

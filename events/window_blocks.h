@@ -23,10 +23,10 @@ struct TimedRecord {
 };
 
 struct WindowRecords {
-  // By time. Records of one moment keep the order in which they were written. Some lie outside the
+  // Sorted by time. Records of one moment keep the order in which they were written. Some lie outside the
   // window, since blocks are copied whole.
   std::vector<TimedRecord> records;
-  // Each of these was read up to its first unsound record.
+  // A damaged block is read up to its first invalid record.
   uint64_t damaged_blocks = 0;
 };
 

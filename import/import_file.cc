@@ -30,7 +30,7 @@ Result<Options> OptionsFrom(const config::Settings& settings, Nanos frame_budget
   return options;
 }
 
-// Not by way of /dev/stdin, which cannot be opened if it is a socket or another user's pipe.
+// Reads the descriptor directly, since /dev/stdin cannot be opened if it is a socket or another user's pipe.
 bundle::ByteSource StandardInput() {
   return [piece = std::string(64 * kKiB, '\0')]() mutable -> Result<std::string_view> {
     const ssize_t size = TEMP_FAILURE_RETRY(read(STDIN_FILENO, piece.data(), piece.size()));

@@ -1,3 +1,4 @@
+// Runs `jankbox import`: reads one input, and writes its bundle to a file.
 #pragma once
 
 #include <string>
@@ -8,7 +9,7 @@
 
 namespace jankbox::importer {
 
-// "-" is standard input. A plain file at `output` is replaced whole or not at all.
+// An `input` of "-" is standard input. A plain file at `output` is replaced whole or not at all.
 Result<Imported> ImportToFile(const std::string& input, const std::string& output,
                               const config::Settings& settings, Nanos frame_budget);
 

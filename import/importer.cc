@@ -15,10 +15,10 @@
 namespace jankbox::importer {
 namespace {
 
-// Editors' locks, a recorder's drafts, and what macOS adds to an archive.
+// Hidden files are editors' locks, a recorder's drafts, and what macOS adds to an archive.
 bool IsHiddenName(std::string_view name) { return name.starts_with('.') || name.starts_with("~$"); }
 
-// Its name says that it should have been a table.
+// Returns whether the file's name says that it should be one of a session's tables.
 bool IsNamedAsTable(std::string_view base_name) {
   const std::string name = Lowercase(base_name);
   const auto starts = [&](std::string_view prefix) { return name.starts_with(prefix); };
@@ -112,7 +112,7 @@ Status Importer::CheckWhatWasRead() {
     return Fail("{} lies among the tables of an io-tracer session; import one at a time",
                 Printable(trace_->name()));
   }
-  // What befell the archive or folder around a trace was noted with the session.
+  // Damage to the archive or folder around a trace was counted in the session's stats.
   if (trace_) trace_->stats().Add(session_->stats());
   const ReadStats& stats = trace_ ? trace_->stats() : session_->stats();
   if (stats.events == 0 && !stats.problems.empty())

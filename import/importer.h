@@ -35,7 +35,7 @@ class Importer {
   // They fail if nothing could be read.
   Status ReadPath(const std::string& path);
   Status ReadBytes(bundle::ByteSource bytes, const std::string& name);
-  // Once, after that has succeeded.
+  // Call this once, after a successful read.
   Result<Imported> Write(int fd);
 
  private:
@@ -48,7 +48,7 @@ class Importer {
 
   const Options options_;
   std::string name_;
-  // A folder or an archive may turn out to hold either.
+  // A folder or an archive may turn out to hold either a session or a trace.
   std::unique_ptr<SessionImport> session_;
   std::unique_ptr<TraceImport> trace_;
   Imported imported_;

@@ -1,3 +1,4 @@
+// The settings of one import.
 #pragma once
 
 #include <optional>
@@ -15,7 +16,7 @@ struct Options {
   bool fleet_key = false;
   Nanos frame_budget = kDefaultFrameBudget;
   std::optional<Nanos> slow_io;  // Nothing is "off".
-  std::string build;             // Each wins over what the input says.
+  std::string build;             // This and `model` override what the input says.
   std::string model;
   std::string scratch_folder;  // For what does not fit in memory.
 };

@@ -8,7 +8,7 @@ namespace jankbox::importer {
 
 void ReadStats::AddLoss(const char* reason, std::string_view file, uint64_t line, std::string_view cause) {
   ++lost[reason];
-  // A whole file matters more than any line, so lines leave room for some.
+  // A lost file matters more than a lost line, so lines may fill only half of the list.
   if (problems.size() >= (line == 0 ? kMaxProblems : kMaxProblems / 2)) return;
   const std::string place = line == 0 ? Printable(file) : Format("{}:{}", Printable(file), line);
   problems.push_back(Format("{}: {}", place, cause));

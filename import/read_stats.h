@@ -26,11 +26,12 @@ struct ReadStats {
   events::Counts lost;
   std::vector<std::string> problems;  // The first few, as "FILE:LINE: cause".
 
-  // `line` is zero for a whole file.
+  // Counts a loss under `reason`, and lists it as a problem if there is room. `line` is zero for a whole
+  // file.
   void AddLoss(const char* reason, std::string_view file, uint64_t line, std::string_view cause);
-  // Takes in what another reader lost.
+  // Adds another reader's losses and problems.
   void Add(const ReadStats& other);
-  // For a reader that has ended. Damage is a loss; a failure of this machine's is an error.
+  // Call this once `lines` has ended. Damaged input counts as a loss; a failure of this machine is an error.
   Status CheckEnd(const LineReader& lines, std::string_view file);
 };
 

@@ -1,3 +1,4 @@
+// What `jankbox import` prints about its result.
 #pragma once
 
 #include <string>
@@ -9,7 +10,7 @@ namespace jankbox::importer {
 
 std::string SummaryText(const Imported& imported, const std::string& path);
 std::string SummaryJson(const Imported& imported, const std::string& path);
-// One line each, for stderr.
+// Returns the lines to print on stderr.
 std::vector<std::string> Warnings(const Imported& imported);
 
 }  // namespace jankbox::importer

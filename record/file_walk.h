@@ -27,7 +27,8 @@ struct WalkBatch {
   bool last = false;
 };
 
-// io-tracer's two folders on Android. Elsewhere, or with `disks`, the mount points of block devices.
+// Returns io-tracer's two folders on Android. Elsewhere, or with `disks`, returns the mount points of block
+// devices.
 std::vector<std::string> DefaultSnapshotRoots(const std::vector<uint32_t>& disks);
 
 class FileWalk {

@@ -19,12 +19,13 @@
 namespace jankbox::record {
 namespace {
 
-// io-tracer's.
+// The name is the one that io-tracer uses.
 std::string DefaultFolderStem(const std::string& machine_id) {
   return AbsolutePath("android_trace_" + machine_id, AbsolutePath(TemporaryFolder()));
 }
 
-// One that no agent and no other recording has. What killed recordings left is removed.
+// Returns an ftrace instance name that no agent and no other recording has, and removes the instances that
+// killed recordings have left.
 std::string OwnInstanceName(const config::Settings& settings) {
   const std::string stem = settings.agent.instance + "-record-";
   if (settings.kernel.enabled) agent::RemoveUnusedInstances(settings.kernel.tracefs, stem);

@@ -11,10 +11,11 @@ namespace jankbox::record {
 namespace {
 
 constexpr Nanos kSessionTick = 250 * kMillisecond;
-// CPU loads come from two sweeps, so the first that is written follows one that is not.
+// CPU loads need two sweeps of /proc, so the first sweep that is written comes this long after one that is
+// not.
 constexpr Nanos kFirstLoadInterval = 200 * kMillisecond;
-// For a sweep of /proc that a stuck process holds up. Also, sudo and shells may pass one Ctrl-C on twice,
-// so a second signal counts only after this.
+// How long a stop waits for a sweep of /proc that a stuck process holds up. Also, sudo and shells may pass
+// one Ctrl-C on twice, so a second signal counts only after this time.
 constexpr Nanos kStopGrace = 3 * kSecond;
 
 constexpr std::string_view kSessionUnfinished =

@@ -31,7 +31,8 @@ class Session {
   // Starts the sources. All that it is given by reference must outlive it.
   explicit Session(Parts parts);
 
-  // Until Stop. Then it writes the rest, unless Stop is called again while it waits for the disk.
+  // Records until Stop is called, and then writes the rest, unless Stop is called again while it waits for
+  // the disk.
   Result<RecordSummary> Run();
   void Stop();
 

@@ -69,7 +69,7 @@ Status SessionFolder::Publish(const std::vector<SessionFile>& files) const {
     if (mkdirat(fd_.get(), folder.c_str(), 0755) != 0 && errno != EEXIST)
       return FailErrno("cannot make a folder");
   }
-  // Nothing slow lies between the renames, so the manifest all but never lags behind the files.
+  // Nothing slow happens between the renames, so the manifest almost never lags behind the files.
   for (size_t i = 0; i < files.size(); ++i) {
     if (renameat(fd_.get(), DraftName(i).c_str(), fd_.get(), files[i].name.c_str()) != 0)
       return FailErrno("cannot rename");

@@ -19,13 +19,14 @@ struct SessionFile {
 
 class SessionFolder {
  public:
-  // Makes it if need be. One that holds a session is refused, since its clock may be another boot's.
+  // Makes the folder if needed. A folder that holds a session is refused, since its clock may be another
+  // boot's.
   static Result<SessionFolder> Open(const std::string& path);
   // Makes `stem`, or else the first of `stem`_2, `stem`_3 and so on that is free.
   static Result<SessionFolder> CreateLike(const std::string& stem);
 
-  // Writes every file, and only then names them, in order. If any cannot be written, none is named. It
-  // blocks for as long as the disk does.
+  // Writes every file under a temporary name, and only then renames them, in order. If any cannot be written,
+  // none is renamed. This blocks for as long as the disk does.
   Status Commit(const std::vector<SessionFile>& files) const;
 
   const std::string& path() const { return path_; }

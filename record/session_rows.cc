@@ -40,7 +40,8 @@ const SessionRows::ExitedTask* SessionRows::FindExited(uint32_t tid) const {
 bundle::RowTask SessionRows::TaskAt(uint32_t tid, Nanos time) {
   if (tid == 0) return {};
   const events::TaskIdentity live = tasks_->IdentityOf(tid);
-  // A thread's last I/O comes after its exit event. Or it has gone since, and the id may be another's.
+  // The I/O belongs to an exited thread if it began before the exit, even if the id has been reused since. A
+  // thread's last I/O can also come after its exit event.
   const ExitedTask* gone = FindExited(tid);
   if (gone != nullptr && (gone->exited_at >= time || (live.pid == 0 && time - gone->exited_at < kMinute)))
     return {tid, gone->identity.pid, gone->identity.ppid, TextOf(gone->identity.name, &gone->name)};

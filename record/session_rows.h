@@ -21,7 +21,7 @@ class SessionRows : public agent::RecordListener {
   // All that it is given by reference must outlive it.
   SessionRows(SessionStreams& streams, bundle::Anonymizer& anonymizer, events::Counts& lost)
       : streams_(streams), anonymizer_(anonymizer), lost_(lost) {}
-  // Before the first record.
+  // Call this before the first record.
   void Attach(agent::TaskTable& tasks, const agent::TextTable& texts);
 
   void OnRecord(const uint64_t* words, Nanos time) override;
@@ -57,9 +57,9 @@ class SessionRows : public agent::RecordListener {
   agent::TaskTable* tasks_ = nullptr;
   const agent::TextTable* texts_ = nullptr;
   std::unordered_map<events::TextId, std::string> anonymized_texts_;
-  // A request can outlive its thread. When the newer of these fills, it takes the place of the older.
+  // A request can outlive its thread. When the first of these maps is full, it replaces the second.
   std::array<std::unordered_map<uint32_t, ExitedTask>, 2> exited_;
-  // As at the start, like the offset to the wall clock, so that a suspend does not move creation times.
+  // This is fixed at the start, like the wall clock's offset, so that a suspend does not move creation times.
   const Nanos mono_to_boot_offset_ = BootNow() - MonoNow();
   Nanos processes_wanted_from_ = kNever;
   Nanos written_sweep_ = -1;

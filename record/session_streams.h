@@ -15,7 +15,8 @@
 
 namespace jankbox::record {
 
-// How long files stay open at a session's `age`. A kill loses about a tenth of it, and never much.
+// Returns how long files stay open once a session has run for `age`. A killed recording loses about its last
+// tenth, and at most 30 seconds.
 Nanos RotationInterval(Nanos age);
 
 class SessionStreams {
@@ -26,7 +27,7 @@ class SessionStreams {
     uint64_t held_bytes = 64 * kMiB;
   };
 
-  // `manifest` must outlive it, and have its clock offset. This keeps its streams, and notes losses in it.
+  // `manifest` must outlive this object, and have its clock offset set. Row counts and losses are kept in it.
   SessionStreams(std::span<const bundle::StreamSchema* const> schemas, bundle::Manifest& manifest,
                  Limits limits);
 
@@ -40,12 +41,12 @@ class SessionStreams {
   }
 
   void CloseFiles();
-  // Gives a header to a stream that has no file, since a script that finds none fails.
+  // Gives a stream that has no file an empty one with a header, since a script that finds no file fails.
   void EnsureFile(const bundle::StreamSchema& schema);
   void NoteGap(Nanos begin, Nanos end, std::string_view reason);
 
   bool has_closed_files() const { return !closed_.empty(); }
-  // The closed files, and last a manifest that counts them and all that were taken before.
+  // Returns the closed files, followed by a manifest that counts them and all that were taken before.
   Result<std::vector<SessionFile>> Take(Nanos now);
   std::map<std::string, uint64_t> RowsSoFar() const;
 

@@ -72,7 +72,7 @@ LiveCounts::~LiveCounts() {
 }
 
 void LiveCounts::Show(const RecordSummary& so_far) const {
-  // A terminal that is held with Ctrl-S must not hold up the recording, nor a job in the background draw.
+  // A terminal that is paused with Ctrl-S must not block the recording, and a background job must not draw.
   pollfd terminal{.fd = STDERR_FILENO, .events = POLLOUT};
   const pid_t foreground = tcgetpgrp(STDERR_FILENO);
   if (poll(&terminal, 1, 0) <= 0 || (foreground > 0 && foreground != getpgrp())) return;

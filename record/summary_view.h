@@ -1,3 +1,4 @@
+// What `jankbox record` prints while it runs and when it ends.
 #pragma once
 
 #include <string>

@@ -20,7 +20,7 @@ json NullIfUnset(const T& value) {
   return value == T() ? json() : json(value);
 }
 
-// ISO 8601, which says that it is UTC.
+// Formats a time as ISO 8601, with an explicit UTC offset.
 std::string SessionTime(Nanos wall) {
   std::string text = FormatWallTime(wall);
   text[text.find(' ')] = 'T';

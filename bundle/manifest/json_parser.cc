@@ -13,10 +13,10 @@ namespace {
 constexpr int kMaxJsonDepth = 16;
 constexpr size_t kMaxStreams = 64;
 constexpr size_t kMaxColumns = 256;
-// With any moment up to kNever added, it still fits. That is until the year 2225.
+// Adding any moment up to kNever to this offset cannot overflow. It allows dates until the year 2225.
 constexpr Nanos kMaxClockOffset = std::numeric_limits<Nanos>::max() - kNever;
 
-// Measured before parsing, since a tree's memory and every walk over it grow with its depth.
+// The depth is measured before parsing, since a tree's memory and every walk over it grow with its depth.
 bool NestsTooDeeply(std::string_view text) {
   int depth = 0;
   bool in_string = false;
@@ -63,7 +63,7 @@ class ManifestNode {
 
   ManifestNode operator[](const std::string& key) const {
     const nlohmann::json* member = IsObject() && value_->contains(key) ? &value_->at(key) : nullptr;
-    // Cut, or every node under a huge key would copy it.
+    // The key is truncated, or every node under a huge key would copy it.
     const std::string name(Truncated(key, 64));
     return {member, path_.empty() ? name : path_ + "." + name, *status_};
   }
@@ -129,7 +129,7 @@ bool IsSnakeCase(std::string_view name) {
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
 }
 
-// Such names go on into file names, SQL and pages.
+// These names are restricted because they end up in file names, SQL and HTML.
 std::string ReadSnakeCase(const ManifestNode& node) {
   std::string name = node.Required().Text();
   node.Expect(IsSnakeCase(name), "is not a short snake_case name");
@@ -251,7 +251,7 @@ Result<Manifest> ParseManifest(std::string_view text) {
   Status status;
   const ManifestNode root(&tree, "", status);
 
-  // First, since a newer format may have changed anything else.
+  // The format is checked first, since a newer format may have changed anything else.
   const ManifestNode format_node = root["jankbox"].Required()["format"].Required();
   const uint64_t format = format_node.Count();
   if (format > kFormatVersion) {

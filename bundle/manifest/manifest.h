@@ -45,7 +45,7 @@ struct Trigger {
   std::string note;
 };
 
-// The reasons for a gap. The kernel's affects no event from an app.
+// The reasons for a gap. A kKernelGap affects no event from an app.
 inline constexpr std::string_view kNotRecordingGap = "not_recording";
 inline constexpr std::string_view kPoolGap = "pool";
 inline constexpr std::string_view kKernelGap = "kernel_overrun";
@@ -109,14 +109,14 @@ struct Manifest {
 // Each of `schemas` must be in manifest.streams.
 std::string EncodeManifest(const Manifest& manifest, std::span<const StreamSchema* const> schemas);
 
-// Both take any bytes, up to kMaxJsonBytes.
+// These two accept any bytes, up to kMaxJsonBytes.
 Result<Manifest> ParseManifest(std::string_view text);
 Status CheckJsonObject(std::string_view file_name, std::string_view text);
 
-// The four files of system_spec/, by their names in the bundle. `spec` is written as it is.
+// Returns the four files of system_spec/, by their names in the bundle. It does not anonymize `spec`.
 std::map<std::string, std::string> EncodeSpecFiles(const events::SystemSpec& spec);
 
-// "major:minor", from the kernel's form.
+// Formats a device number in the kernel's form as "major:minor".
 std::string DeviceText(uint32_t device);
 
 }  // namespace jankbox::bundle

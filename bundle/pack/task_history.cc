@@ -11,8 +11,8 @@ using events::TaskIdentity;
 
 template <Kind K, events::TaskEvent kEvent>
 void TaskHistory::Add(const events::TaskChange<K, kEvent>& change, Nanos mono) {
-  // From before the window only some blocks were copied, so what they say may have been overtaken. An
-  // exit cannot be, and its task's last requests may complete inside the window.
+  // Only some blocks from before the window were copied, so their records may be out of date. An exit cannot
+  // be out of date, and its task's last requests may complete inside the window.
   if (change.task.tid == 0 || (mono < begin_ && K != Kind::kTaskExit)) return;
   changes_.push_back({mono, K, change.task, K == Kind::kTaskRename ? change.detail : change.task.name});
 }
@@ -24,7 +24,7 @@ TaskHistory::TaskHistory(const events::Window& window, std::span<const events::T
     if (kind < Kind::kTaskFork || kind > Kind::kTaskExit) continue;
     events::Visit(timed.words, [&](const auto& record) { Add(record, timed.mono); });
   }
-  // Like an exit, being alive at the close tells who a task has been up to then.
+  // Like an exit, an entry in the list of live tasks gives the identity that the task had until then.
   for (const events::LiveTask& task : window.tasks) Add(events::TaskExit{task.identity}, kNever);
   std::stable_sort(changes_.begin(), changes_.end(),
                    [](const Change& a, const Change& b) { return a.after.tid < b.after.tid; });

@@ -1,6 +1,6 @@
-// Who each thread id was at each moment of a window. Ids get reused and threads change their names, so
-// the answer comes from the nearest records of that id, before and after. The agent's list of live tasks
-// stands as a last record of each.
+// Tells which task each thread id stood for at each moment of a window. Ids get reused and threads change
+// their names, so the answer comes from the nearest records of that id, before and after. The agent's list of
+// live tasks counts as a last record of each.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ class TaskHistory {
   // A task that has exited keeps its id until another takes it. What is not known is zero, but for `tid`.
   events::TaskIdentity At(uint32_t tid, Nanos mono) const;
 
-  // By thread id.
+  // The result is sorted by thread id.
   std::vector<events::TaskIdentity> AliveAtBegin() const;
 
  private:

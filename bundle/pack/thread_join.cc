@@ -15,13 +15,13 @@ constexpr Nanos kStampSlack = 10 * kMicrosecond;
 constexpr size_t kMaxSoughtThreads = 1 << 16;
 
 using Tids = std::vector<uint32_t>;
-// By a thread's own id, the kernel's ids that it may have. Nothing: none of its records tells.
+// Maps a thread's id in its namespace to the kernel ids that it may have, or to nothing if no record tells.
 using Candidates = std::map<uint32_t, std::optional<Tids>>;
 
 // When the threads of one process were on a CPU.
 class ProcessRuns {
  public:
-  // In the order of their ends.
+  // Runs must be added in the order of their ends.
   void Add(uint16_t cpu, uint32_t tid, Nanos begin, Nanos end) { by_cpu_[cpu].push_back({tid, begin, end}); }
 
   Tids RunningAt(Nanos mono) const {
@@ -63,14 +63,14 @@ class SchedulerEvidence {
     for (const events::LiveTask& task : window.tasks) in_use_.insert(task.identity.tid);
   }
 
-  // Empty where events were lost: the thread may then have run unseen.
+  // Returns no threads where events were lost, since the thread may then have run unseen.
   Tids RunningAt(uint32_t pid, Nanos mono) const {
     const auto later = loss_intervals_.upper_bound(mono);
     if (later != loss_intervals_.begin() && std::prev(later)->second >= mono) return {};
     return runs_.at(pid).RunningAt(mono);
   }
 
-  // Nothing for a thread from before the window.
+  // Returns nothing for a thread that was created before the window.
   std::optional<Nanos> BirthOf(uint32_t tid) const {
     const auto birth = births_.find(tid);
     return birth == births_.end() ? std::nullopt : std::optional(birth->second);
@@ -123,7 +123,7 @@ class SchedulerEvidence {
   std::map<uint32_t, ProcessRuns> runs_;  // By pid.
   std::map<uint16_t, LastSwitch> last_switch_;
   std::map<uint32_t, Nanos> births_;
-  std::map<Nanos, Nanos> loss_intervals_;  // By their beginnings.
+  std::map<Nanos, Nanos> loss_intervals_;  // Maps each interval's begin to its end.
   std::set<uint32_t> in_use_;
 };
 
@@ -134,7 +134,8 @@ void KeepOnly(const Tids& running, std::optional<Tids>& candidates) {
                 [&](uint32_t tid) { return !std::binary_search(running.begin(), running.end(), tid); });
 }
 
-// A thread that is known to be one of them is none of the others. Returns whether that ruled anything out.
+// Removes each kernel id that is certainly one thread's from the other threads' candidates. Returns whether
+// it removed any.
 bool RuleOutTaken(Candidates& threads) {
   std::set<uint32_t> taken;
   for (const auto& [own_id, candidates] : threads) {
@@ -148,9 +149,10 @@ bool RuleOutTaken(Candidates& threads) {
   return ruled_out > 0;
 }
 
-// Threads that ran side by side all their lives have the same candidates. If there are as many of the one as
-// of the other, they pair up in order, since a fork takes the next number in each namespace. That does not
-// hold once the numbers have wrapped, or where forks have raced, and then births are out of order too.
+// Threads that ran side by side all their lives have the same candidates. If there are as many such threads
+// as candidates, they pair up in order, since a fork takes the next number in each namespace. That does not
+// hold once the numbers have wrapped, or where forks have raced, and then creation times are out of order
+// too.
 void PairByCreationOrder(Candidates& threads, const SchedulerEvidence& evidence) {
   constexpr uint32_t kLargestLikelyGap = 16384;  // Half of the smallest usual pid_max.
   std::map<Tids, Tids> own_ids_by_candidates;
@@ -167,7 +169,8 @@ void PairByCreationOrder(Candidates& threads, const SchedulerEvidence& evidence)
   }
 }
 
-// Every thread that has a record or a glitch in the window, for each app in a namespace.
+// For each app in a namespace, finds the candidates of every thread that has a record or a glitch in the
+// window.
 std::map<events::ClientId, Candidates> FindCandidates(const events::Window& window,
                                                       std::span<const events::TimedRecord> records,
                                                       const SchedulerEvidence& evidence) {

@@ -1,8 +1,8 @@
 // Gives the threads of apps in PID namespaces the ids that the kernel's events use.
 //
 // The agent looks in /proc for the threads that are alive as a window closes. A thread that has ended is
-// found by what it did: it was on a CPU at each of its records, so it is the one thread of its process of
-// which the scheduler's events say so. If several are, threads were made in the order of their ids.
+// found by elimination: it was on a CPU at the time of each of its records, and the scheduler's events show
+// which threads of its process were. If several fit, they are paired in the order of their creation.
 #pragma once
 
 #include <cstdint>
@@ -22,8 +22,8 @@ class ThreadJoin {
   ThreadJoin(const events::Window& window, std::span<const events::TimedRecord> records,
              const TaskHistory& tasks);
 
-  // For an app outside any namespace, `tid` itself. A thread that could not be found gets an id that no
-  // other has in the window: its own could be taken for some other process's.
+  // Returns `tid` itself for an app outside any namespace. A thread that could not be found gets an id that
+  // is unused in the window, since its own id could be mistaken for another process's.
   uint32_t KernelTid(events::ClientId client, uint32_t tid) const;
   uint64_t unjoined() const { return unjoined_; }
 

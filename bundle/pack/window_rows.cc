@@ -81,7 +81,7 @@ class RecordRows {
         return mono >= first_sweep_ && mono <= window_.end;
       case events::Kind::kThreadSample:
         return mono >= window_.begin && mono <= window_.end + kSampleGrace;
-      case events::Kind::kKernelLoss:  // It is stamped when it is over.
+      case events::Kind::kKernelLoss:  // A loss is stamped at its end.
         return mono >= window_.begin;
       case events::Kind::kPagesDirtied:
       case events::Kind::kRequestPending:  // Any others were written for another window.

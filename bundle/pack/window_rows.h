@@ -1,3 +1,4 @@
+// Turns the records of a frozen window into a bundle's rows.
 #pragma once
 
 #include <string_view>
@@ -17,9 +18,9 @@ struct RowLosses {
   bool damaged = false;
 };
 
-// Adds every stream to `session`, with a row for each of the window's records. The blocks may hold any
-// bits: a record that makes no sense is dropped, and text that cannot be found is left empty.
-// `triggers` get the same thread ids as the rows: see thread_join.h.
+// Adds every stream to `writer`, with a row for each of the window's records. The blocks may hold any bits: a
+// record that makes no sense is dropped, and text that cannot be found is left empty. `triggers` get the same
+// thread ids as the rows: see thread_join.h.
 RowLosses WriteWindowRows(const events::Window& window, std::string_view blocks, Anonymizer& anonymizer,
                           BundleWriter& writer, std::vector<Trigger>& triggers);
 

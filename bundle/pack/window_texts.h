@@ -17,13 +17,13 @@ std::string AnonymizeText(const events::Text& text, Anonymizer& anonymizer);
 
 class WindowTexts {
  public:
-  // Both must outlive this object.
+  // `window` and `anonymizer` must outlive this object.
   WindowTexts(const events::Window& window, Anonymizer& anonymizer)
       : window_(window), anonymizer_(anonymizer) {}
 
-  // Empty for zero, and for an id that the window does not hold. Valid as long as this object.
+  // Returns empty text for zero and for an unknown id. The result is valid as long as this object.
   std::string_view Get(events::TextId id);
-  // Nothing if the name is not known.
+  // Returns nothing if the name is not known.
   std::optional<bool> IsKernelThread(events::TextId name) const;
 
   uint64_t failed_lookups() const { return failed_lookups_; }

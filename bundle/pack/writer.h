@@ -1,3 +1,4 @@
+// Packs a frozen window into a bundle.
 #pragma once
 
 #include <string>
@@ -9,7 +10,7 @@
 
 namespace jankbox::bundle {
 
-// A finished replay log, which the bundle holds as it is; or why the window's log could not be had.
+// Holds a finished replay log, which goes into the bundle unchanged, or else the reason why there is none.
 struct ReplayAttachment {
   std::string_view log;
   std::string problem;

@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kPseudonymBytes = 6;
 constexpr size_t kMaxCachedPseudonyms = 1 << 14;
 
-// A list, since whatever follows a dot can be a name: "report.alice".
+// Only listed extensions stay clear, since what follows a dot can be a name, as in "report.alice".
 constexpr std::string_view kClearExtensions[] = {
     ".apk",    ".bin", ".cache", ".conf", ".csv",  ".dat",  ".db",   ".db-journal", ".db-shm", ".db-wal",
     ".dex",    ".gz",  ".html",  ".img",  ".jar",  ".jpeg", ".jpg",  ".js",         ".json",   ".lock",

@@ -30,7 +30,7 @@ class Anonymizer {
 
   std::string Pseudonym(std::string_view text);
   std::string Path(std::string_view path);
-  // From arguments that are separated by NULs, to words that are separated by spaces.
+  // Takes arguments that are separated by NULs, and returns words that are separated by spaces.
   std::string CommandLine(std::string_view arguments);
   // `executable` is the program that the task's process ran, if that is known.
   std::string TaskName(const std::string& name, const std::string& executable);

@@ -1,3 +1,4 @@
+// Recognizes the names of the operating system's own programs, which need no pseudonym.
 #pragma once
 
 #include <sys/types.h>

@@ -65,7 +65,7 @@ std::string AnonymizeKernelBuild(std::string_view text, Anonymizer& anonymizer) 
   return result;
 }
 
-// For a name that the kernel begins with `prefix` and a user ends.
+// Anonymizes the part that a user chose, in a name that the kernel begins with `prefix`.
 void AnonymizeAfter(std::string_view prefix, std::string& name, Anonymizer& anonymizer) {
   if (name.starts_with(prefix)) name = std::string(prefix) + anonymizer.Pseudonym(name.substr(prefix.size()));
 }

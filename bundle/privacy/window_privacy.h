@@ -1,3 +1,5 @@
+// Anonymizes the text in a window's description. pack/window_texts.h does so for the text that records refer
+// to.
 #pragma once
 
 #include "bundle/privacy/anonymizer.h"
@@ -6,10 +8,10 @@
 
 namespace jankbox::bundle {
 
-// `spec` with pseudonyms wherever it could name a host or a user.
+// Returns `spec` with pseudonyms wherever it could name a host or a user.
 events::SystemSpec AnonymizeSpec(events::SystemSpec spec, Anonymizer& anonymizer);
 
-// The window with its markers' names, and those of the apps that wrote them, as a bundle may hold them.
+// Returns `window` with its markers' names anonymized, and the names of the apps that wrote them.
 events::Window AnonymizeMarkers(events::Window window, Anonymizer& anonymizer);
 
 }  // namespace jankbox::bundle

@@ -1,3 +1,4 @@
+// Sources of bytes that are read piece by piece: from memory, from a file, or through zstd.
 #pragma once
 
 #include <functional>
@@ -18,7 +19,7 @@ ByteSource MemorySource(std::string_view bytes);
 // The file may be a pipe. Errors do not repeat its path.
 Result<ByteSource> FileSource(const std::string& path);
 
-// What `consume` makes of the file's bytes. Errors begin with the path.
+// Returns the result of calling `consume` on the file's bytes. Errors begin with the path.
 template <class Consumer>
 auto ConsumeFile(const std::string& path, Consumer consume) -> decltype(consume(ByteSource())) {
   Result<ByteSource> source = FileSource(path);
@@ -28,8 +29,8 @@ auto ConsumeFile(const std::string& path, Consumer consume) -> decltype(consume(
   return result;
 }
 
-// The content of one or more zstd frames, in bounded memory. It ends without an error only after a whole
-// frame whose checksum, if it has one, was right. `file_name` is for messages.
+// Decompresses one or more zstd frames, in bounded memory. The source ends without an error only after a
+// whole frame whose checksum, if it has one, was right. `file_name` is for messages.
 ByteSource ZstdSource(ByteSource compressed, std::string file_name);
 
 }  // namespace jankbox::bundle

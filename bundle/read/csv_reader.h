@@ -1,5 +1,5 @@
-// Splits RFC 4180 text with "\n" line ends into rows, with no allocation for a row. Every row must have
-// the given number of cells, and end with its line end. After an error it is spent.
+// Splits RFC 4180 text with "\n" line ends into rows, with no allocation for a row. Every row must have the
+// given number of cells, and end with its line end. After an error, the reader must not be used again.
 #pragma once
 
 #include <concepts>
@@ -41,10 +41,10 @@ class CsvReader {
 
   // Moves to the next row, of which the header is the first. False at the end.
   Result<bool> Next();
-  // Unquoted. Valid until the next call of Next.
+  // The cells are unquoted, and valid until the next call of Next.
   std::span<const std::string_view> cells() const { return cells_; }
 
-  // The error for a row that `fault`, as in "has no time".
+  // Returns an error about the current row. `fault` completes the sentence, as "has no time" does.
   Error RowError(std::string_view fault) const;
 
  private:

@@ -1,3 +1,4 @@
+// The error that every reader returns for a bundle that breaks the format.
 #pragma once
 
 #include <utility>
@@ -6,7 +7,7 @@
 
 namespace jankbox::bundle {
 
-// The error for bytes that break the format: the cause, and then the one fix that there is.
+// The message gives the cause, and then the only fix that there is.
 template <class... Args>
 Error Damaged(fmt::format_string<Args...> cause, Args&&... args) {
   return Fail("damaged bundle: {}; export or copy it again", Format(cause, std::forward<Args>(args)...));

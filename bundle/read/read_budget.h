@@ -15,10 +15,10 @@ struct ReadLimits {
   // A 512 MiB pool holds 34 million of the smallest records, and their names can make 900 bytes of a row.
   uint64_t decompressed_bytes = 32 * kGiB;
 
-  // So much is allowed however well it compresses: twice the rows of a default pool.
+  // These amounts are allowed however well they compress. They are twice the rows of a default pool.
   uint64_t free_bytes = 64 * kMiB;
   uint64_t free_rows = 2'000'000;
-  // And so much more for each compressed byte. A real row takes bytes, since it has a time of its own.
+  // Each compressed byte allows this much more. A real row costs bytes, since it has a time of its own.
   uint64_t bytes_per_byte = 1000;
   uint64_t rows_per_byte = 2;
 };
@@ -28,7 +28,7 @@ class ReadBudget {
   explicit ReadBudget(const ReadLimits& limits) : limits_(limits) {}
 
   void AddCompressed(uint64_t compressed_bytes) { compressed_ += compressed_bytes; }
-  // `rows_so_far` is of all streams.
+  // Fails if a limit is exceeded. `rows_so_far` counts the rows of all streams.
   Status AddDecompressed(uint64_t decompressed_bytes, uint64_t rows_so_far);
 
  private:

@@ -100,7 +100,7 @@ class Reader::State {
     };
   }
 
-  // A manifest that promises little is found out here, without reading all that it hides.
+  // Fails as soon as a stream has more rows than the manifest says, so that the excess is never read.
   Result<uint64_t> RowsSoFar() const {
     uint64_t rows = 0;
     for (const auto& [name, found] : stream_totals_) {

@@ -6,8 +6,8 @@
 //     while (JB_TRY(table->Next())) Use(table->stream(), table->cells());  // See also row_reader.h.
 //   }
 //
-// An error has a system_code if the source or this machine failed, and none if the bundle is at fault.
-// After any error the reader is spent.
+// An error has a system_code if the source or this machine failed, and none if the bundle is at fault. After
+// any error, the reader must not be used again.
 #pragma once
 
 #include <cstdint>
@@ -46,7 +46,7 @@ class Table {
   // Moves to the next row. False at the end, and from then on.
   Result<bool> Next();
 
-  // Never less than the stream's previous row had, and within kNever of zero.
+  // The row's time. It is never less than that of the stream's previous row, and is within kNever of zero.
   Nanos mono() const { return totals_.last_mono; }
   // The cells may hold any bytes, and are valid until the next call of Next.
   std::span<const std::string_view> cells() const { return csv_.cells(); }

@@ -46,7 +46,8 @@ Status TarReader::Open() {
   return {};
 }
 
-// To libarchive a failure looks like the end of the input. Failure and CheckEnd know better.
+// A failure is shown to libarchive as the end of the input, and kept in source_status_ for Failure and
+// CheckEnd.
 std::string_view TarReader::Pull() {
   if (source_ended_) return {};
   const Result<std::string_view> piece = source_();

@@ -1,5 +1,6 @@
 // Streams the files of a tar that anyone may have made. It accepts only what a bundle may hold: regular
-// files, with safe relative names, each once, and then a whole end marker. After an error it is spent.
+// files, with safe relative names, each once, and then a whole end marker. After an error, the reader must
+// not be used again.
 #pragma once
 
 #include <cstdint>

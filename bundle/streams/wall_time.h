@@ -1,3 +1,4 @@
+// Formats wall-clock times as a bundle's cells hold them.
 #pragma once
 
 #include <cstdint>

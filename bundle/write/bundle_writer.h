@@ -1,5 +1,5 @@
-// Assembles a bundle from rows and files, wherever they came from. The manifest comes first in the tar
-// and counts the rows, so everything is held, compressed, until WriteTar; in memory, unless it is spilled.
+// Assembles a bundle from rows and files. The manifest comes first in the tar and counts the rows, so
+// everything is held, compressed, until WriteTar: in memory, or in a scratch file after Spill.
 #pragma once
 
 #include <map>

@@ -11,10 +11,10 @@
 namespace jankbox::bundle {
 namespace {
 
-// On these rows it is both faster and smaller than the default level.
+// On a bundle's rows, level 1 is both faster and smaller than the default level.
 constexpr int kZstdLevel = 1;
 constexpr size_t kBatchBytes = 128 * kKiB;
-// Text of nothing but quotes doubles, and gains two more and a comma.
+// In the worst case, text consists of quotes, which are doubled. Two enclosing quotes and a comma are added.
 constexpr size_t kMaxCellBytes = 2 * StreamWriter::kMaxTextBytes + 3;
 
 bool IsPlainCharacter(char byte) { return byte >= ' ' && byte <= '~' && byte != '"' && byte != ','; }

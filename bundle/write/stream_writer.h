@@ -47,9 +47,9 @@ class StreamWriter {
   // Writes a row whose cells are already formatted. There is one for each column but mono_ns.
   void WriteCells(std::span<const std::string_view> cells, Nanos mono);
 
-  // The start of the file, as far as it is compressed. Finish then gives only the rest.
+  // Returns what has been compressed so far. Finish then returns only the rest.
   FilePieces TakeOutput() { return std::exchange(compressed_, {}); }
-  // The whole .csv.zst file. No row may follow.
+  // Returns the .csv.zst file. No row may follow.
   Result<FilePieces> Finish();
 
   const StreamSchema& schema() const { return schema_; }
@@ -91,7 +91,7 @@ class StreamWriter {
   const StreamSchema& schema_;
   const Nanos mono_to_real_offset_;
   WallTimeFormatter wall_time_;
-  // Between rows it always has room for the longest row, so cells are written with no check.
+  // Between rows, the batch always has room for the longest row, so cells are written with no check.
   std::unique_ptr<char[]> batch_;
   char* next_;
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> zstd_;

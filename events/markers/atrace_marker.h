@@ -24,14 +24,14 @@ struct AtraceMarker {
   int64_t value = 0;      // A counter's value, or a cookie.
 };
 
-// Nothing for text that is no marker. Line ends and NULs at the end of `text` are ignored.
+// Returns nothing if `text` is not a marker. Line ends and NULs at its end are ignored.
 std::optional<AtraceMarker> ParseAtraceMarker(std::string_view text);
 
 // Whether a slice of this name is one frame: "Choreographer#doFrame", alone or with a vsync id.
 bool IsFrameMarker(std::string_view name);
 
-// The spelling from a fixed list, if Android's framework writes this name; it is then safe in the clear.
-// What the framework appends, such as a vsync id or a view's class, is not part of the result.
+// If Android's framework writes this name, returns its spelling from a fixed list, which needs no
+// anonymizing. What the framework appends, such as a vsync id or a view's class, is not part of the result.
 std::optional<std::string_view> FrameworkName(std::string_view name);
 
 }  // namespace jankbox::events

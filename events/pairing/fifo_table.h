@@ -28,7 +28,7 @@ class FifoTable {
     FirstFree(key).emplace(Entry{key, value});
   }
 
-  // Oldest first, until `visit` returns false.
+  // Visits the entries that have `key`, oldest first, until `visit` returns false.
   template <class Visit>
   void ForEachWith(const Key& key, Visit visit) {
     for (size_t at = HomeOf(key); slots_[at]; at = After(at)) {
@@ -44,7 +44,7 @@ class FifoTable {
     }
   }
 
-  // Closes the gap by moving later entries of the run back, as far as their homes allow.
+  // Closes the gap by moving later entries back, but never to before the slot that they hash to.
   void Erase(Slot& slot) {
     auto gap = static_cast<size_t>(&slot - slots_.data());
     const size_t mask = slots_.size() - 1;
@@ -57,7 +57,7 @@ class FifoTable {
     --size_;
   }
 
-  // Also gives back the memory of a table that has emptied.
+  // Returns how many entries it erased, and frees the memory of a table that has emptied.
   template <class Doomed>
   size_t EraseIf(Doomed doomed) {
     const size_t before = size_;
@@ -69,7 +69,7 @@ class FifoTable {
   }
 
  private:
-  // Sparse, since each collision costs a mispredicted branch.
+  // The table is kept sparse, since each collision costs a mispredicted branch.
   static constexpr size_t kSlotsPerEntry = 4;
   static constexpr size_t kLeastSlots = 256;
 
@@ -84,14 +84,15 @@ class FifoTable {
 
   void Rebuild(size_t slot_count) {
     std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slot_count));
-    // From a free slot on, no run is split by the array's end, so the order holds.
+    // Starting at a free slot means that the array's end splits no probe sequence, so equal keys keep their
+    // order.
     std::rotate(old.begin(), std::find(old.begin(), old.end(), std::nullopt), old.end());
     for (const Slot& slot : old) {
       if (slot) FirstFree(slot->key) = slot;
     }
   }
 
-  std::vector<Slot> slots_ = std::vector<Slot>(kLeastSlots);  // A power of two of them.
+  std::vector<Slot> slots_ = std::vector<Slot>(kLeastSlots);  // The size is a power of two.
   size_t size_ = 0;
 };
 

@@ -13,7 +13,7 @@ FilePairer::Key FilePairer::KeyOf(const FileAccess& access) {
 }
 
 void FilePairer::Begin(const FileAccess& access, Nanos time) {
-  // It bounds memory when one kind of end never comes.
+  // This limit bounds memory when one kind of end never comes.
   constexpr size_t kMaxBegun = 16384;
   if (begun_.size() >= kMaxBegun) Abandon(time);
   const Key key = KeyOf(access);

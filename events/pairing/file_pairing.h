@@ -1,8 +1,8 @@
 // Joins the two events that a filesystem gives for a read, write or sync. Feed it events in time order.
 //
-// Reads and writes are matched by device, inode, operation and offset, since another thread may finish
-// them. A sync is matched by its thread. An access that never shows its end is still given, as of the
-// moment when it is given up, with no duration.
+// Reads and writes are matched by device, inode, operation and offset, since another thread may finish them.
+// A sync is matched by its thread. An access whose end never comes is still output, with no duration, at the
+// moment when it expires.
 #pragma once
 
 #include <cstdint>
@@ -23,13 +23,14 @@ class FilePairer {
   explicit FilePairer(Output output) : output_(std::move(output)) {}
 
   void Begin(const FileAccess& access, Nanos time);
-  // An end gives the result. It also corrects the size, unless its own is zero, and can tell that a sync
-  // was kFdatasync. The end of direct I/O need not know its operation, so alone it is dropped, with false.
+  // `end` supplies the result, corrects the size unless its own is zero, and can tell that a sync was
+  // kFdatasync. The end of direct I/O may not know its operation, so without a begin it is dropped, and this
+  // returns false.
   bool End(const FileAccess& end, Nanos time);
 
-  // Gives up those that began over a minute before `now`.
+  // Outputs the unfinished accesses that began over a minute before `now`.
   void Expire(Nanos now);
-  // Gives up all: events are missing from here on, or there are no more.
+  // Outputs all unfinished accesses. Call it when events were lost, and after the last event.
   void Abandon(Nanos now);
 
  private:

@@ -5,7 +5,7 @@
 namespace jankbox::events {
 namespace {
 
-// Far above any real queue. It bounds memory when one kind of event never comes.
+// This is far above any real queue's depth. It bounds memory when one kind of event never comes.
 constexpr size_t kMaxUnpaired = 65536;
 // How far two CPUs' clocks may disagree.
 constexpr Nanos kMostSkew = kMillisecond;
@@ -130,7 +130,8 @@ bool RequestPairer::ReplaceEarlierIssue(const BlockEvent& event) {
     return false;
   }
   const Key key = KeyOf(event);
-  // Where submissions are seen, a twin would have had its own. Flushes share theirs, or have none.
+  // Where submissions are seen, a separate request would have had its own. Flushes share theirs, or have
+  // none.
   const bool certain = earlier.submission.time && event.operation != Operation::kFlush;
   if (!certain && queues_with_duplicates_.contains(key.queue)) return false;
   if (replaced_.size() < kMaxUnpaired) {
@@ -150,7 +151,7 @@ void RequestPairer::Issue(const BlockEvent& given, Submitter issuer) {
   const BlockEvent event = WithFlushNamed(given);
   if (IsEmpty(event) || event.time < trusted_from_) return;
   const bool flush = event.operation == Operation::kFlush;
-  // Before the submissions are taken: those that came since the first issue wait for the next flush.
+  // This comes before TakeSubmission, since submissions after the first issue wait for the next flush.
   if (flush && ReplaceEarlierIssue(event)) return;
   std::optional<Submission> submission = TakeSubmission(event);
   if (!submission && flush) {
@@ -162,7 +163,8 @@ void RequestPairer::Issue(const BlockEvent& given, Submitter issuer) {
   } else if (!submission && ReplaceEarlierIssue(event)) {
     return;
   }
-  // While twins overlap, each completion takes the next issue, so the last may only have the latest.
+  // While identical requests overlap, each completion takes the next issue, so only the latest issue is left
+  // for the last completion.
   if (const auto replaced = replaced_.find({KeyOf(event), event.sectors}); replaced != replaced_.end()) {
     replaced->second.latest = {event, event.sectors, 0, submission.value_or(Submission{.submitter = issuer})};
   }
@@ -177,7 +179,7 @@ void RequestPairer::Issue(const BlockEvent& given, Submitter issuer) {
 
 void RequestPairer::Requeue(const BlockEvent& given) {
   const BlockEvent event = WithFlushNamed(given);
-  // Of identical requests, the one that bounced is the last that was issued.
+  // Of identical requests, the one that was requeued is the last that was issued.
   IssuedRequests::Slot* last = nullptr;
   in_flight_.ForEachWith(KeyOf(event), [&](IssuedRequests::Slot& slot) {
     if (slot->value.remaining == event.sectors) last = &slot;
@@ -227,7 +229,7 @@ std::optional<PairedRequest> RequestPairer::Complete(const BlockEvent& given, ui
   const BlockEvent event = WithFlushNamed(given);
   if (IsEmpty(event)) return std::nullopt;
   IssuedRequests::Slot* found = FindIssued(event, false);
-  // A twin that was taken for a repeat is likelier than the first part of a longer request.
+  // An identical request that was taken for a repeat is likelier than the first part of a longer request.
   if (found == nullptr && !replaced_.contains({KeyOf(event), event.sectors})) found = FindIssued(event, true);
   if (found == nullptr) return CompleteUnmatched(event, error);
   IssuedRequest& issued = (*found)->value;

@@ -58,7 +58,7 @@ struct BlockEvent {
 
 struct Submitter {
   uint32_t tid = 0;
-  bool exempt = false;  // The caller's own mark, which comes back with the request.
+  bool exempt = false;  // The pairer only passes this on, to PairedRequest::exempt.
 };
 
 struct PairedRequest {
@@ -72,20 +72,20 @@ class RequestPairer {
   static constexpr Nanos kExpiry = kMinute;
 
   void Submit(const BlockEvent& event, Submitter submitter);  // block_getrq
-  // `issuer` stands in for a submitter that was not seen, where no better can be had.
+  // `issuer` is used as the submitter if no submission was seen.
   void Issue(const BlockEvent& given, Submitter issuer = {});
   void Requeue(const BlockEvent& given);
-  // Nothing, for a part of a request or for the empty completion that ends a flush sequence.
+  // Returns nothing for a partial completion, and for the empty completion that ends a flush sequence.
   std::optional<PairedRequest> Complete(const BlockEvent& given, uint16_t error);
 
   // Events up to `until` are missing, so nothing that started before then can be paired safely.
   void OnEventsLost(Nanos until);
   void Expire(Nanos now);
 
-  // Each request that is issued and not complete, with its latency so far.
+  // Visits each request that is issued and not complete, with its latency so far.
   void ForEachInFlight(Nanos now, const std::function<void(const PairedRequest&)>& visit) const;
 
-  // What could not be paired since the last call, by reason.
+  // Returns the counts, by reason, of what could not be paired since the last call.
   Counts TakeAnomalies() { return std::exchange(anomalies_, {}); }
 
  private:
@@ -108,11 +108,11 @@ class RequestPairer {
     uint32_t remaining = 0;  // Its key's sector moves on as parts complete.
     uint16_t error = 0;
     Submission submission;
-    // A flush that came right after an unpaired completion. Flushes look alike, so it is either that one's
-    // late issue or the next flush. It may be paired, but is never said to be stuck.
+    // Set for a flush that came right after an unpaired completion. Flushes look alike, so it is either the
+    // late issue of that completion or the next flush. It may be paired, but is never reported as stuck.
     bool may_have_completed = false;
   };
-  // Issues that repeats have replaced, in case they were twins after all.
+  // An issue that a repeated issue has replaced. It is kept in case the two were separate requests after all.
   struct Replaced {
     IssuedRequest latest;
     uint32_t count = 0;
@@ -130,10 +130,10 @@ class RequestPairer {
   NodeRecycler submission_nodes_;
   std::pmr::multimap<Key, Submission> submitted_{&submission_nodes_};
   IssuedRequests in_flight_;
-  // By device: who last submitted a write that needs flushes around it. Those have no submission.
+  // For each device, the last submitter of a write that needs flushes, since flushes have no submission.
   std::map<uint32_t, Submitter> last_flusher_;
   std::map<std::pair<Key, uint32_t>, Replaced> replaced_;  // By key and length.
-  // When requests completed whose issue, on a CPU whose clock is ahead, has not come yet.
+  // The times of completions whose issue has not come yet, because its CPU's clock is ahead.
   std::map<std::pair<Key, uint32_t>, Nanos> early_completions_;
   std::set<uint64_t> queues_with_duplicates_;
   Nanos trusted_from_ = 0;

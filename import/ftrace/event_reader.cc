@@ -54,7 +54,7 @@ ReadOutcome EventReader::ReadMarker(const TraceLine& line) {
     }
     return Outcome::kUsed;
   }
-  // What a person writes to trace_marker marks a moment.
+  // Free text that a person wrote to trace_marker becomes an instant.
   const events::AtraceMarker marker =
       events::ParseAtraceMarker(line.fields)
           .value_or(events::AtraceMarker{.kind = events::MarkerKind::kInstant, .name = line.fields});

@@ -32,11 +32,11 @@ class EventReader {
   EventReader(TextAnonymizer& texts, ThreadTable& threads, EventQueue& queue)
       : texts_(texts), thread_table_(threads), queue_(queue), seen_(Types().size()) {}
 
-  // The line has a time. `may_be_cut` is for a last line with no line end.
+  // `line` must have a time. `may_be_cut` is true for a last line with no line end.
   Outcome Read(const TraceLine& line, uint64_t line_number, bool may_be_cut);
 
   const TraceFeatures& features() const { return features_; }
-  // Those of ours that it has met, such as "sched/sched_switch".
+  // Returns the supported events that the trace has had, such as "sched/sched_switch".
   std::vector<std::string> EventNames() const;
 
  private:

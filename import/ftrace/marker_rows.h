@@ -18,7 +18,8 @@ class MarkerRows {
       : draft_(draft), tasks_(tasks), budget_(frame_budget) {}
 
   void Write(const Marker& marker, std::string_view name, Nanos time);
-  // An end may have been lost, and then the next would close the wrong slice and make a false frame.
+  // Call this when events were lost. If an end was among them, the next end would close the wrong slice and
+  // make a false frame.
   void CloseAll(Nanos time);
   // A frame that is open at its thread's exit, or at the trace's end, is a glitch if it is already late.
   void EndThread(uint32_t tid, Nanos time);

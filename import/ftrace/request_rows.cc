@@ -30,8 +30,8 @@ bool TakeRecent(std::deque<BlockStep>& steps, Test matches) {
 }  // namespace
 
 void RequestRows::Issue(const BlockStep& step) {
-  // CPUs' clocks can disagree by a little. An issue that was printed before its completion and stamped after
-  // it is over, and must not linger as a request that is stuck.
+  // CPUs' clocks can disagree by a little. If an issue was printed before its completion but stamped after
+  // it, the request is complete, and must not be reported as stuck.
   constexpr Nanos kMostSkew = kMillisecond;
   while (!unmatched_.empty() && step.event.time - unmatched_.front().event.time > kMostSkew)
     unmatched_.pop_front();

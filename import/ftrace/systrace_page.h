@@ -15,7 +15,7 @@ class SystracePage {
 
   static bool IsHtml(std::string_view head);
 
-  // Give it every line, in order. It takes any markup off `line`.
+  // Call this for every line, in order. It removes any markup from `line`.
   Part Classify(std::string_view& line);
 
  private:

@@ -28,7 +28,7 @@ void TaskRows::Write(const ThreadChange& change, std::string_view name, Nanos ti
 }
 
 void TaskRows::WriteRow(events::TaskEvent event, const Thread& thread, Nanos time) {
-  // Only its name tells a kernel thread in a trace.
+  // In a trace, a kernel thread can be recognized only by its name.
   bundle::TaskRow row =
       RowOf(event, RowTaskOf(thread), thread.name.empty() ? std::nullopt : std::optional(thread.is_kernel));
   if (event == events::TaskEvent::kFork) row.forked_by_tid = bundle::IfKnown(thread.forked_by);

@@ -18,7 +18,7 @@ class TaskRows {
 
   void Write(const ThreadChange& change, std::string_view name, Nanos time);
   uint32_t TidOf(const ThreadChange& change) const { return threads_[change.thread].tid; }
-  // Its name is valid until the next Write.
+  // The result's name is valid until the next Write.
   bundle::RowTask Find(uint32_t tid) const;
 
  private:

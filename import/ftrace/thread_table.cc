@@ -22,7 +22,7 @@ uint32_t ThreadTable::IndexOf(uint32_t tid) {
   return found != current_.end() ? found->second : AddThread(tid);
 }
 
-// A name that `corrects` the earlier one was the thread's all along.
+// With `corrects`, the name replaces the thread's first name, and does not count as a rename.
 void ThreadTable::SetName(Nanos time, uint32_t index, std::string_view name, bool corrects) {
   constexpr size_t kLongestName = 32;
   Notes& notes = notes_[index];
@@ -83,7 +83,7 @@ void ThreadTable::OnExit(Nanos time, uint32_t tid) {
 
 ThreadTable::Outcome ThreadTable::Finish() && {
   bool guessed = false;
-  // A parent comes before its child, and so is settled first.
+  // A parent comes before its child in the list, so its pid is final by the time that the child needs it.
   for (size_t index = 0; index < threads_.size(); ++index) {
     Thread& thread = threads_[index];
     const Notes& notes = notes_[index];

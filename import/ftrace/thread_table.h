@@ -1,5 +1,5 @@
-// Learns who each thread is from all that a trace says of it, anywhere. What changes on the way goes into the
-// queue, as a ThreadChange.
+// Collects each thread's name, process and parent from all lines of a trace. Forks, renames and exits go into
+// the queue as ThreadChange events.
 #pragma once
 
 #include <cstdint>
@@ -35,18 +35,18 @@ class ThreadTable {
 
   ThreadTable(TextAnonymizer& texts, EventQueue& queue) : texts_(texts), queue_(queue) {}
 
-  // From a line's first columns. Tracers look those up afterwards, so they may be out of date.
+  // Takes a line's first columns. Tracers look those up afterwards, so they may be out of date.
   void OnRunning(Nanos time, NamedThread thread, uint32_t pid);
-  // From a listing of threads. It only fills in what is not known.
+  // Takes an entry of a list of threads, which only fills in what is not known.
   void OnListed(NamedThread thread, uint32_t pid);
-  // From an event's own fields, which are as they were then.
+  // Takes a name from an event's own fields, which is right for the time of the event.
   void OnNamed(Nanos time, NamedThread thread);
   void OnFork(Nanos time, NamedThread child, uint32_t parent_tid, Fork fork);
   void OnExit(Nanos time, uint32_t tid);
 
   struct Outcome {
     std::vector<Thread> threads;
-    bool guessed_processes = false;  // Some thread stands as a process of its own, for want of a pid.
+    bool guessed_processes = false;  // Some thread has no known pid, and counts as its own process.
     bool overflowed = false;
   };
   Outcome Finish() &&;

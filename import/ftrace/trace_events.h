@@ -35,7 +35,7 @@ struct BlockStep {
   BlockStage stage{};
 };
 
-// Its text is its name.
+// The text that is queued with a marker is its name.
 struct Marker {
   int64_t value = 0;
   uint32_t tid = 0;
@@ -45,7 +45,7 @@ struct Marker {
 
 // A fork, a rename, whose text is the new name, or an exit.
 struct ThreadChange {
-  uint32_t thread = 0;  // An index into the census.
+  uint32_t thread = 0;  // An index into ThreadTable's threads.
   events::TaskEvent event{};
   bool is_kernel = false;
 };

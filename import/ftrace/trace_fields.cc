@@ -12,9 +12,9 @@ namespace {
 using events::TaskState;
 
 constexpr size_t kNotFound = std::string_view::npos;
-constexpr size_t kLongestName = 64;  // With its padding. It bounds the places tried in one line.
+constexpr size_t kLongestName = 64;  // Includes padding. It bounds the places tried in one line.
 
-// Without the kernel's format file, by what all kernels agree on.
+// Decodes a raw prev_state without the kernel's format file, by the bits on which all kernels agree.
 TaskState StateOfNumber(uint32_t raw) {
   constexpr uint32_t kSleeping = 0x1, kBlocked = 0x2, kStopped = 0x4, kTraced = 0x8, kDead = 0x70,
                      kIdle = 0x80;
@@ -65,7 +65,7 @@ bool ReadBracketedThread(std::string_view text, NamedThread& thread, Reader read
   return false;
 }
 
-// A deadline task's is -1.
+// A deadline task's priority is -1.
 uint8_t ClampedPriority(int priority) { return static_cast<uint8_t>(std::clamp(priority, 0, 255)); }
 
 bool ReadState(Cursor& cursor, SwitchFields& change) {

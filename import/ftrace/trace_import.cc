@@ -29,7 +29,8 @@ TraceImport::TraceImport(const Options& options, std::string name)
       events_(texts_, thread_table_, queue_),
       last_on_cpu_(size_t{1} << events::kCpuBits) {}
 
-// Takes off what came from a JavaScript string, a spreadsheet, a terminal or a web page.
+// Removes the quoting and escapes that a JavaScript string, a spreadsheet, a terminal or a web page has
+// added.
 std::string_view TraceImport::StripMarkup(std::string_view text) {
   text = WithoutBlanks(text);
   if (text.ends_with("\\n\\")) text.remove_suffix(3);
@@ -131,17 +132,17 @@ Result<bundle::Manifest> TraceImport::Write(int fd) {
   manifest.events_enabled = events_.EventNames();
   manifest.thresholds["jank"] = 0;
 
-  ThreadTable::Outcome threads = std::move(thread_table_).Finish();
+  ThreadTable::Outcome table = std::move(thread_table_).Finish();
   const auto note = [&](bool holds, std::string sentence) {
     if (holds) manifest.missing.push_back(std::move(sentence));
   };
   note(!features.mono_to_real_offset, "the trace has no wall-clock time, so dates count from 1970");
-  note(threads.guessed_processes,
+  note(table.guessed_processes,
        "the trace names no process for some threads, so each stands as a process of its own");
-  note(threads.overflowed, Format("only the first {} threads have names", ThreadTable::kMaxThreads));
+  note(table.overflowed, Format("only the first {} threads have names", ThreadTable::kMaxThreads));
   note(features.has_wakeups_without_flags,
        "the trace has no flags column, so a wake-up from an interrupt may be put down to a bystander");
-  JB_TRY(WriteTraceRows(queue_, features, std::move(threads.threads), options_.frame_budget, draft));
+  JB_TRY(WriteTraceRows(queue_, features, std::move(table.threads), options_.frame_budget, draft));
   return std::move(draft).Write(stats_.lost, fd);
 }
 

@@ -1,4 +1,4 @@
-// One text trace on its way into a bundle: ftrace's, trace-cmd's, or either inside systrace's HTML.
+// Imports one text trace: ftrace's, trace-cmd's, or either of them inside systrace's HTML.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ class TraceImport {
   TraceImport(const Options& options, std::string name);
   TraceImport(const TraceImport&) = delete;
 
-  // Each is called once.
+  // Call Read once, and then Write once.
   Status Read(PeekedSource text, bool is_html);
   Result<bundle::Manifest> Write(int fd);
 
@@ -46,7 +46,7 @@ class TraceImport {
   Nanos begin_ = kNever;
   Nanos end_ = 0;
   std::vector<Nanos> last_on_cpu_;
-  std::vector<LossLine> losses_;  // They last until the next event.
+  std::vector<LossLine> losses_;  // Each of these losses ends at the next event.
   bool may_continue_ = false;     // The last event's text may span lines.
   std::string stripped_;
 };

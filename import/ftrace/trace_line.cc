@@ -70,7 +70,7 @@ bool ReadStamp(std::string_view word, TraceLine& line) {
   return true;
 }
 
-// From just after the CPU's opening bracket.
+// `text` starts just after the CPU's opening bracket.
 bool ReadEventColumns(std::string_view text, TraceLine& line) {
   Cursor cursor(text);
   if (!cursor.Number(line.cpu) || line.cpu >> events::kCpuBits != 0 || !cursor.Take("]")) return false;
@@ -97,7 +97,7 @@ events::Context TraceLine::context() const {
     if (flag == 'h' || flag == 'H' || flag == 'z' || flag == 'Z') return events::Context::kHardIrq;
     if (flag == 's') return events::Context::kSoftIrq;
   }
-  // The idle task wakes nobody but from an interrupt.
+  // The idle task can wake a thread only from an interrupt.
   return flags.empty() && tid == 0 ? events::Context::kHardIrq : events::Context::kTask;
 }
 

@@ -35,7 +35,7 @@ struct LossLine {
 };
 std::optional<LossLine> ParseLossLine(std::string_view line);
 
-// What the tracers print around their events, such as "cpus=6".
+// Returns whether the line is one that tracers print around their events, such as "cpus=6".
 bool IsTracerComment(std::string_view line);
 
 }  // namespace jankbox::importer

@@ -1,3 +1,4 @@
+// The second pass over a text trace, which turns its events into rows.
 #pragma once
 
 #include <vector>
@@ -7,7 +8,7 @@
 
 namespace jankbox::importer {
 
-// The second pass over a text trace: empties the queue into the draft's streams.
+// Empties the queue into the draft's streams.
 Status WriteTraceRows(EventQueue& queue, const TraceFeatures& features, std::vector<Thread> threads,
                       Nanos frame_budget, BundleDraft& draft);
 

@@ -61,7 +61,7 @@ Result<std::optional<std::string>> ArchiveReader::NextFile() {
 }
 
 Result<std::string_view> ArchiveReader::Read() {
-  // Small, since a read that meets damage gives nothing at all.
+  // Pieces are small, since a read that meets damage returns nothing at all.
   piece_.resize(4 * kKiB);
   const la_ssize_t size = archive_read_data(archive_.get(), piece_.data(), piece_.size());
   if (size < 0) return Failure();

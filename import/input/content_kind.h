@@ -1,3 +1,4 @@
+// Tells what an input holds from its first bytes, whatever its name.
 #pragma once
 
 #include <string_view>
@@ -6,9 +7,9 @@ namespace jankbox::importer {
 
 enum class ContentKind { kArchive, kTable, kTrace, kSystrace, kUnknown };
 
-// From the first bytes, once they are unwrapped.
+// `head` must already have passed through Unwrap.
 ContentKind KindOfContent(std::string_view head);
-// For kUnknown: what it seems to be, and what to do about that.
+// Returns what content of kind kUnknown seems to be, and what the user can do about that.
 std::string_view WhyUnknown(std::string_view head);
 
 }  // namespace jankbox::importer

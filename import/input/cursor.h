@@ -1,3 +1,4 @@
+// Scans a line of text without allocating.
 #pragma once
 
 #include <algorithm>
@@ -40,7 +41,7 @@ class Cursor {
     return true;
   }
 
-  // Up to the next blank.
+  // Takes the text up to the next blank.
   std::string_view Word() {
     Rest();
     size_t size = 0;

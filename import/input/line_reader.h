@@ -24,7 +24,7 @@ class LineReader {
   // Without its line end. Valid until the next call of Next.
   std::string_view line() const { return line_; }
   uint64_t number() const { return number_; }
-  // If not, it is the last line, and may have been cut.
+  // Only the last line can lack a line end, and then it may have been cut short.
   bool has_line_end() const { return has_line_end_; }
   const Status& status() const { return status_; }
 

@@ -1,3 +1,4 @@
+// Lets the importer look at the start of its input before reading it, even from a pipe.
 #pragma once
 
 #include <string>
@@ -9,7 +10,6 @@
 
 namespace jankbox::importer {
 
-// Bytes whose start can be looked at before they are read, even from a pipe.
 class PeekedSource {
  public:
   static constexpr size_t kHeadBytes = 64 * kKiB;

@@ -1,3 +1,4 @@
+// Removes the layers around an input's content.
 #pragma once
 
 #include "bundle/read/byte_source.h"
@@ -5,8 +6,7 @@
 
 namespace jankbox::importer {
 
-// Takes off whatever the first bytes show to be around the content: compression, atrace's own wrapping,
-// UTF-16 and a byte order mark.
+// The first bytes show each layer: compression, atrace's own wrapping, UTF-16 or a byte order mark.
 PeekedSource Unwrap(bundle::ByteSource source);
 
 }  // namespace jankbox::importer

@@ -21,7 +21,7 @@ struct Decimal {
 
 bool HasOnlyDigits(std::string_view text) { return std::all_of(text.begin(), text.end(), IsDigit); }
 
-// Marks may only stand between groups of three.
+// Appends the digits of `text`. Fails unless its separators stand between groups of three digits.
 bool AppendGroups(std::string_view text, std::string& digits) {
   constexpr std::string_view kMarks[] = {",", ".", " ", "'", "\xC2\xA0", "\xE2\x80\xAF"};
   for (bool first = true;; first = false) {
@@ -73,7 +73,7 @@ std::optional<Decimal> ReadDecimal(std::string_view text, bool is_whole, char gr
   return number;
 }
 
-// Takes off the digits behind the point, and gives them.
+// Removes the digits after the decimal point, and returns them.
 std::string SplitOffFraction(Decimal& number) {
   if (number.exponent >= 0) {
     number.digits.append(static_cast<size_t>(number.exponent), '0');

@@ -1,5 +1,5 @@
-// The values in a CSV's cells, in the spellings that cannot be mistaken. Each function takes any bytes, and
-// gives nothing for a spelling that could mean two things.
+// Parses the values in a CSV's cells. Each function takes any bytes, and returns nothing for a spelling that
+// is ambiguous.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 namespace jankbox::importer {
 
-// Empty, or a word for it such as "NA" or "null".
+// Returns whether the cell is empty, or holds a word such as "NA" or "null".
 bool IsAbsent(std::string_view cell);
 
 // "1,000" and "1.000" are a thousand only if that is the file's `group_mark`, which is zero if it is not

@@ -1,5 +1,5 @@
-// CSV as tracers write it and as people and spreadsheets save it again. bundle::CsvReader is for our own
-// files, and refuses all that this forgives.
+// Reads CSV as tracers write it, and as people and spreadsheets save it again.
+// bundle::CsvReader is for a bundle's own files, and rejects all that this class tolerates.
 #pragma once
 
 #include <span>
@@ -18,7 +18,7 @@ class LooseCsvRow {
   // Splits one row, unquotes its cells, and takes blanks off those that have no quotes. False if a quoted
   // cell is still open at the end of `text`.
   bool Split(std::string_view text, char separator);
-  // The same for the reader's line, and as many more as a quoted cell spans. False if that never closes.
+  // Splits the reader's line, and as many more lines as a quoted cell spans. False if the quote never closes.
   bool Read(LineReader& lines, char separator);
 
   // Valid until the next call, and no longer than the text.

@@ -74,7 +74,7 @@ bool RowEncoder::PutNumber(std::optional<Integer> value, int decimals) {
 }
 
 std::string_view RowEncoder::PutOperation(std::string_view cell) {
-  // Older tracers put flags behind it.
+  // Older tracers put flags after the operation.
   AssignLowerCase(text_, cell.substr(0, cell.find('|')));
   const std::optional<events::Operation> operation = ParseEnum<events::Operation>(text_);
   Put(NameOf(operation.value_or(events::Operation::kNone)));
@@ -98,7 +98,7 @@ void RowEncoder::PutRequestFlags(std::string_view cell) {
   Put(text_);
 }
 
-// For a cell that is not absent, or a request's device.
+// `cell` must not be absent, unless it is a request's device.
 std::string_view RowEncoder::PutValue(const TableLayout::Column& column, std::string_view cell,
                                       char group_mark) {
   using enum bundle::CellType;

@@ -1,5 +1,5 @@
-// A session's row between reading and writing: each cell of its stream but the last, in our spelling and
-// anonymized, after its length.
+// Encodes a session's row for sorting. A record is the stream's index and then, for each column but mono_ns,
+// a length and the cell, normalized and anonymized.
 #pragma once
 
 #include <cstdint>

@@ -44,7 +44,7 @@ SessionImport::SessionImport(const Options& options)
       encoder_(texts_),
       sorter_(options.scratch_folder) {}
 
-// Each session has its own boot, and so its own clock.
+// Fails if `name` is of another session than the earlier files, since each session has its own clock.
 Status SessionImport::CheckFolder(const std::string& name) {
   std::string folder = ParentFolder(name);
   const std::string last = Lowercase(folder.substr(folder.rfind('/') + 1));
@@ -77,8 +77,8 @@ bool SessionImport::TakeHeader(std::string_view line) {
   return true;
 }
 
-// A row may begin with '#' too: with a spreadsheet's #N/A, or with a name. One that was commented out has a
-// space or its time there.
+// A data row may begin with '#' too, because of a spreadsheet's #N/A or a name. In a row that was commented
+// out, a space or a timestamp follows the '#'.
 bool SessionImport::IsComment(std::string_view line) {
   if (!line.starts_with('#')) return false;
   if (line.size() == 1 || IsBlank(line[1]) || IsDigit(line[1])) return true;
@@ -167,7 +167,7 @@ Status SessionImport::ReadMetadata(PeekedSource text, const std::string& name) {
   if (content.size() > bundle::kMaxJsonBytes || !metadata_.Read(name.substr(name.rfind('/') + 1), content)) {
     stats_.AddLoss(kUnreadableFiles, name, 0, "it is not a whole JSON object");
   }
-  // Once any row has our pseudonyms, all must.
+  // If a row was already anonymized with this import's key, all the others must be too.
   if (!metadata_.key_id.empty() && !keeps_pseudonyms_ && !has_tables()) {
     // The manifest vouches only for the tables of its own folder.
     JB_TRY(CheckFolder(name));

@@ -1,4 +1,4 @@
-// One io-tracer session on its way into a bundle. Its files may come in any order, and any may be absent.
+// Imports one io-tracer session. Its files may come in any order, and any may be absent.
 #pragma once
 
 #include <cstdint>
@@ -35,7 +35,7 @@ class SessionImport {
 
  private:
   Status CheckFolder(const std::string& name);
-  // False unless the line is a header, which then holds for the rows that follow.
+  // Returns whether the line is a header. If so, its layout applies to the rows that follow.
   bool TakeHeader(std::string_view line);
   bool IsComment(std::string_view line);
   void ReadRow(LineReader& lines, const std::string& name);
@@ -49,7 +49,7 @@ class SessionImport {
   LooseCsvRow row_;
   TableLayout layout_;
   std::set<std::string> absent_columns_;  // Of ds.
-  char group_mark_ = 0;  // What the table that is being read puts between thousands, once that shows.
+  char group_mark_ = 0;  // The current table's thousands separator, or zero until it is known.
   TimeSorter sorter_;
   SessionClock clock_;
   SessionMetadata metadata_;

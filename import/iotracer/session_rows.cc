@@ -14,8 +14,8 @@
 namespace jankbox::importer {
 namespace {
 
-// Tells an id that is certainly new, in bounded memory. Tracers count up, but write in the order of
-// completion.
+// Tells, in bounded memory, whether a request id is certainly new. Tracers count ids up, but write rows in
+// the order of completion.
 class RequestIds {
  public:
   bool IsNew(uint64_t id) {

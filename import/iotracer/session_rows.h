@@ -1,3 +1,4 @@
+// The second pass over a session, which writes its rows in time order.
 #pragma once
 
 #include "import/iotracer/session_clock.h"
@@ -6,7 +7,7 @@
 
 namespace jankbox::importer {
 
-// Empties the sorter of RowEncoder's records, into the draft's streams.
+// Empties `rows`, which holds RowEncoder's records, into the draft's streams.
 Status WriteSessionRows(TimeSorter& rows, const SessionClock::Timeline& clock, BundleDraft& draft);
 
 }  // namespace jankbox::importer

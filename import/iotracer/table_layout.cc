@@ -12,7 +12,7 @@ namespace {
 
 using bundle::StreamSchema;
 
-// Letters and digits alone, in lower case: "Latency (ms)" is "latency_ms".
+// Keeps only letters and digits, in lower case, so that "Latency (ms)" matches "latency_ms".
 std::string HeaderKey(std::string_view name) {
   std::string key = Lowercase(name);
   std::erase_if(key,
@@ -20,7 +20,7 @@ std::string HeaderKey(std::string_view name) {
   return key;
 }
 
-// Ours, and the Windows tracer's.
+// Each pair is a column's name in a bundle, and its name in the Windows tracer's files.
 constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
     {"timestamp", "ts"},
     {"snapshot_timestamp", "timestamp"},

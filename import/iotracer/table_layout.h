@@ -32,7 +32,7 @@ struct TableLayout {
   size_t mono_cell() const { return columns.back().cell; }
 };
 
-// Nothing unless `line` is the header of such a stream.
+// Returns nothing unless `line` is the header of one of a session's streams.
 std::optional<TableLayout> LayoutOfHeader(std::string_view line);
 
 }  // namespace jankbox::importer

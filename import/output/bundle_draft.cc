@@ -11,8 +11,9 @@
 namespace jankbox::importer {
 namespace {
 
-// A loss shows only where it ends. Until then, other CPUs' events can pair one frame's or request's start
-// with a later one's end. Such glitches stay listed, since a CPU that was merely idle makes a gap too.
+// A trace reports a loss only at its end. Until then, one frame's or request's start can be paired with a
+// later one's end. Such glitches stay listed, with a warning, since a CPU that was merely idle makes a gap
+// too.
 void NoteGlitchesInGaps(bundle::Manifest& manifest) {
   const auto is_in_gap = [&](const bundle::Trigger& glitch) {
     return std::any_of(manifest.gaps.begin(), manifest.gaps.end(), [&](const bundle::Gap& gap) {

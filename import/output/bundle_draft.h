@@ -20,10 +20,10 @@ class BundleDraft {
   bundle::BundleWriter& writer() { return writer_; }
   bundle::Manifest& manifest() { return manifest_; }
   GlitchList& glitches() { return glitches_; }
-  // Where the kernel lost events. Give them in the order of their ends.
+  // Records that the kernel lost events. Gaps must be added in the order of their ends.
   void AddGap(Nanos begin, Nanos end);
 
-  // Call it after each few rows. It keeps them out of memory.
+  // Call this every few rows. Now and then it moves the compressed rows to a scratch file, to bound memory.
   Status SpillIfDue();
   // Writes the tar, and gives its manifest. Counts of zero are left out of `lost`.
   Result<bundle::Manifest> Write(const events::Counts& lost, int fd) &&;

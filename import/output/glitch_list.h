@@ -21,7 +21,7 @@ class GlitchList {
   void Add(bundle::Trigger trigger);
 
   bool IsSlow(Nanos latency) const { return slow_io_ && latency >= *slow_io_; }
-  // For slow requests, in the order of their ends. Those that overlap on a device make one glitch.
+  // Slow requests must be added in the order of their ends. Those that overlap on a device make one glitch.
   void AddSlowRequest(const std::string& device, Nanos end, Nanos latency, uint32_t pid, uint32_t tid);
 
   // Fills in the triggers, and the count of those left out.

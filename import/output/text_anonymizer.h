@@ -1,5 +1,5 @@
-// How text from someone else's trace is anonymized. A trace has no flag for a kernel thread and no program
-// to look at, so only what a fixed list or privacy.allow knows stays clear.
+// Anonymizes the text of another tracer's trace. A trace has no flag for a kernel thread and no program file
+// to check, so only what a fixed list or privacy.allow names stays clear.
 #pragma once
 
 #include <string>
@@ -10,7 +10,8 @@
 
 namespace jankbox::importer {
 
-// By its name alone, which any program could take. So it decides who is blamed, but not what is clear.
+// Judges by the name alone, which any program could take. So this may decide who is blamed, but never what
+// stays clear.
 bool LooksLikeKernelThread(std::string_view name);
 
 // Each result is valid until the next call. Names repeat, and a repeat costs no allocation.

@@ -7,16 +7,7 @@ jankbox_library(backend LINKS jankbox_replay jankbox_report OpenSSL::SSL PkgConf
 
 file(GLOB pages CONFIGURE_DEPENDS dashboard/pages/*.html dashboard/pages/*.css dashboard/pages/*.js
      dashboard/pages/*.svg)
-# The timeline's style sheet opens with its light and dark colours, which the dashboard shares.
-set(timeline_style ${CMAKE_CURRENT_SOURCE_DIR}/../report/html/page/page.css)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${timeline_style})
-file(READ ${timeline_style} style)
-string(REGEX MATCH ":root {[^}]*}\n\n@media [^}]*}\n}\n" colours "${style}")
-if(NOT colours)
-  message(FATAL_ERROR "${timeline_style} must open with its :root and @media blocks of colours")
-endif()
-file(CONFIGURE OUTPUT colours.css CONTENT "@colours@" @ONLY)
-list(APPEND pages ${CMAKE_CURRENT_BINARY_DIR}/colours.css)
+list(APPEND pages ${PROJECT_SOURCE_DIR}/report/html/page/colours.css)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/web_files.cc)
 add_custom_command(OUTPUT ${embedded} DEPENDS ${pages} dashboard/embed.cmake VERBATIM
                    COMMAND ${CMAKE_COMMAND} "-DFILES=${pages}" -DOUTPUT=${embedded}

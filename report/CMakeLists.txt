@@ -15,7 +15,7 @@ endfunction()
 
 read_page_files(PAGE_TEMPLATE page.mustache)
 read_page_files(GLITCH_TEMPLATE glitch.mustache)
-read_page_files(PAGE_STYLE page.css)
+read_page_files(PAGE_STYLE colours.css page.css)
 read_page_files(PAGE_SCRIPT data.js format.js view.js lanes.js painter.js tooltip.js controls.js)
 configure_file(html/page_files.h.in page_files.h @ONLY)
 target_include_directories(jankbox_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

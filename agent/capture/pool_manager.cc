@@ -10,10 +10,6 @@
 
 namespace jankbox::agent {
 
-buffer::WritePath PoolManager::write_path() const {
-  return settings_.pool.atomic_writes ? buffer::WritePath::kAtomic : buffer::WritePath::kBest;
-}
-
 Status PoolManager::Recreate() {
   // Markers become apps' records, which are on the pool's clock, and the kernel has stamped them already.
   const bool monotonic = settings_.pool.monotonic_clock || settings_.atrace.enabled;
@@ -23,7 +19,8 @@ Status PoolManager::Recreate() {
   if (!pool) return pool.error().In("pool.size");
   pool_ = std::move(*pool);
   memcpy(&id_, RandomBytes(sizeof id_).data(), sizeof id_);
-  sink_ = RecordSink(buffer::Writer(pool_->view(), 0, write_path()));
+  const auto path = settings_.pool.atomic_writes ? buffer::WritePath::kAtomic : buffer::WritePath::kBest;
+  sink_ = RecordSink(buffer::Writer(pool_->view(), 0, path));
   made_at_ = MonoNow();
   clock_ = {};
   clock_ran_backwards_ = false;

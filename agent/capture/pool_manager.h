@@ -46,8 +46,6 @@ class PoolManager {
   uint64_t id() const { return id_; }
 
  private:
-  buffer::WritePath write_path() const;
-
   const config::Settings& settings_;
   uint64_t base_bytes_;
   uint64_t requested_bytes_ = 0;

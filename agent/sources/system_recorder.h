@@ -47,7 +47,6 @@ class SystemRecorder {
   // The observer gets each sweep of /proc, once tasks() reflects it and the kernel's events up to `drained`.
   using SweepObserver = std::function<void(const Sweep&, Nanos drained)>;
   void set_sweep_observer(SweepObserver observer) { on_sweep_ = std::move(observer); }
-  const TaskTable& tasks() const { return tasks_; }
   const events::RequestPairer& requests() { return decoder_.requests(); }
   // Writes records of the requests in flight, and of the tasks that have dirtied pages.
   void RecordPendingIo(Nanos time);

@@ -1,4 +1,4 @@
-// Describes the hardware, the disks and the operating system, for bundles' manifests.
+// Describes the hardware, the disks and the operating system.
 #pragma once
 
 #include <cstdint>
@@ -20,5 +20,15 @@ std::optional<uint32_t> ReadDeviceNumber(const std::string& sysfs_folder);
 
 // The number of a whole disk, such as "mmcblk0" or "/dev/sda". The kernel traces requests by disk.
 Result<uint32_t> FindDisk(std::string_view name);
+
+// How fast a set of CPUs may be clocked. The kernel's event reports only changes, and names only one of the
+// CPUs that share a clock, so the rest comes from sysfs. Most virtual machines have no such files.
+struct ClockPolicy {
+  std::vector<uint16_t> cpus;
+  uint32_t limit_khz = 0;
+  uint32_t top_khz = 0;
+};
+
+std::vector<ClockPolicy> ReadClockPolicies(const std::string& folder = "/sys/devices/system/cpu/cpufreq");
 
 }  // namespace jankbox::agent

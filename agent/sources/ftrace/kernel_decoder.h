@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "agent/sources/device/clock_limits.h"
+#include "agent/sources/device/system_spec.h"
 #include "agent/sources/ftrace/dirty_page_counts.h"
 #include "agent/sources/ftrace/event_format.h"
 #include "agent/sources/ftrace/file_decoder.h"

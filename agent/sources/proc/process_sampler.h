@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/sources/device/clock_limits.h"
+#include "agent/sources/device/system_spec.h"
 #include "agent/sources/proc/proc_stat.h"
 #include "agent/sources/record_sink.h"
 #include "agent/sources/text_table.h"

@@ -1,14 +1,156 @@
 #include "agent/sources/proc/thread_sampler.h"
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
 #include <algorithm>
+#include <array>
+#include <vector>
 
 #include "agent/sources/attribute.h"
 #include "agent/sources/proc/proc_stat.h"
+#include "agent/sources/proc/task_ids.h"
 #include "base/files.h"
 #include "base/text.h"
 
 namespace jankbox::agent {
 namespace {
+
+using events::WaitKind;
+using FutexWords = std::array<uint32_t, 5>;  // The futex, and what follows it.
+
+constexpr int kFutexLockPi2 = 13;  // Older headers lack FUTEX_LOCK_PI2.
+
+enum class WaitCall : uint8_t { kOther, kFutex, kFileLock, kWait4, kWaitid };
+
+// A 32-bit process has numbers of its own, whatever this program was built for. ARM and x86 share most.
+WaitCall WaitCallOf32Bits(int number) {
+#if defined(__x86_64__) || defined(__i386__)
+  constexpr int kWaitid = 284;
+#else
+  constexpr int kWaitid = 280;
+#endif
+  constexpr int kFutex = 240, kFutexTime64 = 422, kFlock = 143, kFcntl = 55, kFcntl64 = 221, kWait4 = 114;
+  if (number == kFutex || number == kFutexTime64) return WaitCall::kFutex;
+  if (number == kFlock || number == kFcntl || number == kFcntl64) return WaitCall::kFileLock;
+  return number == kWait4 ? WaitCall::kWait4 : number == kWaitid ? WaitCall::kWaitid : WaitCall::kOther;
+}
+
+WaitCall WaitCallOf64Bits(int number) {
+  if (sizeof(void*) < 8) return WaitCall::kOther;  // Such a process is out of a 32-bit agent's reach.
+  if (number == SYS_futex) return WaitCall::kFutex;
+  if (number == SYS_flock || number == SYS_fcntl) return WaitCall::kFileLock;
+  return number == SYS_wait4 ? WaitCall::kWait4 : number == SYS_waitid ? WaitCall::kWaitid : WaitCall::kOther;
+}
+
+bool IsThreadId(uint64_t number) { return number != 0 && number < 1u << events::kTidBits; }
+
+std::optional<LockOwner> OwnerInFutex(int operation, uint32_t expected, const FutexWords& words,
+                                      bool is_32_bit) {
+  if (operation == FUTEX_LOCK_PI || operation == kFutexLockPi2) {
+    return LockOwner{WaitKind::kMutex, words[0] & FUTEX_TID_MASK};
+  }
+  if ((operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET) || words[0] != expected)
+    return std::nullopt;
+
+  // A mutex is lock, count, owner, users, kind; with 32-bit pointers the last two swap.
+  constexpr uint32_t kContended = 2, kKindBits = 0x3F3, kWriterWaits = 3;
+  const uint32_t users = words[is_32_bit ? 4 : 3], kind = words[is_32_bit ? 3 : 4];
+  const bool robust = (expected & FUTEX_WAITERS) != 0 && (expected & FUTEX_TID_MASK) == words[2];
+  if ((expected == kContended || robust) && words[2] != 0 && users != 0 && (kind & ~kKindBits) == 0) {
+    return LockOwner{WaitKind::kMutex, words[2]};
+  }
+  // A rwlock is readers, write phase, writers, two words of padding, writer. Readers wait on the second
+  // word, and writers on the third.
+  if (expected == kWriterWaits && words[2] == 0) {
+    return LockOwner{WaitKind::kRwLock, words[1] == 0 && words[3] != 0 ? words[3]
+                                        : words[3] == 0                ? words[4]
+                                                                       : 0};
+  }
+  // The kernel clears a thread's own id, and wakes those who wait on it, when the thread ends.
+  if (operation == FUTEX_WAIT_BITSET && expected > kWriterWaits) return LockOwner{WaitKind::kJoin, expected};
+  return std::nullopt;
+}
+
+std::optional<LockOwner> FutexOwner(uint32_t pid, uint64_t address, uint64_t operation, uint32_t expected,
+                                    bool is_32_bit) {
+  FutexWords words{};
+  const iovec ours{words.data(), sizeof words};
+  const iovec theirs{reinterpret_cast<void*>(address), sizeof words};
+  if (process_vm_readv(static_cast<pid_t>(pid), &ours, 1, &theirs, 1, 0) != sizeof words) return std::nullopt;
+  auto owner = OwnerInFutex(static_cast<int>(operation) & FUTEX_CMD_MASK, expected, words, is_32_bit);
+  if (!owner || !IsThreadId(owner->tid)) return std::nullopt;
+
+  if (InnerProcessId(pid) != 0) {
+    owner->tid = OuterThreadIds(pid, SIZE_MAX)[owner->tid];
+    return owner->tid != 0 ? owner : std::nullopt;
+  }
+  if (PathExists(Format("/proc/{}/task/{}", pid, owner->tid))) return owner;
+  // Only a mutex has enough structure to be believed when the number in it is no thread of the process.
+  if (owner->kind != WaitKind::kMutex) return std::nullopt;
+  const auto stat = ReadProcStat(Format("/proc/{}", owner->tid));
+  owner->gone = (operation & FUTEX_PRIVATE_FLAG) != 0 || !stat || stat->state == 'Z';
+  return owner;
+}
+
+// /proc/locks lists each lock as "1: FLOCK ADVISORY WRITE PID ...", and then its waiters, with "->" after
+// the number.
+std::optional<LockOwner> FileLockOwner(uint32_t pid) {
+  const std::string locks = ReadAttribute("/proc/locks");
+  uint32_t holder = 0;
+  for (const std::string_view line : Split(locks, '\n')) {
+    const std::vector<std::string_view> words = Words(line);
+    if (words.size() < 6) continue;
+    if (words[1] != "->") {
+      holder = ParseNumber<uint32_t>(words[4]).value_or(0);
+    } else if (ParseNumber<uint32_t>(words[5]) == pid) {
+      // The lock outlives its taker in any child that has the descriptor, and any thread may let go of it.
+      const bool known = IsThreadId(holder) && holder != pid && PathExists(Format("/proc/{}", holder));
+      return known ? std::optional(LockOwner{WaitKind::kFileLock, holder}) : std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<LockOwner> AwaitedChild(uint32_t pid, int32_t wanted) {
+  const std::string children = ReadAttribute(Format("/proc/{0}/task/{0}/children", pid));
+  const std::vector<std::string_view> listed = Words(children);
+  const uint32_t child = wanted > 0           ? wanted
+                         : listed.size() == 1 ? ParseNumber<uint32_t>(listed[0]).value_or(0)
+                                              : 0;
+  const auto stat = IsThreadId(child) ? ReadProcStat(Format("/proc/{}", child)) : std::nullopt;
+  return stat && stat->ppid == pid ? std::optional(LockOwner{WaitKind::kChild, child}) : std::nullopt;
+}
+
+// Finds who holds what a thread waits for, from the text of its /proc/PID/task/TID/syscall. Futexes are read
+// from the app's memory, as glibc lays them out. Only a thread id comes out: no address, and nothing else
+// that was read. Condition variables, semaphores, pipes and sockets have no owner.
+std::optional<LockOwner> FindLockOwner(uint32_t pid, std::string_view syscall_line) {
+  const std::vector<std::string_view> words = Words(syscall_line);
+  if (words.size() < 9) return std::nullopt;
+  const auto argument = [&](size_t index) {
+    const std::string_view word = words[index + 1];
+    return word.starts_with("0x") ? ParseNumber<uint64_t>(word.substr(2), 16).value_or(0) : 0;
+  };
+  // The line ends with the stack pointer and the program counter. A 64-bit process has one of them, at
+  // least, above 4 GiB.
+  constexpr size_t kStackPointer = 6, kProgramCounter = 7;
+  const bool is_32_bit = (argument(kStackPointer) | argument(kProgramCounter)) >> 32 == 0;
+  const int number = ParseNumber<int>(words[0]).value_or(-1);
+  switch (is_32_bit ? WaitCallOf32Bits(number) : WaitCallOf64Bits(number)) {
+    case WaitCall::kFutex:
+      return FutexOwner(pid, argument(0), argument(1), static_cast<uint32_t>(argument(2)), is_32_bit);
+    case WaitCall::kFileLock:
+      return FileLockOwner(pid);
+    case WaitCall::kWait4:
+      return AwaitedChild(pid, static_cast<int32_t>(argument(0)));
+    case WaitCall::kWaitid:
+      return AwaitedChild(pid, static_cast<int32_t>(argument(1)));
+    default:
+      return std::nullopt;
+  }
+}
 
 constexpr size_t kMaxSampledThreads = 2048;
 constexpr size_t kMaxSampledProcesses = 8;

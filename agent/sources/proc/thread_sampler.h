@@ -1,19 +1,26 @@
-// Reads what each thread of a frozen app is waiting in, from outside the app. Off the main thread, since
-// these reads can block too. They are separate reads, so they may disagree about a thread that moves.
+// Reads what each thread of a frozen app waits in, and for whom, from outside the app. The reads can block,
+// so they never run on the main thread. They are separate reads, and may disagree about a thread that moves.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "agent/sources/proc/lock_owner.h"
 #include "agent/sources/record_sink.h"
 #include "agent/sources/text_table.h"
 #include "base/clock.h"
+#include "events/records.h"
 
 namespace jankbox::agent {
+
+struct LockOwner {
+  events::WaitKind kind = events::WaitKind::kNone;
+  uint32_t tid = 0;
+  bool gone = false;  // The owner exited without releasing the lock.
+};
 
 struct FrozenThread {
   Nanos sampled_at = 0;

@@ -1,4 +1,4 @@
-#include "agent/sources/device/clock_limits.h"
+#include "agent/sources/device/system_spec.h"
 
 #include <gmock/gmock.h>
 

@@ -59,11 +59,12 @@ MarkerApps::Process* MarkerApps::ProcessOf(uint32_t tid, uint32_t claimed_pid, N
     found = processes_.emplace(pid, Process{client, {.pid = pid, .from_markers = true}, triggers}).first;
     Name(found->second, name->value, name->executable);
   }
-  found->second.heard_at = time;
+  found->second.last_marker_at = time;
   return &found->second;
 }
 
-// What the framework appends to its names would not reach an anonymized bundle, and would fill the table.
+// The suffixes that Android's framework appends would not reach an anonymized bundle, and would fill the
+// table of names.
 uint32_t MarkerApps::NameId(std::string_view name) {
   if (settings_.privacy.anonymize) name = events::FrameworkName(name).value_or(name);
   return names_.Intern(Truncated(name, protocol::kMaxNameBytes));
@@ -77,8 +78,8 @@ auto MarkerApps::Emitter(Process& process, Nanos time) {
       protocol::Overdue frame = OverdueOf(record);
       frame.begun = frame.start;
       frame.end = time;
-      process.triggers.OnOverdue(frame, time, unnamed_news_);
-      PassOnNews(process);
+      process.triggers.OnOverdue(frame, time, unnamed_updates_);
+      ForwardUpdates(process);
     }
   };
 }
@@ -106,8 +107,8 @@ void MarkerApps::OnMarker(uint32_t tid, Nanos time, std::string_view text) {
 }
 
 void MarkerApps::Begin(Process& process, uint32_t tid, Nanos time, std::string_view name) {
-  // Its end may be among the lost, and would then look like a freeze.
-  if (time < whole_since_) return host_.CountLoss("atrace_markers", 1, time);
+  // The matching end marker may have been lost, which would look like a freeze.
+  if (time < complete_since_) return host_.CountLoss("atrace_markers", 1, time);
   if (threads_.size() >= kMaxMarkerThreads && !threads_.contains(tid))
     return host_.CountLoss("atrace_markers_untracked", 1, time);
   Thread& thread = threads_[tid];
@@ -120,19 +121,19 @@ void MarkerApps::Begin(Process& process, uint32_t tid, Nanos time, std::string_v
                           emit);
 }
 
-void MarkerApps::PassOnNews(const Process& process) {
-  for (GlitchUpdate& news : unnamed_news_) {
-    news.glitch.app = process.clear_name;
-    news_.push_back(std::move(news));
+void MarkerApps::ForwardUpdates(const Process& process) {
+  for (GlitchUpdate& update : unnamed_updates_) {
+    update.glitch.app = process.clear_name;
+    updates_.push_back(std::move(update));
   }
-  unnamed_news_.clear();
+  unnamed_updates_.clear();
 }
 
 void MarkerApps::OnGap(Nanos since, Nanos until) {
-  whole_since_ = std::max(whole_since_, until);
+  complete_since_ = std::max(complete_since_, until);
   for (auto& [tid, thread] : threads_) {
     Process& process = processes_.at(thread.pid);
-    thread.stack.CancelAll({process.client, tid}, Emitter(process, std::max(since, process.heard_at)));
+    thread.stack.CancelAll({process.client, tid}, Emitter(process, std::max(since, process.last_marker_at)));
   }
   threads_.clear();
 }
@@ -148,8 +149,8 @@ void MarkerApps::Poll(Nanos now) {
   }
   for (auto& [pid, process] : processes_) {
     if (process.frames == 0) continue;
-    process.triggers.Poll(open_frames[pid], now, unnamed_news_);
-    PassOnNews(process);
+    process.triggers.Poll(open_frames[pid], now, unnamed_updates_);
+    ForwardUpdates(process);
   }
 }
 
@@ -163,18 +164,18 @@ void MarkerApps::Follow(const Sweep& sweep) {
     const bool is_there = sampled != nullptr && sampled->stat.start_ticks == process.start_ticks;
     if (is_there && sampled->in_scope && sampled->stat.state != 'Z')
       Name(process, ProgramNameOf(*sampled), sampled->executable);
-    if (is_there || (sampled == nullptr && process.heard_at >= sweep.began)) {
+    if (is_there || (sampled == nullptr && process.last_marker_at >= sweep.began)) {
       ++entry;
       continue;
     }
-    process.triggers.OnDeparture(sweep.began, unnamed_news_);
-    PassOnNews(process);
+    process.triggers.OnDeparture(sweep.began, unnamed_updates_);
+    ForwardUpdates(process);
     std::erase_if(threads_, [&](const auto& thread) { return thread.second.pid == entry->first; });
     if (departed_.size() == kMaxDepartedMarkerProcesses) departed_.pop_front();
     departed_.emplace_back(process.client, std::move(process.app));
     entry = processes_.erase(entry);
   }
-  // Threads that ended inside a slice.
+  // When the table is filling up, look for threads that exited inside a slice.
   if (threads_.size() > kMaxMarkerThreads / 2) {
     for (auto& [tid, thread] : threads_) thread.has_ended = host_.HasEnded(thread.pid, tid);
   }
@@ -182,8 +183,8 @@ void MarkerApps::Follow(const Sweep& sweep) {
 
 void MarkerApps::Clear(Nanos now) {
   for (auto& [pid, process] : processes_) {
-    process.triggers.OnDeparture(now, unnamed_news_);
-    PassOnNews(process);
+    process.triggers.OnDeparture(now, unnamed_updates_);
+    ForwardUpdates(process);
   }
   threads_.clear();
   processes_.clear();

@@ -1,5 +1,5 @@
-// Makes apps of the processes that write atrace markers: the same records and triggers as the SDK gives.
-// Any process can write any marker, so all of it is bounded. It reads no clock and does no I/O.
+// Treats processes that write atrace markers as apps, with the same records and triggers as the SDK gives.
+// Any process can write any marker, so every table is bounded. The class reads no clock and does no I/O.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ namespace jankbox::agent {
 
 class MarkerApps {
  public:
-  // What it needs of the agent. An `app` is empty unless privacy.allow lets its name reach a disk.
+  // What MarkerApps needs from the agent. `app` is empty unless privacy.allow lets the name reach a disk.
   class Host {
    public:
     virtual ~Host() = default;
@@ -32,20 +32,25 @@ class MarkerApps {
     virtual void CountLoss(std::string_view reason, uint64_t count, Nanos time) = 0;
   };
 
-  // All must outlive it.
+  // All arguments must outlive this object.
   MarkerApps(const config::Settings& settings, const TaskTable& tasks, const SuspendTracker& suspends,
-             RecordSink& sink, GlitchQueue& news, Host& host)
-      : settings_(settings), tasks_(tasks), suspends_(suspends), sink_(sink), news_(news), host_(host) {}
+             RecordSink& sink, GlitchQueue& updates, Host& host)
+      : settings_(settings),
+        tasks_(tasks),
+        suspends_(suspends),
+        sink_(sink),
+        updates_(updates),
+        host_(host) {}
 
-  // In time order. `tid` is the kernel's word for who wrote it.
+  // Markers must arrive in time order. `tid` is the writer as the kernel reports it.
   void OnMarker(uint32_t tid, Nanos time, std::string_view text);
-  // Markers between these moments may be missing. So what is open ends, with no trigger.
+  // Reports that markers in this period may be missing. Open slices and frames end without a trigger.
   void OnGap(Nanos since, Nanos until);
   // Looks for freezes. Every marker up to `now` must have come.
   void Poll(Nanos now);
-  // Learns names, and who has gone. Every marker up to the sweep's end must have come.
+  // Updates names and drops exited processes. Every marker up to the sweep's end must have come.
   void Follow(const Sweep& sweep);
-  // For a new pool, whose ids start again.
+  // Forgets all processes. Call this for a new pool, whose ids start again.
   void Clear(Nanos now);
 
   void Describe(events::Window& window) const;
@@ -57,11 +62,11 @@ class MarkerApps {
     events::App app;
     AppTriggers triggers;
     std::string clear_name;
-    Nanos heard_at = 0;
+    Nanos last_marker_at = 0;
     uint64_t start_ticks = 0;
     uint64_t frames = 0;
   };
-  // One that has a slice or a frame open.
+  // A thread that has a slice or a frame open.
   struct Thread {
     uint32_t pid = 0;
     events::MarkerStack stack;
@@ -74,20 +79,20 @@ class MarkerApps {
   void Begin(Process& process, uint32_t tid, Nanos time, std::string_view name);
   // Returns the function that takes the records of a MarkerStack.
   auto Emitter(Process& process, Nanos time);
-  void PassOnNews(const Process& process);
+  void ForwardUpdates(const Process& process);
 
   const config::Settings& settings_;
   const TaskTable& tasks_;
   const SuspendTracker& suspends_;
   RecordSink& sink_;
-  GlitchQueue& news_;
+  GlitchQueue& updates_;
   Host& host_;
   MarkerNames names_;
   std::map<uint32_t, Process> processes_;
   std::unordered_map<uint32_t, Thread> threads_;
   std::deque<std::pair<events::ClientId, events::App>> departed_;
-  GlitchQueue unnamed_news_;
-  Nanos whole_since_ = 0;
+  GlitchQueue unnamed_updates_;
+  Nanos complete_since_ = 0;
 };
 
 }  // namespace jankbox::agent

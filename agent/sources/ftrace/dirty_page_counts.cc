@@ -13,8 +13,8 @@ constexpr uint64_t kLargestFolioPages = 512;
 
 }  // namespace
 
-// Every file has a first page, so that one stands only for itself. A large folio is reported once, and
-// shows as an aligned step from the report before it.
+// Estimates how many dirtied pages one sampled page stands for. Every file has a first page, so that page
+// stands only for itself. A large folio is reported once, and shows as an aligned step from `previous`.
 uint64_t DirtyPageCounts::PagesRepresented(const Page& previous, const Page& page) {
   if (page.index == 0) return 1;
   const uint64_t step = page.index - previous.index;

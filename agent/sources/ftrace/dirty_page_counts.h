@@ -1,5 +1,6 @@
-// Who dirtied the page cache lately. Block events name only kernel workers for buffered writes, and the
-// kernel may write a page half a minute after it was dirtied, so this is kept outside the pool, for longer.
+// Counts the pages that each process dirtied recently. For buffered writes, block events name only kernel
+// workers. The kernel may write a page half a minute after it was dirtied, so these counts are kept outside
+// the pool, and for longer.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +25,7 @@ class DirtyPageCounts {
 
   explicit DirtyPageCounts(uint64_t page_bytes) : page_bytes_(page_bytes) {}
 
-  // `name_of` is asked only when a new entry begins.
+  // `name_of` is called only when a new entry begins.
   template <class NameOf>
   void OnDirtied(Nanos time, uint32_t pid, const Page& page, NameOf name_of) {
     Writer& writer = writers_[{pid, page.device}];
@@ -33,7 +34,7 @@ class DirtyPageCounts {
     writer.last = page;
   }
 
-  // A process that writes its own pages out leaves that much less for the kernel's workers.
+  // Counts bytes that a process wrote out itself, which the kernel's workers then need not write.
   void OnWritten(Nanos time, uint32_t pid, uint32_t device, uint64_t bytes);
   void Expire(Nanos now);
 
@@ -41,7 +42,7 @@ class DirtyPageCounts {
 
  private:
   struct Writer {
-    uint64_t serial = 0;  // Of its newest entry, counted from 1.
+    uint64_t serial = 0;  // The number of its newest entry, counted from 1.
     Page last;
   };
 

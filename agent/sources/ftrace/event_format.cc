@@ -31,7 +31,7 @@ Result<EventFormat> EventFormat::Parse(std::string_view text) {
 }
 
 Result<PageFormat> PageFormat::Parse(std::string_view header_page) {
-  // The library keeps the data's place to itself. Lines read "field: char data; offset:16; size:4080;".
+  // libtraceevent does not expose the data's offset. Lines read "field: char data; offset:16; size:4080;".
   const auto number_after = [&](std::string_view field, std::string_view key) -> size_t {
     const size_t at = header_page.find(key, std::min(header_page.find(field), header_page.size()));
     if (at == std::string_view::npos) return 0;

@@ -16,20 +16,34 @@ namespace jankbox::agent {
 
 using RawEvent = std::span<const char>;
 
+template <class T>
+T LoadUnaligned(const char* at) {
+  T value;
+  memcpy(&value, at, sizeof value);
+  return value;
+}
+
+// Returns an ftrace filter that matches if `test_for(value)` does for any of `values`. It is empty for none.
+std::string AnyOfFilter(const auto& values, auto test_for) {
+  std::string filter;
+  for (const auto& value : values) filter.append(filter.empty() ? "" : " || ").append(test_for(value));
+  return filter;
+}
+
 // A field that the event lacks, or that lies past the event's end, reads as zero or as empty.
 struct Field {
   uint16_t offset = 0;
   uint16_t size = 0;
-  bool dynamic = false;  // It holds the place and length of its text.
+  bool dynamic = false;  // The field holds the offset and length of its text.
 
   explicit operator bool() const { return size != 0; }
 
   uint64_t Number(RawEvent event) const {
     if (size_t{offset} + size > event.size()) return 0;
     const char* at = event.data() + offset;
-    if (size == 4) return Load<uint32_t>(at);
-    if (size == 8) return Load<uint64_t>(at);
-    return size == 2 ? Load<uint16_t>(at) : size == 1 ? Load<uint8_t>(at) : 0;
+    if (size == 4) return LoadUnaligned<uint32_t>(at);
+    if (size == 8) return LoadUnaligned<uint64_t>(at);
+    return size == 2 ? LoadUnaligned<uint16_t>(at) : size == 1 ? LoadUnaligned<uint8_t>(at) : 0;
   }
 
   std::string_view Text(RawEvent event) const {
@@ -37,14 +51,6 @@ struct Field {
     const size_t length = dynamic ? Number(event) >> 16 : size;
     if (start + length > event.size()) return {};
     return {event.data() + start, strnlen(event.data() + start, length)};
-  }
-
- private:
-  template <class T>
-  static T Load(const char* at) {
-    T value;
-    memcpy(&value, at, sizeof value);
-    return value;
   }
 };
 

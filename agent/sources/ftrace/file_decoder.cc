@@ -117,7 +117,8 @@ void FileDecoder::OnPagesWanted(events::FileAccess read, uint64_t first, uint64_
   if (last < first) return;
   read.offset = first * page_bytes_;
   read.size = AccessSize((last - first + 1) * page_bytes_);
-  // A long read asks again for what is left of it. Its last page alone is more often the next small read.
+  // A long read requests its remainder again, which is not a new access. A request for just its last page is
+  // more often the next small read.
   const std::optional<events::FileAccess> before = std::exchange(ThreadOf(read.tid, time).last_read, read);
   const bool continues = before && IsSameFile(*before, read) && before->offset < read.offset &&
                          before->offset + before->size == read.offset + read.size && first != last;
@@ -147,7 +148,7 @@ void FileDecoder::EndPageRun() {
 void FileDecoder::OnDirect(const Layout& layout, events::FileAccess access, RawEvent event, Nanos time) {
   access.direct = true;
   if (layout.role == FileEventRole::kDirectEnd) {
-    // The position has moved past what was done.
+    // The event gives the position after the transfer.
     access.offset -= std::max(access.result, 0);
     if (!pairer_.End(access, time)) ++unseen_starts_;
     return;

@@ -24,18 +24,19 @@ class FileDecoder {
   FileDecoder& operator=(const FileDecoder&) = delete;
 
   void RegisterEvent(const FileEvent& event, const EventFormat& format);
-  // False if it has not learnt that id.
+  // Returns false if no event with this id was registered.
   bool OnEvent(uint16_t id, Nanos time, RawEvent event);
 
-  // Writes what has waited long enough, and adds what was dropped to `lost`.
+  // Writes the accesses that have waited long enough, and adds the count of dropped ones to `lost`.
   void Expire(Nanos now, events::Counts& lost);
-  // Writes all that has begun, since no more events will come.
+  // Writes every access that has begun, since no more events will come.
   void Abandon(Nanos now);
-  // Events are missing in between, so an access that begins before `until` may have lost its end.
+  // Reports that events were lost in this period, so an access that begins before `until` may lack its end.
   void Distrust(Nanos since, Nanos until);
 
  private:
-  // Kernels agree on few field names, but no event has two meanings for one of these.
+  // Where an event keeps each value. Field names vary between events and kernels, but no event uses one of
+  // the names for something else.
   struct Layout {
     FileEventRole role;
     events::FileOperation operation;
@@ -66,7 +67,7 @@ class FileDecoder {
   std::map<uint16_t, Layout> layouts_;
   events::FilePairer pairer_;
   std::unordered_map<uint32_t, Thread> threads_;
-  // Pages that entered the cache side by side are one read. Any other record ends it, to keep the order.
+  // Adjacent pages that enter the cache form one read. Any other record ends the run, to keep the order.
   std::optional<events::FileAccess> page_run_;
   Nanos page_run_at_ = 0;
   std::optional<Nanos> gap_ends_at_;

@@ -1,7 +1,7 @@
 #include "agent/sources/ftrace/file_events.h"
 
+#include "agent/sources/ftrace/event_format.h"
 #include "base/format.h"
-#include "base/text.h"
 
 namespace jankbox::agent {
 namespace {
@@ -9,10 +9,8 @@ namespace {
 std::string FilesystemDeviceFilter(std::string_view field, const std::vector<uint32_t>& devices) {
   // Filesystems with no block device, such as tmpfs, have the major number 0.
   if (devices.empty()) return Format("{} >= {}", field, events::DeviceNumber(1, 0));
-  std::vector<std::string> tests;
-  tests.reserve(devices.size());
-  for (const uint32_t device : devices) tests.push_back(Format("{} == {}", field, device));
-  return Format("({})", Join(tests, " || "));
+  return Format("({})",
+                AnyOfFilter(devices, [&](uint32_t device) { return Format("{} == {}", field, device); }));
 }
 
 }  // namespace

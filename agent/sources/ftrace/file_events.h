@@ -1,5 +1,5 @@
-// Which of a kernel's events tell of reads, writes and syncs on ext4 and f2fs. No one set is on every
-// kernel, and several may tell of the same access, so the best is chosen for each.
+// Chooses the kernel events that report reads, writes and syncs on ext4 and f2fs. No set of events exists on
+// every kernel, and several may report the same access, so the best available is chosen for each.
 #pragma once
 
 #include <cstdint>
@@ -16,12 +16,12 @@ namespace jankbox::agent {
 enum class FileEventRole : uint8_t {
   kBegin,
   kEnd,
-  kWhole,            // All that is told of it.
+  kWhole,            // The only event of the access.
   kPagesWanted,      // A buffered read asks the page cache for a range.
   kPageCached,       // A page enters the cache, for a read or for a write.
-  kDirectBegin,      // These two do not say whether it reads or writes;
-  kDirectEnd,        //
-  kDirectDirection,  // this one, which comes between them, does.
+  kDirectBegin,      // A direct access begins. The event does not say whether it reads or writes.
+  kDirectEnd,        // A direct access ends. This event does not say so either.
+  kDirectDirection,  // Comes between those two, and says whether the access reads or writes.
 };
 
 struct FileEvent {
@@ -34,8 +34,8 @@ struct FileEvent {
 
 struct FileEventPlan {
   std::vector<FileEvent> events;
-  bool f2fs_has_data_events = false;  // So the shared events would tell of its accesses again.
-  std::vector<std::string> missing;   // Sentences.
+  bool f2fs_has_data_events = false;  // If set, shared events would report f2fs accesses twice.
+  std::vector<std::string> missing;   // Sentences that say what cannot be recorded.
 };
 
 // With `devices`, only filesystems on those are recorded, which rules out events that name no device.

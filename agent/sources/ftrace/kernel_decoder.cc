@@ -19,19 +19,15 @@ events::Context ContextOf(uint64_t common_flags) {
 }
 
 std::string DirtyFilter(const std::vector<uint32_t>& devices) {
-  std::vector<std::string> tests;
-  tests.reserve(devices.size());
-  for (const uint32_t device : devices) {
-    tests.push_back(Format("name == \"{}:{}\"", events::DeviceMajor(device), events::DeviceMinor(device)));
-  }
+  const std::string on_devices = AnyOfFilter(devices, [](uint32_t device) {
+    return Format("name == \"{}:{}\"", events::DeviceMajor(device), events::DeviceMinor(device));
+  });
   const std::string sampled = Format("!(index & {})", DirtyPageCounts::kSampledEvery - 1);
-  return tests.empty() ? sampled : Format("{} && ({})", sampled, Join(tests, " || "));
+  return devices.empty() ? sampled : Format("{} && ({})", sampled, on_devices);
 }
 
 std::string SignalFilter(const std::vector<uint32_t>& /*devices*/) {
-  std::vector<std::string> tests;
-  for (const int number : events::kSignalNumbers) tests.push_back(Format("sig == {}", number));
-  return Join(tests, " || ");
+  return AnyOfFilter(events::kSignalNumbers, [](int number) { return Format("sig == {}", number); });
 }
 
 std::string LoopbackFilter(const std::vector<uint32_t>& /*devices*/) { return "name == \"lo\""; }
@@ -47,50 +43,192 @@ constexpr KernelDecoder::WantedEvent IfPresent(std::string_view name,
 KernelDecoder::KernelDecoder(RecordSink& sink, TaskTable& tasks, RequestObserver observer)
     : sink_(sink), tasks_(tasks), observer_(std::move(observer)), dirty_pages_(sysconf(_SC_PAGESIZE)) {}
 
-template <bool kBegins, bool kForCgroup>
-void KernelDecoder::OnReclaim(const Event& event) {
-  sink_.Write(events::ReclaimEdge{kBegins, kForCgroup, event.Id(0)}, event.time);
-}
+// One event as a handler sees it. Field `i` is the one that its Type names at that index.
+struct KernelDecoder::Event {
+  uint16_t cpu;
+  Nanos time;
+  RawEvent raw;
+  const Field* fields;
 
-std::span<const KernelDecoder::Type> KernelDecoder::Types() {
-  using D = KernelDecoder;
-  static constexpr Type kTypes[] = {
-      {{"sched/sched_switch"}, &D::OnSwitch, {"prev_state", "prev_pid", "next_pid", "next_prio"}},
-      {{"sched/sched_waking", "sched/sched_wakeup"}, &D::OnWaking, {"common_flags", "common_pid", "pid"}},
-      {{"task/task_newtask"}, &D::OnNewTask, {"common_pid", "pid", "comm", "clone_flags"}},
-      {{"sched/sched_process_exec"}, &D::OnExec, {"pid", "old_pid|pid", "filename"}},
-      {{"task/task_rename"}, &D::OnRename, {"pid|common_pid", "oldcomm", "newcomm"}},
-      {{"sched/sched_process_exit"}, &D::OnExit, {"pid"}},
-      {{"block/block_getrq"}, &D::OnSubmit, {"dev", "sector", "nr_sector", "rwbs", "common_pid"}},
-      {{"block/block_rq_issue"}, &D::OnIssue, {"dev", "sector", "nr_sector", "rwbs"}},
-      {{"block/block_rq_requeue"}, &D::OnRequeue, {"dev", "sector", "nr_sector", "rwbs"}},
-      {{"block/block_rq_complete"}, &D::OnComplete, {"dev", "sector", "nr_sector", "rwbs", "error|errors"}},
-      {IfPresent("writeback/writeback_dirty_folio", DirtyFilter, "writeback/writeback_dirty_page"),
-       &D::OnDirty,
-       {"common_pid", "name", "ino", "index"}},
-      {IfPresent("signal/signal_generate", SignalFilter),
-       &D::OnSignal,
-       {"common_flags", "common_pid", "pid", "sig"}},
-      {IfPresent("vmscan/mm_vmscan_direct_reclaim_begin"), &D::OnReclaim<true, false>, {"common_pid"}},
-      {IfPresent("vmscan/mm_vmscan_direct_reclaim_end"), &D::OnReclaim<false, false>, {"common_pid"}},
-      {IfPresent("vmscan/mm_vmscan_memcg_reclaim_begin"), &D::OnReclaim<true, true>, {"common_pid"}},
-      {IfPresent("vmscan/mm_vmscan_memcg_reclaim_end"), &D::OnReclaim<false, true>, {"common_pid"}},
-      {IfPresent("power/cpu_frequency"), &D::OnFrequency, {"cpu_id", "state"}},
-      {IfPresent("power/cpu_frequency_limits"), &D::OnClockLimit, {"cpu_id", "max_freq"}},
-      {IfPresent("thermal/cdev_update"), &D::OnCooling, {"type", "target"}},
-      {IfPresent("net/netif_rx", LoopbackFilter), &D::OnLoopbackSend, {"common_flags", "common_pid"}},
+  uint64_t Number(size_t i) const { return fields[i].Number(raw); }
+  uint32_t Id(size_t i) const { return static_cast<uint32_t>(Number(i)); }
+  std::string_view Text(size_t i) const { return fields[i].Text(raw); }
+};
+
+// To decode another event, add its handler here and a row to Types.
+struct KernelDecoder::Handlers {
+  struct Type {
+    WantedEvent wanted;
+    Handler handler;
+    std::array<std::string_view, kMaxFields> fields;  // Each may list alternatives, as "error|errors".
   };
-  return kTypes;
-}
+
+  template <bool kBegins, bool kForCgroup>
+  static void OnReclaim(KernelDecoder& self, const Event& event) {
+    self.sink_.Write(events::ReclaimEdge{kBegins, kForCgroup, event.Id(0)}, event.time);
+  }
+
+  static void OnSwitch(KernelDecoder& self, const Event& event) {
+    const auto priority = static_cast<uint8_t>(std::max(static_cast<int32_t>(event.Id(3)), 0));
+    self.sink_.Write(events::SchedSwitch{self.task_states_.Decode(event.Number(0)), event.Id(1), event.Id(2),
+                                         event.cpu, priority},
+                     event.time);
+  }
+
+  static void OnWaking(KernelDecoder& self, const Event& event) {
+    events::Context context = ContextOf(event.Number(0));
+    if (context == events::Context::kSoftIrq && event.cpu < self.loopback_sends_.size()) {
+      const LoopbackSend& send = self.loopback_sends_[event.cpu];
+      if (send.tid == event.Id(1) && event.time - send.time <= kLoopbackDelivery)
+        context = events::Context::kTask;
+    }
+    self.sink_.Write(events::SchedWaking{context, event.Id(1), event.Id(2), event.cpu}, event.time);
+  }
+
+  static void OnNewTask(KernelDecoder& self, const Event& event) {
+    self.tasks_.Fork(event.time, event.Id(0), event.Id(1), event.Text(2), event.Number(3));
+  }
+
+  static void OnExec(KernelDecoder& self, const Event& event) {
+    self.tasks_.Exec(event.time, event.Id(0), event.Id(1), event.Text(2));
+  }
+
+  static void OnRename(KernelDecoder& self, const Event& event) {
+    self.tasks_.Rename(event.time, event.Id(0), event.Text(1), event.Text(2));
+  }
+
+  static void OnExit(KernelDecoder& self, const Event& event) { self.tasks_.Exit(event.time, event.Id(0)); }
+
+  static events::BlockEvent BlockEventOf(const Event& event) {
+    events::BlockEvent block{
+        .time = event.time, .device = event.Id(0), .sector = event.Number(1), .sectors = event.Id(2)};
+    block.SetRwbs(event.Text(3));
+    return block;
+  }
+
+  static void OnSubmit(KernelDecoder& self, const Event& event) {
+    const events::BlockEvent block = BlockEventOf(event);
+    const uint32_t tid = event.Id(4);
+    self.requests_.Submit(block,
+                          {tid, self.own_io_.Submitted(block.device, self.tasks_.RoleOf(tid), event.time)});
+  }
+
+  static void OnIssue(KernelDecoder& self, const Event& event) { self.requests_.Issue(BlockEventOf(event)); }
+
+  static void OnRequeue(KernelDecoder& self, const Event& event) {
+    self.requests_.Requeue(BlockEventOf(event));
+  }
+
+  static void OnComplete(KernelDecoder& self, const Event& event) {
+    const int64_t error = static_cast<int32_t>(event.Id(4));
+    auto paired = self.requests_.Complete(BlockEventOf(event),
+                                          static_cast<uint16_t>(std::min<int64_t>(std::abs(error), 0xFFFF)));
+    if (!paired) return;
+    paired->request.cpu = event.cpu;
+    if (paired->exempt) {
+      self.own_io_.OwnRequestCompleted(paired->request.device,
+                                       self.tasks_.RoleOf(paired->request.submitter_tid), event.time);
+    }
+    self.sink_.Write(events::RequestDone{paired->request}, event.time);
+    self.observer_(*paired, event.time);
+    if (const events::Request& request = paired->request;
+        request.operation == events::Operation::kWrite && !self.dirty_pages_.entries().empty()) {
+      constexpr uint64_t kSectorBytes = 512;
+      self.dirty_pages_.OnWritten(event.time, self.tasks_.UserProcessOf(request.submitter_tid),
+                                  request.device, request.sectors * kSectorBytes);
+    }
+  }
+
+  static void OnDirty(KernelDecoder& self, const Event& event) {
+    const std::string_view device = event.Text(1);
+    const size_t colon = device.find(':');
+    if (colon == std::string_view::npos) return;
+    const auto major_number = ParseNumber<uint32_t>(device.substr(0, colon));
+    const auto minor_number = ParseNumber<uint32_t>(device.substr(colon + 1));
+    const uint32_t pid = self.tasks_.UserProcessOf(event.Id(0));
+    if (!major_number || !minor_number || pid == 0) return;
+    self.dirty_pages_.OnDirtied(
+        event.time, pid,
+        {events::DeviceNumber(*major_number, *minor_number), event.Number(2), event.Number(3)},
+        [&] { return self.tasks_.NameOf(pid); });
+  }
+
+  static void OnSignal(KernelDecoder& self, const Event& event) {
+    const uint32_t sender = ContextOf(event.Number(0)) == events::Context::kTask ? event.Id(1) : 0;
+    self.sink_.Write(events::SignalSent{static_cast<uint8_t>(event.Id(3)), sender, event.Id(2)}, event.time);
+  }
+
+  static void OnFrequency(KernelDecoder& self, const Event& event) {
+    self.sink_.Write(
+        events::CpuClock{events::ClockEvent::kFrequency, static_cast<uint16_t>(event.Id(0)), event.Id(1)},
+        event.time);
+  }
+
+  static void OnClockLimit(KernelDecoder& self, const Event& event) {
+    const auto named = static_cast<uint16_t>(event.Id(0));
+    const auto shared =
+        std::find_if(self.clocks_.begin(), self.clocks_.end(), [&](const ClockPolicy& policy) {
+          return std::find(policy.cpus.begin(), policy.cpus.end(), named) != policy.cpus.end();
+        });
+    const ClockPolicy policy = shared != self.clocks_.end() ? *shared : ClockPolicy{.cpus = {named}};
+    for (const uint16_t cpu : policy.cpus) {
+      self.sink_.Write(events::CpuClock{events::ClockEvent::kLimit, cpu, event.Id(1), policy.top_khz},
+                       event.time);
+    }
+  }
+
+  static void OnCooling(KernelDecoder& self, const Event& event) {
+    self.sink_.Write(events::CpuClock{.event = events::ClockEvent::kCooling,
+                                      .value = event.Id(1),
+                                      .cooler = self.tasks_.KernelText(event.Text(0))},
+                     event.time);
+  }
+
+  static void OnLoopbackSend(KernelDecoder& self, const Event& event) {
+    if (ContextOf(event.Number(0)) != events::Context::kTask) return;
+    if (event.cpu >= self.loopback_sends_.size()) self.loopback_sends_.resize(event.cpu + 1);
+    self.loopback_sends_[event.cpu] = {event.time, event.Id(1)};
+  }
+
+  static std::span<const Type> Types() {
+    static constexpr Type kTypes[] = {
+        {{"sched/sched_switch"}, OnSwitch, {"prev_state", "prev_pid", "next_pid", "next_prio"}},
+        {{"sched/sched_waking", "sched/sched_wakeup"}, OnWaking, {"common_flags", "common_pid", "pid"}},
+        {{"task/task_newtask"}, OnNewTask, {"common_pid", "pid", "comm", "clone_flags"}},
+        {{"sched/sched_process_exec"}, OnExec, {"pid", "old_pid|pid", "filename"}},
+        {{"task/task_rename"}, OnRename, {"pid|common_pid", "oldcomm", "newcomm"}},
+        {{"sched/sched_process_exit"}, OnExit, {"pid"}},
+        {{"block/block_getrq"}, OnSubmit, {"dev", "sector", "nr_sector", "rwbs", "common_pid"}},
+        {{"block/block_rq_issue"}, OnIssue, {"dev", "sector", "nr_sector", "rwbs"}},
+        {{"block/block_rq_requeue"}, OnRequeue, {"dev", "sector", "nr_sector", "rwbs"}},
+        {{"block/block_rq_complete"}, OnComplete, {"dev", "sector", "nr_sector", "rwbs", "error|errors"}},
+        {IfPresent("writeback/writeback_dirty_folio", DirtyFilter, "writeback/writeback_dirty_page"),
+         OnDirty,
+         {"common_pid", "name", "ino", "index"}},
+        {IfPresent("signal/signal_generate", SignalFilter),
+         OnSignal,
+         {"common_flags", "common_pid", "pid", "sig"}},
+        {IfPresent("vmscan/mm_vmscan_direct_reclaim_begin"), OnReclaim<true, false>, {"common_pid"}},
+        {IfPresent("vmscan/mm_vmscan_direct_reclaim_end"), OnReclaim<false, false>, {"common_pid"}},
+        {IfPresent("vmscan/mm_vmscan_memcg_reclaim_begin"), OnReclaim<true, true>, {"common_pid"}},
+        {IfPresent("vmscan/mm_vmscan_memcg_reclaim_end"), OnReclaim<false, true>, {"common_pid"}},
+        {IfPresent("power/cpu_frequency"), OnFrequency, {"cpu_id", "state"}},
+        {IfPresent("power/cpu_frequency_limits"), OnClockLimit, {"cpu_id", "max_freq"}},
+        {IfPresent("thermal/cdev_update"), OnCooling, {"type", "target"}},
+        {IfPresent("net/netif_rx", LoopbackFilter), OnLoopbackSend, {"common_flags", "common_pid"}},
+    };
+    return kTypes;
+  }
+};
 
 std::vector<KernelDecoder::WantedEvent> KernelDecoder::WantedEvents() {
   std::vector<WantedEvent> wanted;
-  for (const Type& type : Types()) wanted.push_back(type.wanted);
+  for (const Handlers::Type& type : Handlers::Types()) wanted.push_back(type.wanted);
   return wanted;
 }
 
 void KernelDecoder::RegisterEvent(std::string_view name, const EventFormat& format) {
-  for (const Type& type : Types()) {
+  for (const Handlers::Type& type : Handlers::Types()) {
     if (type.wanted.name != name) continue;
     RegisteredEvent registered{type.handler};
     for (size_t i = 0; i < kMaxFields; ++i) {
@@ -98,7 +236,7 @@ void KernelDecoder::RegisterEvent(std::string_view name, const EventFormat& form
         if (!registered.fields[i]) registered.fields[i] = format[std::string(alternative)];
       }
     }
-    if (type.handler == &KernelDecoder::OnSwitch) task_states_ = TaskStateDecoder(format.print_format);
+    if (type.handler == &Handlers::OnSwitch) task_states_ = TaskStateDecoder(format.print_format);
     registered_.push_back(registered);
     registered_by_id_.resize(std::max<size_t>(registered_by_id_.size(), format.id + 1));
     registered_by_id_[format.id] = static_cast<uint8_t>(registered_.size());
@@ -119,7 +257,7 @@ void KernelDecoder::OnEvent(uint16_t cpu, Nanos time, RawEvent event) {
   }
   ++event_count_;
   const RegisteredEvent& registered = registered_[registered_by_id_[id] - 1];
-  (this->*registered.handler)({cpu, time, event, registered.fields.data()});
+  registered.handler(*this, {cpu, time, event, registered.fields.data()});
 }
 
 void KernelDecoder::OnLoss(uint16_t cpu, Nanos since, Nanos until, uint64_t events) {
@@ -127,122 +265,6 @@ void KernelDecoder::OnLoss(uint16_t cpu, Nanos since, Nanos until, uint64_t even
   requests_.OnEventsLost(until);
   if (files_) files_->Distrust(since, until);
   sink_.Write(events::KernelLoss{cpu, events, since}, until);
-}
-
-void KernelDecoder::OnSwitch(const Event& event) {
-  const auto priority = static_cast<uint8_t>(std::max(static_cast<int32_t>(event.Id(3)), 0));
-  sink_.Write(events::SchedSwitch{task_states_.Decode(event.Number(0)), event.Id(1), event.Id(2), event.cpu,
-                                  priority},
-              event.time);
-}
-
-void KernelDecoder::OnWaking(const Event& event) {
-  events::Context context = ContextOf(event.Number(0));
-  if (context == events::Context::kSoftIrq && event.cpu < loopback_sends_.size()) {
-    const LoopbackSend& send = loopback_sends_[event.cpu];
-    if (send.tid == event.Id(1) && event.time - send.time <= kLoopbackDelivery)
-      context = events::Context::kTask;
-  }
-  sink_.Write(events::SchedWaking{context, event.Id(1), event.Id(2), event.cpu}, event.time);
-}
-
-void KernelDecoder::OnNewTask(const Event& event) {
-  tasks_.Fork(event.time, event.Id(0), event.Id(1), event.Text(2), event.Number(3));
-}
-
-void KernelDecoder::OnExec(const Event& event) {
-  tasks_.Exec(event.time, event.Id(0), event.Id(1), event.Text(2));
-}
-
-void KernelDecoder::OnRename(const Event& event) {
-  tasks_.Rename(event.time, event.Id(0), event.Text(1), event.Text(2));
-}
-
-void KernelDecoder::OnExit(const Event& event) { tasks_.Exit(event.time, event.Id(0)); }
-
-events::BlockEvent KernelDecoder::BlockEventOf(const Event& event) {
-  events::BlockEvent block{
-      .time = event.time, .device = event.Id(0), .sector = event.Number(1), .sectors = event.Id(2)};
-  block.SetRwbs(event.Text(3));
-  return block;
-}
-
-void KernelDecoder::OnSubmit(const Event& event) {
-  const events::BlockEvent block = BlockEventOf(event);
-  const uint32_t tid = event.Id(4);
-  requests_.Submit(block, {tid, own_io_.Submitted(block.device, tasks_.RoleOf(tid), event.time)});
-}
-
-void KernelDecoder::OnIssue(const Event& event) { requests_.Issue(BlockEventOf(event)); }
-
-void KernelDecoder::OnRequeue(const Event& event) { requests_.Requeue(BlockEventOf(event)); }
-
-void KernelDecoder::OnComplete(const Event& event) {
-  const int64_t error = static_cast<int32_t>(event.Id(4));
-  auto paired = requests_.Complete(BlockEventOf(event),
-                                   static_cast<uint16_t>(std::min<int64_t>(std::abs(error), 0xFFFF)));
-  if (!paired) return;
-  paired->request.cpu = event.cpu;
-  if (paired->exempt) {
-    own_io_.OwnRequestCompleted(paired->request.device, tasks_.RoleOf(paired->request.submitter_tid),
-                                event.time);
-  }
-  sink_.Write(events::RequestDone{paired->request}, event.time);
-  observer_(*paired, event.time);
-  if (const events::Request& request = paired->request;
-      request.operation == events::Operation::kWrite && !dirty_pages_.entries().empty()) {
-    constexpr uint64_t kSectorBytes = 512;
-    dirty_pages_.OnWritten(event.time, tasks_.UserProcessOf(request.submitter_tid), request.device,
-                           request.sectors * kSectorBytes);
-  }
-}
-
-void KernelDecoder::OnDirty(const Event& event) {
-  const std::string_view device = event.Text(1);
-  const size_t colon = device.find(':');
-  if (colon == std::string_view::npos) return;
-  const auto major_number = ParseNumber<uint32_t>(device.substr(0, colon));
-  const auto minor_number = ParseNumber<uint32_t>(device.substr(colon + 1));
-  const uint32_t pid = tasks_.UserProcessOf(event.Id(0));
-  if (!major_number || !minor_number || pid == 0) return;
-  dirty_pages_.OnDirtied(
-      event.time, pid, {events::DeviceNumber(*major_number, *minor_number), event.Number(2), event.Number(3)},
-      [&] { return tasks_.NameOf(pid); });
-}
-
-void KernelDecoder::OnSignal(const Event& event) {
-  const uint32_t sender = ContextOf(event.Number(0)) == events::Context::kTask ? event.Id(1) : 0;
-  sink_.Write(events::SignalSent{static_cast<uint8_t>(event.Id(3)), sender, event.Id(2)}, event.time);
-}
-
-void KernelDecoder::OnFrequency(const Event& event) {
-  sink_.Write(
-      events::CpuClock{events::ClockEvent::kFrequency, static_cast<uint16_t>(event.Id(0)), event.Id(1)},
-      event.time);
-}
-
-void KernelDecoder::OnClockLimit(const Event& event) {
-  const auto named = static_cast<uint16_t>(event.Id(0));
-  const auto shared = std::find_if(clocks_.begin(), clocks_.end(), [&](const ClockPolicy& policy) {
-    return std::find(policy.cpus.begin(), policy.cpus.end(), named) != policy.cpus.end();
-  });
-  const ClockPolicy policy = shared != clocks_.end() ? *shared : ClockPolicy{.cpus = {named}};
-  for (const uint16_t cpu : policy.cpus) {
-    sink_.Write(events::CpuClock{events::ClockEvent::kLimit, cpu, event.Id(1), policy.top_khz}, event.time);
-  }
-}
-
-void KernelDecoder::OnCooling(const Event& event) {
-  sink_.Write(events::CpuClock{.event = events::ClockEvent::kCooling,
-                               .value = event.Id(1),
-                               .cooler = tasks_.KernelText(event.Text(0))},
-              event.time);
-}
-
-void KernelDecoder::OnLoopbackSend(const Event& event) {
-  if (ContextOf(event.Number(0)) != events::Context::kTask) return;
-  if (event.cpu >= loopback_sends_.size()) loopback_sends_.resize(event.cpu + 1);
-  loopback_sends_[event.cpu] = {event.time, event.Id(1)};
 }
 
 }  // namespace jankbox::agent

@@ -1,6 +1,7 @@
 // Turns the kernel's raw events into records, task changes and paired requests.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -23,7 +24,7 @@ class KernelDecoder : public RingConsumer {
  public:
   struct WantedEvent {
     std::string_view name;      // Such as "sched/sched_switch".
-    std::string_view fallback;  // For kernels that lack it.
+    std::string_view fallback;  // The event to use on kernels that lack `name`.
     bool optional = false;      // Only some causes need it, and many kernels lack it.
     std::string (*filter)(const std::vector<uint32_t>& scoped_devices) = nullptr;
   };
@@ -33,10 +34,10 @@ class KernelDecoder : public RingConsumer {
 
   KernelDecoder(RecordSink& sink, TaskTable& tasks, RequestObserver observer);
 
-  // Learns one of WantedEvents, by its name. Events that it has not learnt are ignored.
+  // Starts decoding the entry of WantedEvents with this name. Events that are not registered are ignored.
   void RegisterEvent(std::string_view name, const EventFormat& format);
 
-  // From now on, the events of files are decoded too, once the result has learnt them.
+  // Creates the decoder for file events. The caller registers the plan's events with it.
   FileDecoder& AddFiles(const FileEventPlan& plan);
   FileDecoder* files() { return files_.get(); }
 
@@ -53,24 +54,10 @@ class KernelDecoder : public RingConsumer {
  private:
   static constexpr size_t kMaxFields = 5;
 
-  // One event as a handler sees it. Field `i` is the one that its Type names in that place.
-  struct Event {
-    uint16_t cpu;
-    Nanos time;
-    RawEvent raw;
-    const Field* fields;
-
-    uint64_t Number(size_t i) const { return fields[i].Number(raw); }
-    uint32_t Id(size_t i) const { return static_cast<uint32_t>(Number(i)); }
-    std::string_view Text(size_t i) const { return fields[i].Text(raw); }
-  };
-  using Handler = void (KernelDecoder::*)(const Event&);
-  struct Type {
-    WantedEvent wanted;
-    Handler handler;
-    // Each may list alternatives, as "error|errors".
-    std::array<std::string_view, kMaxFields> fields;
-  };
+  // The table of event types and all their handlers are in kernel_decoder.cc.
+  struct Event;
+  struct Handlers;
+  using Handler = void (*)(KernelDecoder&, const Event&);
   struct RegisteredEvent {
     Handler handler;
     std::array<Field, kMaxFields> fields;
@@ -81,33 +68,11 @@ class KernelDecoder : public RingConsumer {
     uint32_t tid = 0;
   };
 
-  static std::span<const Type> Types();
-  static events::BlockEvent BlockEventOf(const Event& event);
-
-  void OnSwitch(const Event& event);
-  void OnWaking(const Event& event);
-  void OnNewTask(const Event& event);
-  void OnExec(const Event& event);
-  void OnRename(const Event& event);
-  void OnExit(const Event& event);
-  void OnSubmit(const Event& event);
-  void OnIssue(const Event& event);
-  void OnRequeue(const Event& event);
-  void OnComplete(const Event& event);
-  void OnDirty(const Event& event);
-  void OnSignal(const Event& event);
-  template <bool kBegins, bool kForCgroup>
-  void OnReclaim(const Event& event);
-  void OnFrequency(const Event& event);
-  void OnClockLimit(const Event& event);
-  void OnCooling(const Event& event);
-  void OnLoopbackSend(const Event& event);
-
   RecordSink& sink_;
   TaskTable& tasks_;
   RequestObserver observer_;
   std::vector<RegisteredEvent> registered_;
-  std::vector<uint8_t> registered_by_id_;  // One more than the place in learnt_.
+  std::vector<uint8_t> registered_by_id_;  // One more than the index into registered_, or zero.
   TaskStateDecoder task_states_;
   events::RequestPairer requests_;
   std::unique_ptr<FileDecoder> files_;

@@ -48,20 +48,25 @@ Result<std::unique_ptr<KernelSource>> KernelSource::Start(const Options& options
   return source;
 }
 
+Result<EventFormat> KernelSource::EnableEvent(std::string_view name, const std::string& filter) {
+  const std::string folder = Format("events/{}/", name);
+  EventFormat format = JB_TRY(EventFormat::Parse(JB_TRY(instance_->Read(folder + "format"))));
+  if (!filter.empty()) JB_TRY(instance_->Write(folder + "filter", filter));
+  JB_TRY(instance_->Write(folder + "enable", "1"));
+  enabled_.emplace_back(name);
+  return format;
+}
+
 Status KernelSource::Enable(const KernelDecoder::WantedEvent& wanted, std::string_view actual,
                             const std::vector<uint32_t>& devices) {
-  const std::string folder = Format("events/{}/", actual);
-  const EventFormat format = JB_TRY(EventFormat::Parse(JB_TRY(instance_->Read(folder + "format"))));
-  if (actual.starts_with("block/") && !devices.empty()) {
-    std::vector<std::string> tests;
-    tests.reserve(devices.size());
-    for (const uint32_t device : devices) tests.push_back(Format("dev == {}", device));
-    JB_TRY(instance_->Write(folder + "filter", Join(tests, " || ")));
+  std::string filter;
+  if (wanted.filter) {
+    filter = wanted.filter(devices);
+  } else if (actual.starts_with("block/")) {
+    filter = AnyOfFilter(devices, [](uint32_t device) { return Format("dev == {}", device); });
   }
-  if (wanted.filter) JB_TRY(instance_->Write(folder + "filter", wanted.filter(devices)));
-  JB_TRY(instance_->Write(folder + "enable", "1"));
+  const EventFormat format = JB_TRY(EnableEvent(actual, filter));
   decoder_.RegisterEvent(wanted.name, format);
-  enabled_.emplace_back(actual);
   return {};
 }
 
@@ -73,19 +78,12 @@ void KernelSource::EnableFiles(const std::vector<uint32_t>& disks) {
   missing_.insert(missing_.end(), plan.missing.begin(), plan.missing.end());
   FileDecoder& files = decoder_.AddFiles(plan);
   for (const FileEvent& event : plan.events) {
-    if (const Status enabled = EnableFileEvent(event, files); !enabled)
-      missing_.push_back(Format("The event {} is not recorded: {}.", event.name, enabled.error().message));
+    if (const Result<EventFormat> format = EnableEvent(event.name, event.filter)) {
+      files.RegisterEvent(event, *format);
+    } else {
+      missing_.push_back(Format("The event {} is not recorded: {}.", event.name, format.error().message));
+    }
   }
-}
-
-Status KernelSource::EnableFileEvent(const FileEvent& event, FileDecoder& files) {
-  const std::string folder = Format("events/{}/", event.name);
-  const EventFormat format = JB_TRY(EventFormat::Parse(JB_TRY(instance_->Read(folder + "format"))));
-  if (!event.filter.empty()) JB_TRY(instance_->Write(folder + "filter", event.filter));
-  JB_TRY(instance_->Write(folder + "enable", "1"));
-  files.RegisterEvent(event, format);
-  enabled_.emplace_back(event.name);
-  return {};
 }
 
 Nanos KernelSource::Drain() {

@@ -1,4 +1,4 @@
-// Block, scheduler and task events from ftrace, flowing for as long as the object lives.
+// Enables block, scheduler and task events in ftrace, and reads them for as long as the object lives.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ class KernelSource {
     std::string tracefs;
     std::string instance;
     uint64_t bytes_per_cpu = 0;
-    std::vector<uint32_t> devices;  // None: all.
+    std::vector<uint32_t> devices;  // Empty means all devices.
     bool io_only = false;           // Block and task events alone.
     bool files = false;
   };
@@ -31,8 +31,8 @@ class KernelSource {
   // Decodes the events up to now, and returns that moment.
   Nanos Drain();
 
-  // Each becomes readable when its ring is a quarter full. Sparse events never wake it, and older kernels
-  // wake it for every event, so drain on a timer too and ask was_worth_waking().
+  // Each descriptor becomes readable when its ring is a quarter full. Sparse events never get that far, and
+  // older kernels signal every event, so callers also drain on a timer and check was_worth_waking().
   std::vector<int> descriptors() const { return reader_->descriptors(); }
   bool was_worth_waking() const { return last_drain_bytes_ >= bytes_per_cpu_ / 16; }
 
@@ -47,7 +47,7 @@ class KernelSource {
                 const std::vector<uint32_t>& devices);
 
   void EnableFiles(const std::vector<uint32_t>& disks);
-  Status EnableFileEvent(const FileEvent& event, FileDecoder& files);
+  Result<EventFormat> EnableEvent(std::string_view name, const std::string& filter);
 
   KernelDecoder& decoder_;
   uint64_t bytes_per_cpu_;

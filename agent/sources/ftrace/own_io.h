@@ -1,3 +1,4 @@
+// Tells the recorder's own block requests from the rest, so that staging one bundle cannot trigger the next.
 #pragma once
 
 #include <cstdint>
@@ -8,9 +9,8 @@
 
 namespace jankbox::agent {
 
-// Tells the recorder's own requests from the rest, so that staging one bundle cannot trigger the next.
-// An fsync is finished by the journal's thread, so a kernel thread's request counts as the recorder's
-// when it closely follows one of those on the same device, with no other program's in between.
+// An fsync is finished by the journal's thread, so a kernel thread's request counts as the recorder's when it
+// closely follows a recorder's request on the same device, with no other program's in between.
 class OwnIo {
  public:
   bool Submitted(uint32_t device, TaskTable::Role role, Nanos time) {
@@ -25,8 +25,8 @@ class OwnIo {
     return false;
   }
 
-  // The journal waits for the data, and each step of its commit for the one before, however long they take.
-  // Its own steps count only a few times, or steady writeback would stay exempt for ever.
+  // Restarts the delay, since the journal waits for the data and then for each step of its commit, however
+  // long they take. The journal's steps restart it only a few times, or steady writeback would stay exempt.
   void OwnRequestCompleted(uint32_t device, TaskTable::Role role, Nanos time) {
     const auto own = last_own_.find(device);
     if (own == last_own_.end()) return;

@@ -4,7 +4,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <cstring>
 #include <span>
 
 #include "agent/sources/ftrace/event_format.h"
@@ -15,10 +14,10 @@ namespace jankbox::agent {
 class RingPage {
  public:
   RingPage() = default;
-  // Stands at the page's first event. `page` must outlive it, and hold at least the header.
-  RingPage(std::span<const char> page, size_t long_bytes) : time_(Load<Nanos>(page.data())) {
+  // Starts at the page's first event. `page` must outlive this object, and hold at least the header.
+  RingPage(std::span<const char> page, size_t long_bytes) : time_(LoadUnaligned<Nanos>(page.data())) {
     const auto load_long = [&](const char* at) {
-      return long_bytes == 8 ? Load<uint64_t>(at) : Load<uint32_t>(at);
+      return long_bytes == 8 ? LoadUnaligned<uint64_t>(at) : LoadUnaligned<uint32_t>(at);
     };
     const uint64_t commit = load_long(page.data() + sizeof time_);
     const std::span<const char> body = page.subspan(sizeof time_ + long_bytes);
@@ -40,10 +39,10 @@ class RingPage {
   void Advance() {
     event_ = {};
     while (rest_.size() >= 2 * kWord) {
-      const auto header = Load<uint32_t>(rest_.data());
+      const auto header = LoadUnaligned<uint32_t>(rest_.data());
       const uint32_t type = header & ((1u << kTypeBits) - 1);
       const uint64_t delta = header >> kTypeBits;
-      const uint64_t second = Load<uint32_t>(rest_.data() + kWord);
+      const uint64_t second = LoadUnaligned<uint32_t>(rest_.data() + kWord);
       if (type == kTimeExtend || type == kTimeStamp) [[unlikely]] {
         time_ = static_cast<Nanos>((type == kTimeExtend ? time_ : 0) + (second << (32 - kTypeBits) | delta));
         rest_ = rest_.subspan(2 * kWord);
@@ -70,13 +69,6 @@ class RingPage {
   static constexpr uint32_t kPadding = 29, kTimeExtend = 30, kTimeStamp = 31;
   static constexpr uint64_t kLengthMask = (1u << 27) - 1, kMissedCountStored = 1u << 30,
                             kMissedEvents = 1u << 31;
-
-  template <class T>
-  static T Load(const char* at) {
-    T value;
-    memcpy(&value, at, sizeof value);
-    return value;
-  }
 
   std::span<const char> rest_;
   RawEvent event_;

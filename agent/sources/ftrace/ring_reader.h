@@ -16,7 +16,7 @@ class RingConsumer {
  public:
   virtual ~RingConsumer() = default;
   virtual void OnEvent(uint16_t cpu, Nanos time, RawEvent event) = 0;
-  // Comes before any event, of any CPU, that is later than `since`.
+  // Is called before any event, of any CPU, that is later than `since`.
   virtual void OnLoss(uint16_t cpu, Nanos since, Nanos until, uint64_t events) = 0;
 };
 
@@ -30,8 +30,8 @@ class RingReader {
   // cannot be read is tried again then too. Returns the number of pages read.
   size_t Drain(Nanos until, RingConsumer& consumer);
 
-  // Of the CPUs whose last read worked. One that has not been online yet has no ring, and its descriptor is
-  // always ready.
+  // Returns the descriptors of the CPUs whose last read worked. A CPU that has never been online has no ring,
+  // and its descriptor would always be ready.
   std::vector<int> descriptors() const;
 
  private:
@@ -40,8 +40,9 @@ class RingReader {
     Fd pipe;
     bool failing = false;
     std::vector<char> bytes;
-    RingPage page;   // Over `bytes`, at the next event to deliver.
-    Nanos time = 0;  // That event's. With none waiting: when the ring was last known to be whole.
+    RingPage page;  // Over `bytes`, at the next event to deliver.
+    // The next event's time; or, with none waiting, when the ring was last known to have lost nothing.
+    Nanos time = 0;
     uint64_t overruns = 0;
   };
 

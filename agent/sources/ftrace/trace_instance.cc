@@ -61,7 +61,8 @@ void RemoveUnusedInstances(const std::string& tracefs_path, std::string_view pre
   const auto names = ListFolder("instances", tracefs->get());
   if (!names) return;
   for (const std::string& name : *names) {
-    // The kernel refuses only once the owner has opened its instance, and one that is starting has not.
+    // The kernel protects an instance only once its owner has opened it, so a starting owner needs this
+    // check.
     if (!name.starts_with(prefix) || NamesAnotherLiveProcess(name.substr(prefix.size()))) continue;
     unlinkat(tracefs->get(), ("instances/" + name).c_str(), AT_REMOVEDIR);
   }

@@ -11,11 +11,11 @@
 
 namespace jankbox::agent {
 
-// The root of tracefs: at `path` if one is given, or else where it is mounted, or else a mount that no
-// other process can see and that goes with the descriptor.
+// Opens the root of tracefs, at `path` if one is given, or else where it is mounted. If it is not mounted,
+// this makes a mount that no other process can see and that ends when the descriptor is closed.
 Result<Fd> OpenTracefs(const std::string& path);
 
-// Removes what killed owners left under names that are this prefix, their pid, "-" and anything.
+// Removes the instances named `prefix` + pid + "-" + anything whose owners were killed.
 void RemoveUnusedInstances(const std::string& tracefs_path, std::string_view prefix);
 
 class TraceInstance {
@@ -24,13 +24,13 @@ class TraceInstance {
   // is stopped, and on CLOCK_MONOTONIC.
   static Result<std::unique_ptr<TraceInstance>> Create(Fd tracefs, const std::string& name,
                                                        uint64_t bytes_per_cpu);
-  // Removes it. Every other descriptor into it must be closed by then.
+  // Removes the instance. Every other descriptor into it must be closed by then.
   ~TraceInstance();
 
   int folder() const { return folder_.get(); }
   Status Write(const std::string& file, std::string_view value) const;
   Result<std::string> Read(const std::string& file) const;
-  // From the root of tracefs: older kernels keep some files only there.
+  // Reads from the root of tracefs, since older kernels keep some files only there.
   Result<std::string> ReadShared(const std::string& file) const;
 
  private:

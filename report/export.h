@@ -1,3 +1,4 @@
+// Converts a bundle into an HTML page or a Perfetto trace, for `jankbox export`.
 #pragma once
 
 #include <string>
@@ -10,7 +11,7 @@ namespace jankbox::report {
 
 enum class ExportFormat { kHtml, kPerfetto };
 
-// The format called `name`; or, if that is empty, the one that the output's extension stands for.
+// Returns the format called `name`; or, if that is empty, the format that the output's extension implies.
 Result<ExportFormat> ChooseExportFormat(std::string_view name, std::string_view output_path);
 
 // Replaces any file at `output_path` but the bundle itself.

@@ -21,7 +21,7 @@ Json OrNull(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-// To the microsecond.
+// The result is rounded to the microsecond.
 Json MillisecondsJson(std::optional<Nanos> duration) {
   if (!duration) return nullptr;
   const Nanos microseconds = (*duration + kMicrosecond / 2) / kMicrosecond;

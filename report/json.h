@@ -1,3 +1,4 @@
+// Formats a verdict as JSON, for `jankbox show --json`.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace jankbox::report {
 
-// One JSON object, in ASCII whatever the bundle holds. What was not captured is null.
+// Returns one JSON object, in ASCII whatever the bundle holds. Values that were not captured are null.
 std::string VerdictJson(const analysis::Verdict& verdict);
 
 }  // namespace jankbox::report

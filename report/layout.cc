@@ -12,7 +12,7 @@ constexpr std::string_view kIndent = "  ";
 constexpr std::string_view kHangingIndent = "    ";
 constexpr std::string_view kColumnGap = "  ";
 
-// Of the character that `byte` starts, in valid UTF-8. From U+3000 on, most characters take two cells.
+// Returns the width of the UTF-8 character that `byte` starts. From U+3000 on, most take two cells.
 size_t CellsOf(char byte) {
   const auto value = static_cast<unsigned char>(byte);
   if ((value & 0xC0) == 0x80) return 0;

@@ -1,5 +1,5 @@
-// Lays text out for a terminal. Both take any bytes and make them Printable, so text from a bundle can
-// neither steer the terminal nor break the layout. Every line is indented, and ends with a line end.
+// Lays text out for a terminal. Both functions take any bytes and make them Printable, so text from a bundle
+// can neither control the terminal nor break the layout. Every line is indented, and ends with a newline.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +13,7 @@ namespace jankbox::report {
 inline constexpr size_t kTerminalWidth = 100;
 inline constexpr size_t kAnyWidth = static_cast<size_t>(-1);
 
-// Wrapped to the terminal's width, with later lines indented further.
+// Wraps `text` to the terminal's width, with later lines indented further.
 std::string Paragraph(std::string_view text);
 
 struct TableColumn {

@@ -1,3 +1,4 @@
+// Writes a command's result to the path that the user gave.
 #pragma once
 
 #include <sys/types.h>
@@ -9,7 +10,7 @@
 
 namespace jankbox::report {
 
-// For refusing an output that would replace its own input.
+// Returns whether both paths name one file, so that a command can refuse to overwrite its own input.
 bool AreOneFile(const std::string& first_path, const std::string& second_path);
 
 // Writes a result where a user asked for it, making the folder. A plain file is replaced whole or not at all.

@@ -236,7 +236,7 @@ std::vector<std::string> GlitchSections(const analysis::Verdict& verdict) {
   return sections;
 }
 
-// Empty, or with the blank line that parts it from the section before.
+// Returns empty text, or a section that starts with the blank line that separates it from the one before.
 std::string ReplaySection(const bundle::ReplayContents& replay) {
   if (replay.log_bytes > 0) {
     return Format(

@@ -1,3 +1,4 @@
+// Formats a verdict as text, for `jankbox show`.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace jankbox::report {
 
-// For a terminal of 100 columns, and safe on one whatever the bundle holds.
+// The text fits 100 columns, and is safe to print on a terminal whatever the bundle holds.
 std::string VerdictText(const analysis::Verdict& verdict);
 
 }  // namespace jankbox::report

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "analysis/diagnosis/inquiry.h"
+#include "analysis/diagnosis/context.h"
 #include "base/units.h"
 
 namespace jankbox::analysis {
@@ -17,12 +17,12 @@ constexpr Nanos kSlowestService = 60 * kMillisecond;
 constexpr Nanos kSlowestByte = 125;
 constexpr Nanos kSlowestCachedByte = 20;
 
-// A device that is slower still, such as a throttled one, shows its own pace in enough large requests. Down
-// to 1 MB/s that is how it works, and no stall.
+// A device that is slower still, such as a throttled one, reveals its pace through enough large requests. Any
+// pace down to 1 MB/s counts as normal for that device, and not as a stall.
 constexpr uint64_t kLargeRequest = 128 * kKiB;
 constexpr size_t kRequestsForPace = 8;
 constexpr Nanos kSlowestPace = 1000;
-// A device that joins neighbouring requests completes them all within this.
+// A device that merges neighbouring requests completes all of them within this time.
 constexpr Nanos kBatchLength = kMillisecond;
 
 constexpr Nanos kCompletionToWaking = 2 * kMillisecond;
@@ -40,7 +40,7 @@ class WriteCache {
     newer_.bytes = std::min(newer_.bytes + BytesOf(write), kLargestCache);
     if (bytes > newer_.heaviest_bytes) newer_ = {newer_.bytes, bytes, &write};
   }
-  // Writes that completed while this flush was in flight are left for the next, so each counts for two.
+  // Writes that completed during this flush are left for the next, so each write counts towards two flushes.
   void Flushed() {
     older_ = std::exchange(newer_, {});
     by_pid_.clear();
@@ -61,7 +61,7 @@ class WriteCache {
   std::map<uint32_t, uint64_t> by_pid_;
 };
 
-// A stall takes over the time of any requests that slipped past it.
+// Appends `service`, replacing any that it overlaps: a stall includes the requests that overtook it.
 void Append(std::vector<Service>& services, Service service) {
   if (service.span.length() <= 0) return;
   while (!services.empty() && services.back().span.begin >= service.span.begin) services.pop_back();
@@ -84,7 +84,7 @@ struct CompletionBatch {
   Nanos paced_bytes = 0;
 };
 
-// `requests` are one device's, by their end. One that is still in flight is a batch by itself.
+// `requests` belong to one device and are sorted by end. A request in flight forms a batch of its own.
 std::vector<CompletionBatch> BatchesOf(const std::vector<const Request*>& requests) {
   std::vector<CompletionBatch> batches;
   Nanos last_end = -kNever;
@@ -107,7 +107,7 @@ std::vector<CompletionBatch> BatchesOf(const std::vector<const Request*>& reques
   return batches;
 }
 
-// The time for a byte that most large requests got, or zero.
+// Returns the median time per byte of large requests, or zero if it is unknown or slower than kSlowestPace.
 Nanos PaceOf(const std::vector<CompletionBatch>& batches) {
   std::vector<Nanos> paces;
   for (const CompletionBatch& batch : batches) {
@@ -130,7 +130,8 @@ std::vector<Nanos> PacedAllowances(const std::vector<const Request*>& requests) 
 }
 
 std::vector<Service> FindServices(const Trace& trace, const std::vector<const Request*>& requests) {
-  std::vector<const Request*> oldest_from(requests);  // Of those that end at this place or later.
+  // Element i is the earliest issued of the requests from i on.
+  std::vector<const Request*> oldest_from(requests);
   for (size_t i = requests.size(); i-- > 1;) {
     if (oldest_from[i]->span.begin < oldest_from[i - 1]->span.begin) oldest_from[i - 1] = oldest_from[i];
   }

@@ -1,8 +1,8 @@
 // What each block device was doing at each moment.
 //
-// The time from one completion to the next is the service of the request that ends it. If that is far more
-// than the request could need, the device was stalled. Latency alone would not tell: behind a deep queue
-// every request is slow, while the device is doing all that it can.
+// The time from one completion to the next is the service time of the request that ends it. If that is far
+// more than the request could need, the device was stalled. Latency alone would not show a stall: behind a
+// deep queue every request is slow, although the device is working at full speed.
 #pragma once
 
 #include <cstdint>
@@ -18,14 +18,14 @@ namespace jankbox::analysis {
 
 struct Service {
   Span span;
-  // For a flush, a write of whoever had put the most into the device's cache.
+  // The request being served. For a flush, this is a write by the process that had cached the most bytes.
   const Request* request = nullptr;
   bool stalled = false;
   Nanos busy_before = 0;  // Sums over the device's earlier services.
   Nanos stalled_before = 0;
 };
 
-// A thread issues request after request, with next to nothing in between.
+// A period in which one thread issues request after request, with almost no pause between them.
 struct Burst {
   Span span;
   uint32_t device = 0;
@@ -39,15 +39,14 @@ class DiskActivity {
     Nanos stalled = 0;
   };
 
-  // The trace must outlive it.
+  // `trace` must outlive this object.
   explicit DiskActivity(const Trace& trace);
 
   std::span<const Service> ServicesOf(uint32_t device) const { return services_[device]; }
   std::span<const Burst> BurstsOf(uint32_t tid) const;
   Load LoadDuring(uint32_t device, Span span) const;
-  // The completion that a wake-up on this CPU came straight after, if there is one.
+  // Returns the request that completed on `cpu` just before a wake-up at `mono`, or null.
   const Request* CompletionBefore(Nanos mono, uint16_t cpu) const;
-  // Those that end in `span`.
   std::span<const Request> RequestsEnding(Span span) const;
   bool Uses(uint32_t pid, uint32_t device) const { return users_.contains({pid, device}); }
 
@@ -60,9 +59,9 @@ class DiskActivity {
   std::set<std::pair<uint32_t, uint32_t>> users_;
 };
 
-// A request's size, within bounds that keep sums from overflowing.
+// Returns the bytes that a request reads or writes, capped so that sums cannot overflow.
 uint64_t BytesOf(const Request& request);
-// It writes files' contents, and not the filesystem's own records.
+// Returns whether the request writes file contents, as opposed to filesystem metadata.
 bool WritesData(const Trace& trace, const Request& request);
 
 }  // namespace jankbox::analysis

@@ -1,17 +1,17 @@
-// Each fills in a glitch whose kind, app, ids and times are set.
+// Works out the cause, culprit and evidence of one glitch. The caller sets its kind, app, ids and times.
 #pragma once
 
 #include <cstdint>
 
-#include "analysis/diagnosis/inquiry.h"
+#include "analysis/diagnosis/context.h"
 #include "analysis/diagnosis/verdict.h"
 
 namespace jankbox::analysis {
 
-// By what the glitch's thread did. `frame` is null unless the glitch is a frame that the trace holds.
-void ExplainThread(Inquiry& inquiry, const Frame* frame, Glitch& glitch);
-// By what a device did. It may be kNoDevice.
-void ExplainRequest(Inquiry& inquiry, uint32_t device, Glitch& glitch);
-void LeaveUnexplained(Inquiry& inquiry, Doubt doubt, Glitch& glitch);
+// Explains a glitch by what its thread did. `frame` is null unless the glitch is a frame in the trace.
+void ExplainThread(DiagnosisContext& context, const Frame* frame, Glitch& glitch);
+// Explains a glitch by what `device` did, which may be kNoDevice.
+void ExplainRequest(DiagnosisContext& context, uint32_t device, Glitch& glitch);
+void LeaveUnexplained(DiagnosisContext& context, UnknownReason reason, Glitch& glitch);
 
 }  // namespace jankbox::analysis

@@ -12,7 +12,7 @@ constexpr size_t kGroupKeyBytes = 8;
 constexpr std::string_view kDecimalDigits = "0123456789";
 
 // "worker-3" and "Binder:812_2" become "worker-*" and "Binder:*_*". Digits inside a word stay, since they
-// tell x264 from x265, and are all that a pseudonym has.
+// tell x264 from x265, and one pseudonym from another.
 std::string ProcessFamily(std::string_view name) {
   constexpr std::string_view kSeparators = "-_:/#. ";
   const auto is_separator = [&](char letter) { return kSeparators.find(letter) != std::string_view::npos; };

@@ -24,7 +24,8 @@ struct GroupName {
 GroupName NameGroup(const std::string& app, const std::string& site, Cause root_cause,
                     const Culprit& culprit);
 
-// mmcblk0 on one device is mmcblk1 on the next, sda is sdb, and a name that a user chose follows "md_".
+// Returns a disk's name without the part that varies between devices: mmcblk0 on one is mmcblk1 on the next,
+// sda may be sdb, and "md_" is followed by a name that a user chose.
 std::string DiskFamily(const std::string& name);
 
 }  // namespace jankbox::analysis

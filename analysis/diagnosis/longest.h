@@ -1,3 +1,4 @@
+// Selects the few longest of many items, without copying or sorting them all.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +10,7 @@
 
 namespace jankbox::analysis {
 
-// Points at the few items with the longest durations, longest first. Of equals, the earlier offer wins.
+// Holds pointers to the longest items, longest first. Among equals, the item offered first wins.
 template <class Item>
 class Longest {
  public:

@@ -30,7 +30,7 @@ struct SlowFrame {
   Nanos duration = 0;
   std::optional<Nanos> budget;
   bool ongoing = false;  // Still open when the window or its process ended, which is where `duration` stops.
-  std::optional<SliceTime> longest_slice;  // Of those that its thread began during it.
+  std::optional<SliceTime> longest_slice;  // Among the slices that its thread began during the frame.
 
   std::optional<Nanos> Lateness() const {
     if (!budget) return std::nullopt;
@@ -44,11 +44,11 @@ struct SlowRequest {
   std::string device_name;
   std::optional<uint64_t> sector;
   std::optional<uint64_t> size_bytes;
-  uint32_t pid = 0;  // The submitter's, as the next two are.
+  uint32_t pid = 0;  // `pid`, `tid` and `command` describe the submitter.
   uint32_t tid = 0;
   std::string command;
   uint64_t request_id = 0;
-  Nanos start = 0;  // Its issue.
+  Nanos start = 0;  // When the request was issued.
   Nanos duration = 0;
   std::optional<Nanos> queue_latency;
   bool in_flight = false;  // At the window's end, which is where `duration` stops.

@@ -14,7 +14,7 @@ namespace jankbox::analysis {
 
 using events::GlitchKind;
 
-// Raise it when the same bundle would get another verdict.
+// Raise this version whenever the same bundle would get a different verdict.
 inline constexpr int kAnalyzerVersion = 1;
 
 enum class Cause : uint8_t {
@@ -102,11 +102,13 @@ struct Glitch {
   Breakdown breakdown;  // It adds up to `duration`.
   std::vector<ChainLink> chain;
   std::vector<Evidence> evidence;
-  std::vector<SlowRequest> requests;  // The slowest that bear on it.
-  std::vector<std::string> missing;   // Sentences.
+  std::vector<SlowRequest> requests;  // The slowest requests that are relevant.
+  std::vector<std::string> missing;   // Sentences that say what the trace could not show.
   std::string summary;
 
   std::vector<Glitch> stalls;  // For a glitch with no app thread: the window's worst, worst first.
+
+  Span span() const { return {start, start + duration}; }
 };
 
 struct Verdict {
@@ -114,8 +116,8 @@ struct Verdict {
   std::vector<Glitch> glitches;  // One for each of overview.manifest.triggers, in their order.
 };
 
-// Pure, and safe to run on many traces at once. Its time is in step with the trace's size, whatever the
-// trace holds.
+// This function is pure, and may run on many traces at once. Its running time is proportional to the trace's
+// size, whatever the trace holds.
 Verdict Analyze(const Trace& trace);
 
 }  // namespace jankbox::analysis

@@ -2,14 +2,14 @@
 
 #include <array>
 
-#include "analysis/diagnosis/thread_account.h"
+#include "analysis/diagnosis/blame/thread.h"
 
 namespace jankbox::analysis {
 namespace {
 
 constexpr size_t kLongestChain = 32;
-// What one more account costs, in steps, apart from its events. It bounds the endings' memory too.
-constexpr size_t kWorkPerEnding = 32;
+// The fixed cost of each chain end in the work budget. It also bounds the memory that chain ends take.
+constexpr size_t kWorkPerChainEnd = 32;
 constexpr size_t kCauseCount = static_cast<size_t>(Cause::kUnknown) + 1;
 
 using CauseTimes = std::array<Nanos, kCauseCount>;
@@ -18,64 +18,65 @@ Nanos& TimeOf(CauseTimes& times, Cause cause) { return times[static_cast<size_t>
 
 class ChainWalker {
  public:
-  ChainWalker(Inquiry& inquiry, uint32_t first_tid, std::vector<Ending>& endings)
-      : inquiry_(inquiry), first_tid_(first_tid), endings_(endings) {}
+  ChainWalker(DiagnosisContext& context, uint32_t first_tid, std::vector<ChainEnd>& ends)
+      : context_(context), first_tid_(first_tid), ends_(ends) {}
 
   void Walk(uint32_t tid, std::span<const Span> spans) {
-    for (auto& [charge, share] : AccountFor(inquiry_, tid, spans)) {
-      if (!inquiry_.Afford(kWorkPerEnding + path_.size())) return;
-      if (!charge.goes_on()) {
-        End(tid, charge, std::move(share));
+    for (auto& [blame, blamed] : BlameThreadTime(context_, tid, spans)) {
+      if (!context_.budget.TrySpend(kWorkPerChainEnd + path_.size())) return;
+      if (!blame.continues_chain()) {
+        End(tid, blame, std::move(blamed));
         continue;
       }
-      path_.push_back(
-          {charge.id, share.waits.front().begin, share.time, share.longest, charge.party == Party::kOwner});
-      if (!EndIfCycle(tid, share)) {
+      path_.push_back({blame.id, blamed.waits.front().begin, blamed.time, blamed.longest,
+                       blame.target == BlameTarget::kOwner});
+      if (!EndIfCycle(tid, blamed)) {
         path_.size() < kLongestChain
-            ? Walk(charge.id, share.waits)
-            : End(charge.id, Charge::Doubted(Doubt::kChainTooLong), std::move(share));
+            ? Walk(blame.id, blamed.waits)
+            : End(blame.id, Blame::Unknown(UnknownReason::kChainTooLong), std::move(blamed));
       }
       path_.pop_back();
     }
   }
 
  private:
-  void End(uint32_t tid, Charge charge, Share share) {
-    // What a kernel thread computes, it computes for somebody, and the trace does not say for whom.
-    if (charge.cause == Cause::kOwnCpu && inquiry_.trace.TaskAt(tid, share.longest.begin).kernel_thread) {
-      charge = Charge::Doubted(Doubt::kKernelWork);
+  void End(uint32_t tid, Blame blame, BlamedTime blamed) {
+    // A kernel thread computes on behalf of some process, and the trace does not say which.
+    if (blame.cause == Cause::kOwnCpu && context_.trace.TaskAt(tid, blamed.longest.begin).kernel_thread) {
+      blame = Blame::Unknown(UnknownReason::kKernelWork);
     }
-    endings_.push_back(
-        {path_.empty() ? charge.cause : Cause::kLockWait, charge, std::move(share), tid, path_});
+    ends_.push_back({path_.empty() ? blame.cause : Cause::kLockWait, blame, std::move(blamed), tid, path_});
   }
 
-  // The path's last step may lead back to a thread that is already waiting in it.
-  bool EndIfCycle(uint32_t waiter, const Share& share) {
+  // Ends the chain, and returns true, if its last step leads back to a thread that is already waiting in it.
+  bool EndIfCycle(uint32_t waiter, const BlamedTime& blamed) {
     const uint32_t wanted = path_.back().tid;
     const auto last = path_.end() - 1;
     const auto again =
-        std::find_if(path_.begin(), last, [&](const Step& step) { return step.tid == wanted; });
+        std::find_if(path_.begin(), last, [&](const ChainStep& step) { return step.tid == wanted; });
     if (wanted != first_tid_ && again == last) return false;
     const auto cycle = wanted == first_tid_ ? path_.begin() : again + 1;
-    if (!std::all_of(cycle, path_.end(), [](const Step& step) { return step.by_owner; })) {
-      End(waiter, Charge::Doubted(Doubt::kNoOwner), share);
+    if (!std::all_of(cycle, path_.end(), [](const ChainStep& step) { return step.by_owner; })) {
+      End(waiter, Blame::Unknown(UnknownReason::kNoOwner), blamed);
       return true;
     }
     // Of the processes in the cycle, one that is not the victim's is the more useful to name.
-    const Nanos mono = share.longest.begin;
-    const uint32_t victim = inquiry_.trace.TaskAt(first_tid_, mono).pid;
-    const auto other = std::find_if(cycle, path_.end(), [&](const Step& step) {
-      return inquiry_.trace.TaskAt(step.tid, mono).pid != victim;
+    const Nanos mono = blamed.longest.begin;
+    const uint32_t victim = context_.trace.TaskAt(first_tid_, mono).pid;
+    const auto other = std::find_if(cycle, path_.end(), [&](const ChainStep& step) {
+      return context_.trace.TaskAt(step.tid, mono).pid != victim;
     });
-    End(waiter, inquiry_.Blame(Cause::kDeadlock, other != path_.end() ? other->tid : waiter, mono), share);
-    if (wanted == first_tid_) endings_.back().first_cause = Cause::kDeadlock;
+    End(waiter,
+        context_.index.BlameThread(Cause::kDeadlock, other != path_.end() ? other->tid : waiter, mono),
+        blamed);
+    if (wanted == first_tid_) ends_.back().first_cause = Cause::kDeadlock;
     return true;
   }
 
-  Inquiry& inquiry_;
+  DiagnosisContext& context_;
   const uint32_t first_tid_;
-  std::vector<Ending>& endings_;
-  std::vector<Step> path_;
+  std::vector<ChainEnd>& ends_;
+  std::vector<ChainStep> path_;
 };
 
 Cause Dominant(CauseTimes times) {
@@ -95,75 +96,74 @@ Cause Dominant(CauseTimes times) {
 }
 
 template <class Key>
-void KeepHeaviest(std::vector<Ending>& endings, Key key_of) {
-  std::map<decltype(key_of(endings.front())), Nanos> sums;
-  for (const Ending& ending : endings) sums[key_of(ending)] += ending.share.time;
+void KeepLargestGroup(std::vector<ChainEnd>& ends, Key key_of) {
+  std::map<decltype(key_of(ends.front())), Nanos> sums;
+  for (const ChainEnd& end : ends) sums[key_of(end)] += end.blamed.time;
   const auto heaviest = std::max_element(sums.begin(), sums.end(),
                                          [](const auto& a, const auto& b) { return a.second < b.second; });
-  std::erase_if(endings, [&](const Ending& ending) { return key_of(ending) != heaviest->first; });
+  std::erase_if(ends, [&](const ChainEnd& end) { return key_of(end) != heaviest->first; });
 }
 
-// Keeps the endings of the dominant cause, which it returns with their time.
+// Keeps only the chain ends with the dominant cause. Returns that cause and its total time.
 template <class CauseOf>
-std::pair<Cause, Nanos> KeepDominant(std::vector<Ending>& endings, CauseOf cause_of) {
+std::pair<Cause, Nanos> KeepDominant(std::vector<ChainEnd>& ends, CauseOf cause_of) {
   CauseTimes times{};
-  for (const Ending& ending : endings) TimeOf(times, cause_of(ending)) += ending.share.time;
+  for (const ChainEnd& end : ends) TimeOf(times, cause_of(end)) += end.blamed.time;
   const Cause cause = Dominant(times);
-  std::erase_if(endings, [&](const Ending& ending) { return cause_of(ending) != cause; });
+  std::erase_if(ends, [&](const ChainEnd& end) { return cause_of(end) != cause; });
   return {cause, TimeOf(times, cause)};
 }
 
 }  // namespace
 
-std::vector<Ending> FollowWaits(Inquiry& inquiry, std::span<const Leg> legs) {
-  std::vector<Ending> endings;
-  for (const Leg& leg : legs) {
-    if (leg.span.length() > 0) ChainWalker(inquiry, leg.tid, endings).Walk(leg.tid, {&leg.span, 1});
+std::vector<ChainEnd> FollowWaits(DiagnosisContext& context, std::span<const ThreadSpan> parts) {
+  std::vector<ChainEnd> ends;
+  for (const ThreadSpan& part : parts) {
+    if (part.span.length() > 0) ChainWalker(context, part.tid, ends).Walk(part.tid, {&part.span, 1});
   }
-  return endings;
+  return ends;
 }
 
-std::vector<Ending> EndingsOf(const Ledger& ledger, uint32_t tid) {
-  std::vector<Ending> endings;
-  for (const auto& [charge, share] : ledger) endings.push_back({charge.cause, charge, share, tid});
-  return endings;
+std::vector<ChainEnd> ChainEndsOf(const BlameTotals& totals, uint32_t tid) {
+  std::vector<ChainEnd> ends;
+  for (const auto& [blame, blamed] : totals) ends.push_back({blame.cause, blame, blamed, tid});
+  return ends;
 }
 
-TextId CulpritName(const Trace& trace, const Ending& ending) {
-  if (ending.charge.party != Party::kProcess) return 0;
-  const Share& share = ending.share;
-  if (share.dirtier_name != 0) return share.dirtier_name;
-  return trace.TaskAt(ending.charge.id, share.signal != nullptr ? share.signal->mono : share.longest.end)
-      .name;
+TextId CulpritName(const Trace& trace, const ChainEnd& end) {
+  if (end.blame.target != BlameTarget::kProcess) return 0;
+  const BlamedTime& blamed = end.blamed;
+  if (blamed.dirtier_name != 0) return blamed.dirtier_name;
+  return trace.TaskAt(end.blame.id, blamed.signal != nullptr ? blamed.signal->mono : blamed.longest.end).name;
 }
 
-Finding Weigh(const Trace& trace, std::vector<Ending> endings) {
+Finding FindRootCause(const Trace& trace, std::vector<ChainEnd> ends) {
   Finding finding;
-  for (const Ending& ending : endings) {
-    if (ending.charge.party == Party::kNobody)
-      finding.doubts[static_cast<Doubt>(ending.charge.id)] += ending.share.time;
+  for (const ChainEnd& end : ends) {
+    if (end.blame.target == BlameTarget::kUnknown)
+      finding.unknown_time[static_cast<UnknownReason>(end.blame.id)] += end.blamed.time;
   }
   std::tie(finding.cause, finding.cause_time) =
-      KeepDominant(endings, [](const Ending& ending) { return ending.first_cause; });
+      KeepDominant(ends, [](const ChainEnd& end) { return end.first_cause; });
   // A lock with no known owner ends the chain with no root.
-  const auto root_of = [](const Ending& ending) {
-    return ending.charge.cause == Cause::kLockWait ? Cause::kUnknown : ending.charge.cause;
+  const auto root_of = [](const ChainEnd& end) {
+    return end.blame.cause == Cause::kLockWait ? Cause::kUnknown : end.blame.cause;
   };
-  const auto [root_cause, root_time] = KeepDominant(endings, root_of);
-  if (endings.empty()) {
-    finding.root.charge = Charge::Doubted(Doubt::kNoEvents);
+  const auto [root_cause, root_time] = KeepDominant(ends, root_of);
+  if (ends.empty()) {
+    finding.root.blame = Blame::Unknown(UnknownReason::kNoEvents);
     return finding;
   }
-  // Many short-lived processes of one name, as a build or a shell loop makes, weigh as one.
-  KeepHeaviest(endings, [&](const Ending& ending) {
-    const TextId name = CulpritName(trace, ending);
-    return std::tuple(ending.charge.party, name, name != 0 ? 0 : ending.charge.id);
+  // Many short-lived processes with one name, as from a build or a shell loop, count as one culprit.
+  KeepLargestGroup(ends, [&](const ChainEnd& end) {
+    const TextId name = CulpritName(trace, end);
+    return std::tuple(end.blame.target, name, name != 0 ? 0 : end.blame.id);
   });
-  KeepHeaviest(endings, [](const Ending& ending) { return ending.charge.id; });
-  finding.root = *std::max_element(endings.begin(), endings.end(), [](const Ending& a, const Ending& b) {
-    return a.share.time < b.share.time;
+  KeepLargestGroup(ends, [](const ChainEnd& end) { return end.blame.id; });
+  finding.root = *std::max_element(ends.begin(), ends.end(), [](const ChainEnd& a, const ChainEnd& b) {
+    return a.blamed.time < b.blamed.time;
   });
-  finding.root.charge.cause = root_cause;
+  finding.root.blame.cause = root_cause;
   finding.root_time = root_time;
   return finding;
 }

@@ -1,4 +1,4 @@
-// Follows waits from thread to thread, and weighs what it finds at their ends.
+// Follows waits from thread to thread, and picks the root cause from what the last threads were doing.
 #pragma once
 
 #include <cstdint>
@@ -6,18 +6,18 @@
 #include <span>
 #include <vector>
 
-#include "analysis/diagnosis/inquiry.h"
+#include "analysis/diagnosis/context.h"
 
 namespace jankbox::analysis {
 
-// A thread's part in a glitch.
-struct Leg {
+// The part of a glitch that one thread is responsible for.
+struct ThreadSpan {
   uint32_t tid = 0;
   Span span;
 };
 
 // A thread that was waited for.
-struct Step {
+struct ChainStep {
   uint32_t tid = 0;
   Nanos start = 0;
   Nanos time = 0;
@@ -25,30 +25,30 @@ struct Step {
   bool by_owner = false;  // A sample found it holding the lock.
 };
 
-// Some time at the end of a chain.
-struct Ending {
+// Time that the last thread of a wait chain spent on something other than waiting for a thread.
+struct ChainEnd {
   Cause first_cause = Cause::kUnknown;  // What that time was for the glitching thread itself.
-  Charge charge;
-  Share share;
+  Blame blame;
+  BlamedTime blamed;
   uint32_t tid = 0;  // The thread that spent it.
-  std::vector<Step> path;
+  std::vector<ChainStep> path;
 };
 
 struct Finding {
   Cause cause = Cause::kUnknown;
   Nanos cause_time = 0;
-  Ending root;                    // The largest ending with the root cause and the culprit.
-  Nanos root_time = 0;            // Of all endings with that cause.
-  std::map<Doubt, Nanos> doubts;  // Over the whole glitch.
+  ChainEnd root;        // The largest chain end that has the root cause and the culprit.
+  Nanos root_time = 0;  // The sum over all chain ends with the root cause.
+  std::map<UnknownReason, Nanos> unknown_time;  // Over the whole glitch.
 };
 
-std::vector<Ending> FollowWaits(Inquiry& inquiry, std::span<const Leg> legs);
-std::vector<Ending> EndingsOf(const Ledger& ledger, uint32_t tid);
+std::vector<ChainEnd> FollowWaits(DiagnosisContext& context, std::span<const ThreadSpan> parts);
+std::vector<ChainEnd> ChainEndsOf(const BlameTotals& totals, uint32_t tid);
 
-// Sums by cause, since a storm of short waits is no less than one long one.
-Finding Weigh(const Trace& trace, std::vector<Ending> endings);
+// Picks the cause with the most time in total, so many short waits count as much as one long wait.
+Finding FindRootCause(const Trace& trace, std::vector<ChainEnd> ends);
 
-// A process's name at the time of an ending that blames it.
-TextId CulpritName(const Trace& trace, const Ending& ending);
+// Returns the name that the blamed process had at the time, or zero if no process is blamed.
+TextId CulpritName(const Trace& trace, const ChainEnd& end);
 
 }  // namespace jankbox::analysis

@@ -1,5 +1,7 @@
 #include "analysis/diagnosis/wording.h"
 
+#include <optional>
+
 #include "base/text.h"
 #include "base/units.h"
 
@@ -8,7 +10,7 @@ namespace {
 
 constexpr size_t kLongestQuotedName = 80;
 
-std::string_view Describe(Doubt doubt) {
+std::string_view Describe(UnknownReason reason) {
   static constexpr std::string_view kTexts[] = {
       "the kernel's scheduler events were not recorded",
       "part of it lies outside the recorded window",
@@ -27,8 +29,8 @@ std::string_view Describe(Doubt doubt) {
       "the bundle has too many long glitches to explain them all",
       "the kernel saw no delay, as when the whole machine is paused from outside",
       "no late frame, long wait or slow request was recorded"};
-  static_assert(std::size(kTexts) == static_cast<size_t>(Doubt::kNoStall) + 1);
-  return kTexts[static_cast<size_t>(doubt)];
+  static_assert(std::size(kTexts) == static_cast<size_t>(UnknownReason::kNoStall) + 1);
+  return kTexts[static_cast<size_t>(reason)];
 }
 
 std::string Named(std::string_view name, std::string_view kind, uint32_t id) {
@@ -55,7 +57,7 @@ std::string CulpritLabel(const Culprit& culprit) {
 // What the thread at the chain's end did, to follow "it" or "which".
 std::string RootPhrase(const Glitch& glitch, const Finding& finding, const Trace& trace) {
   const std::string time = FormatDuration(finding.root_time);
-  const std::string device = DeviceLabel(trace, finding.root.share.device);
+  const std::string device = DeviceLabel(trace, finding.root.blamed.device);
   const std::string culprit = CulpritLabel(glitch.culprit);
   switch (glitch.root_cause) {
     case Cause::kDiskStalled:
@@ -105,53 +107,53 @@ std::string Subject(const Glitch& glitch, const Trace& trace) {
   return Format("The thread {} stood still for {}{}", who, length, where);
 }
 
-void AddRootEvidence(const Glitch& glitch, const Ending& root, Inquiry& inquiry,
+void AddRootEvidence(const Glitch& glitch, const ChainEnd& root, DiagnosisContext& context,
                      std::vector<Evidence>& evidence) {
-  const Trace& trace = inquiry.trace;
-  const Share& share = root.share;
+  const Trace& trace = context.trace;
+  const BlamedTime& blamed = root.blamed;
   const std::string culprit = CulpritLabel(glitch.culprit);
   const auto add = [&](EvidenceKind kind, std::string text) {
-    evidence.push_back({kind, std::move(text), share.longest, root.tid});
+    evidence.push_back({kind, std::move(text), blamed.longest, root.tid});
   };
   if (root.tid != 0) {
     add(EvidenceKind::kInterval,
         Format("{} spent {} on {}, in {} {}; the longest was {}.",
-               ThreadLabel(trace, root.tid, share.longest.end), FormatDuration(share.time),
-               NameOf(glitch.root_cause), share.parts, share.parts == 1 ? "interval" : "intervals",
-               FormatDuration(share.longest.length())));
+               ThreadLabel(trace, root.tid, blamed.longest.end), FormatDuration(blamed.time),
+               NameOf(glitch.root_cause), blamed.parts, blamed.parts == 1 ? "interval" : "intervals",
+               FormatDuration(blamed.longest.length())));
   }
   if (glitch.root_cause == Cause::kDiskStalled) {
     add(EvidenceKind::kInterval,
         Format("{} had requests in flight and made no progress on them for {}.",
-               DeviceLabel(trace, share.device),
-               FormatDuration(inquiry.disks.LoadDuring(share.device, share.longest).stalled)));
+               DeviceLabel(trace, blamed.device),
+               FormatDuration(context.disks.LoadDuring(blamed.device, blamed.longest).stalled)));
   }
-  if (share.dirtied_bytes != 0) {
+  if (blamed.dirtied_bytes != 0) {
     add(EvidenceKind::kDirtied, Format("The kernel was writing back pages, and {} had dirtied about {}.",
-                                       culprit, FormatSize(share.dirtied_bytes)));
+                                       culprit, FormatSize(blamed.dirtied_bytes)));
   }
-  if (share.major_faults != 0) {
+  if (blamed.major_faults != 0) {
     add(EvidenceKind::kFaults,
-        Format("Its process took {} major faults between the samples on either side.", share.major_faults));
+        Format("Its process took {} major faults between the samples on either side.", blamed.major_faults));
   }
-  if (share.signal != nullptr) {
+  if (blamed.signal != nullptr) {
     evidence.push_back({EvidenceKind::kSignal,
                         Format("The signal to stop came from {}.", culprit),
-                        {share.signal->mono, share.signal->mono},
-                        share.signal->sender_tid});
+                        {blamed.signal->mono, blamed.signal->mono},
+                        blamed.signal->sender_tid});
   }
   if (glitch.root_cause == Cause::kMemoryPressure) {
-    const auto reclaims = ItemsDuring(ItemsWith(trace.reclaims, &Reclaim::tid, root.tid), share.longest);
+    const auto reclaims = ItemsDuring(ItemsWith(trace.reclaims, &Reclaim::tid, root.tid), blamed.longest);
     if (!reclaims.empty())
       add(EvidenceKind::kReclaim, Format("It had to reclaim memory because {} was short of it.",
                                          reclaims.front().for_cgroup ? "its cgroup" : "the system"));
   }
 }
 
-void AddSampleEvidence(uint32_t tid, Span wait, Inquiry& inquiry, std::vector<Evidence>& evidence) {
-  const ThreadSample* sample = inquiry.SampleDuring(tid, wait);
+void AddSampleEvidence(uint32_t tid, Span wait, DiagnosisContext& context, std::vector<Evidence>& evidence) {
+  const ThreadSample* sample = context.index.SampleDuring(tid, wait);
   if (sample == nullptr) return;
-  const Trace& trace = inquiry.trace;
+  const Trace& trace = context.trace;
   std::string text = Format("{} was sampled", ThreadLabel(trace, tid, sample->mono));
   if (sample->wait_function != 0)
     text += Format(" in {}", Truncated(trace.Text(sample->wait_function), kLongestQuotedName));
@@ -163,11 +165,37 @@ void AddSampleEvidence(uint32_t tid, Span wait, Inquiry& inquiry, std::vector<Ev
   evidence.push_back({EvidenceKind::kSample, text + ".", {sample->mono, sample->mono}, tid});
 }
 
+constexpr size_t kLongestCallName = 48;
+
+struct CallTime {
+  TextId operation = 0;
+  Nanos time = 0;
+  size_t calls = 0;
+  Span longest;
+};
+
+std::optional<CallTime> MainCallDuring(DiagnosisContext& context, uint32_t tid, Span span) {
+  const auto calls = ItemsDuring(ItemsWith(context.trace.calls, &Call::tid, tid), span);
+  if (calls.empty() || !context.budget.TrySpend(calls.size())) return std::nullopt;
+  std::map<TextId, CallTime> times;
+  CallTime most;
+  for (const Call& call : calls) {
+    const Span part = call.span.Within(span);
+    if (part.length() == 0) continue;
+    CallTime& sum = times.try_emplace(call.operation, CallTime{call.operation}).first->second;
+    sum.time += part.length();
+    ++sum.calls;
+    if (part.length() > sum.longest.length()) sum.longest = part;
+    if (sum.time > most.time) most = sum;
+  }
+  return most.time > span.length() / 4 ? std::optional(most) : std::nullopt;
+}
+
 }  // namespace
 
 std::string SummaryOf(const Glitch& glitch, const Finding& finding, const Trace& trace) {
   const std::string subject = Subject(glitch, trace);
-  const std::vector<Step>& path = finding.root.path;
+  const std::vector<ChainStep>& path = finding.root.path;
   if (glitch.cause == Cause::kDeadlock && !path.empty()) {
     if (path.size() == 1) return Format("{}: it waits for a lock that it holds itself.", subject);
     return Format("{}: it is in a deadlock with {}.", subject,
@@ -187,7 +215,7 @@ std::string SummaryOf(const Glitch& glitch, const Finding& finding, const Trace&
     return Format("{}: it {}{}{}.", subject, waits, waits.empty() ? "" : ", which ",
                   RootPhrase(glitch, finding, trace));
   }
-  const std::string_view why = Describe(static_cast<Doubt>(finding.root.charge.id));
+  const std::string_view why = Describe(static_cast<UnknownReason>(finding.root.blame.id));
   if (glitch.cause == Cause::kUnknown) return Format("{}, and the cause is unknown: {}.", subject, why);
   return Format("{}: it {}, and the root cause is unknown: {}.", subject,
                 waits.empty() ? "waited for another thread or process" : waits, why);
@@ -199,14 +227,14 @@ std::string SummaryByWorstStall(const Glitch& glitch) {
   return Format("In the worst stall around this report, {}", worst);
 }
 
-std::vector<Evidence> EvidenceFor(const Glitch& glitch, const Finding& finding, Inquiry& inquiry) {
-  const Trace& trace = inquiry.trace;
-  const Ending& root = finding.root;
+std::vector<Evidence> EvidenceFor(const Glitch& glitch, const Finding& finding, DiagnosisContext& context) {
+  const Trace& trace = context.trace;
+  const ChainEnd& root = finding.root;
   std::vector<Evidence> evidence;
   uint32_t waiter = glitch.tid;
-  for (const Step& step : root.path) {
+  for (const ChainStep& step : root.path) {
     if (step.by_owner) {
-      AddSampleEvidence(waiter, {step.longest.begin, kNever}, inquiry, evidence);
+      AddSampleEvidence(waiter, {step.longest.begin, kNever}, context, evidence);
     } else {
       evidence.push_back(
           {EvidenceKind::kInterval,
@@ -217,9 +245,9 @@ std::vector<Evidence> EvidenceFor(const Glitch& glitch, const Finding& finding, 
     waiter = step.tid;
   }
   if (glitch.root_cause != Cause::kDeadlock || waiter == root.tid)
-    AddSampleEvidence(root.tid, root.share.longest, inquiry, evidence);
+    AddSampleEvidence(root.tid, root.blamed.longest, context, evidence);
   if (glitch.root_cause != Cause::kUnknown && glitch.root_cause != Cause::kDeadlock)
-    AddRootEvidence(glitch, root, inquiry, evidence);
+    AddRootEvidence(glitch, root, context, evidence);
   if (!glitch.requests.empty()) {
     const SlowRequest& request = glitch.requests.front();
     evidence.push_back(
@@ -234,16 +262,33 @@ std::vector<Evidence> EvidenceFor(const Glitch& glitch, const Finding& finding, 
   return evidence;
 }
 
+void AddCallEvidence(DiagnosisContext& context, Glitch& glitch) {
+  const auto add = [&](const std::string& who, uint32_t tid) {
+    const auto held = MainCallDuring(context, tid, glitch.span());
+    if (!held) return;
+    const std::string count = held->calls == 1 ? "" : Format(", over {} calls", held->calls);
+    glitch.evidence.push_back({EvidenceKind::kCall,
+                               Format("{} was in {} for {}{}.", who,
+                                      Truncated(context.trace.Text(held->operation), kLongestCallName),
+                                      FormatDuration(held->time), count),
+                               held->longest, tid});
+  };
+  add(glitch.kind == GlitchKind::kJank || glitch.kind == GlitchKind::kLateFrame ? "The frame" : "The thread",
+      glitch.tid);
+  if (!glitch.chain.empty() && glitch.chain.back().tid != glitch.tid)
+    add(Format("Thread {}, which it waited for,", glitch.chain.back().tid), glitch.chain.back().tid);
+}
+
 std::vector<std::string> MissingFrom(const Finding& finding, Nanos duration) {
   std::vector<std::string> missing;
-  const Charge& root = finding.root.charge;
-  std::map<Doubt, Nanos> doubts = finding.doubts;
-  if (root.party == Party::kNobody) doubts.try_emplace(static_cast<Doubt>(root.id), 0);
-  for (const auto& [doubt, time] : doubts) {
-    const bool decisive = root.party == Party::kNobody && root.id == static_cast<uint32_t>(doubt);
+  const Blame& root = finding.root.blame;
+  std::map<UnknownReason, Nanos> unknown_time = finding.unknown_time;
+  if (root.target == BlameTarget::kUnknown) unknown_time.try_emplace(static_cast<UnknownReason>(root.id), 0);
+  for (const auto& [reason, time] : unknown_time) {
+    const bool decisive = root.target == BlameTarget::kUnknown && root.id == static_cast<uint32_t>(reason);
     if (!decisive && time <= duration / 20) continue;
     missing.push_back(
-        Format("For {}, {}.", time > 0 ? FormatDuration(time) : "this glitch", Describe(doubt)));
+        Format("For {}, {}.", time > 0 ? FormatDuration(time) : "this glitch", Describe(reason)));
   }
   return missing;
 }

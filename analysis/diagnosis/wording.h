@@ -9,14 +9,17 @@
 
 namespace jankbox::analysis {
 
-// These two need the glitch's culprit, chain and requests filled in.
+// SummaryOf and EvidenceFor need the glitch's culprit, chain and requests to be filled in.
 std::string SummaryOf(const Glitch& glitch, const Finding& finding, const Trace& trace);
-std::vector<Evidence> EvidenceFor(const Glitch& glitch, const Finding& finding, Inquiry& inquiry);
+std::vector<Evidence> EvidenceFor(const Glitch& glitch, const Finding& finding, DiagnosisContext& context);
 
-// What could not be seen, and mattered.
+// Adds the libc call that took much of the time, if any, for the glitch's thread and the last in its chain.
+void AddCallEvidence(DiagnosisContext& context, Glitch& glitch);
+
+// Returns a sentence for each gap in the evidence that was decisive or covered a notable part of the glitch.
 std::vector<std::string> MissingFrom(const Finding& finding, Nanos duration);
 
-// For a glitch that takes its verdict from the first of its stalls.
+// Returns the summary of a glitch that takes its verdict from the first of its stalls.
 std::string SummaryByWorstStall(const Glitch& glitch);
 
 }  // namespace jankbox::analysis

@@ -26,7 +26,8 @@ bool IsPseudonym(std::string_view word) {
          word.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-// A path's last pseudonym covers the extension, and may have it added back in the clear as well.
+// The pseudonym of a file name includes the extension, which may also follow it in clear text. Returns the
+// size of that repeated extension, or zero.
 size_t RepeatedExtensionSize(std::string_view name, std::string_view following) {
   const std::string_view extension = name.substr(std::min(name.rfind('.'), name.size()));
   if (!following.starts_with(extension)) return 0;
@@ -68,7 +69,8 @@ void AddPathComponents(std::string_view path, bundle::Anonymizer& anonymizer, Na
   }
 }
 
-// The kernel cuts by bytes, even inside a character. The name stays cut, since many names may start so.
+// The kernel truncates task names by bytes, even inside a character. The name is stored truncated too, since
+// many full names may share that prefix.
 void AddTaskName(std::string_view name, bundle::Anonymizer& anonymizer, Names& names) {
   if (name.empty()) return;
   names.try_emplace(anonymizer.Pseudonym(name.substr(0, kKernelNameBytes)),

@@ -22,10 +22,10 @@ inline constexpr size_t kPseudonymDigits = 12;
 Result<Names> ReadNames(const std::string& path,
                         const config::Settings& settings = config::DefaultSettings());
 
-// `text` with each known pseudonym in it replaced by its name.
+// Returns `text` with each known pseudonym replaced by its name.
 std::string Unmasked(std::string_view text, const Names& names);
 
-// Where the first word of a pseudonym's form starts, at or after `from`; npos if there is none.
+// Returns the position of the first word that looks like a pseudonym, at or after `from`, or npos.
 size_t FindPseudonym(std::string_view text, size_t from = 0);
 
 }  // namespace jankbox::analysis

@@ -15,7 +15,7 @@
 namespace jankbox::analysis {
 namespace {
 
-// A tar begins with its first file's name and a NUL. A pipe can be read only once, so it is not looked at.
+// A tar begins with its first file's name and a NUL. A pipe can be read only once, so it is not inspected.
 bool IsBundleFile(const std::string& path) {
   if (Lowercase(path).ends_with(".tar")) return true;
   struct stat status {};
@@ -26,12 +26,12 @@ bool IsBundleFile(const std::string& path) {
          start == std::string(bundle::kManifestName) + '\0';
 }
 
-// Moves the names whose pseudonyms are in the text from one map to the other.
-class Sieve {
+// Collects the candidate names whose pseudonyms occur in the text that it scans.
+class PseudonymScanner {
  public:
-  explicit Sieve(Names candidates) : unseen_(std::move(candidates)) {}
+  explicit PseudonymScanner(Names candidates) : unseen_(std::move(candidates)) {}
 
-  void Look(std::string_view text) {
+  void Scan(std::string_view text) {
     for (size_t at = 0; (at = FindPseudonym(text, at)) != std::string_view::npos; at += kPseudonymDigits) {
       const auto found = unseen_.find(text.substr(at, kPseudonymDigits));
       if (found != unseen_.end()) seen_.insert(unseen_.extract(found));
@@ -44,18 +44,21 @@ class Sieve {
   Names seen_;
 };
 
-// The JSON files, which hold mount points and the like, are not compressed, so the tar's own bytes show them.
-bundle::ByteSource Sifted(bundle::ByteSource source, Sieve& sieve) {
-  return [source = std::move(source), &sieve, carried = std::string()]() mutable -> Result<std::string_view> {
-    const std::string_view piece = JB_TRY(source());
-    sieve.Look(carried.append(piece));
-    carried.erase(0, carried.size() - std::min(carried.size(), kPseudonymDigits));
-    return piece;
-  };
+// Scans the tar's raw bytes as they are read. That covers its JSON files, which are not compressed and hold
+// names such as mount points.
+bundle::ByteSource WithScanning(bundle::ByteSource source, PseudonymScanner& scanner) {
+  return
+      [source = std::move(source), &scanner, carried = std::string()]() mutable -> Result<std::string_view> {
+        const std::string_view piece = JB_TRY(source());
+        scanner.Scan(carried.append(piece));
+        carried.erase(0, carried.size() - std::min(carried.size(), kPseudonymDigits));
+        return piece;
+      };
 }
 
-Status SiftBundle(bundle::ByteSource source, const std::string& key_id, Sieve& sieve, std::string& mismatch) {
-  bundle::Reader reader = JB_TRY(bundle::Reader::Open(Sifted(std::move(source), sieve)));
+Status ScanBundle(bundle::ByteSource source, const std::string& key_id, PseudonymScanner& scanner,
+                  std::string& mismatch) {
+  bundle::Reader reader = JB_TRY(bundle::Reader::Open(WithScanning(std::move(source), scanner)));
   const bundle::Manifest& manifest = reader.manifest();
   if (!manifest.anonymized) {
     mismatch = "it is not anonymized, so its names are already real";
@@ -68,19 +71,19 @@ Status SiftBundle(bundle::ByteSource source, const std::string& key_id, Sieve& s
   if (!mismatch.empty()) return {};
   while (bundle::Table* table = JB_TRY(reader.NextTable())) {
     while (JB_TRY(table->Next())) {
-      for (const std::string_view cell : table->cells()) sieve.Look(cell);
+      for (const std::string_view cell : table->cells()) scanner.Scan(cell);
     }
   }
   return {};
 }
 
 Result<Names> OccurringIn(std::span<const std::string> bundles, Names candidates, const std::string& key_id) {
-  Sieve sieve(std::move(candidates));
+  PseudonymScanner scanner(std::move(candidates));
   size_t matched = 0;
   for (const std::string& path : bundles) {
     std::string mismatch;
     JB_TRY(bundle::ConsumeFile(path, [&](bundle::ByteSource source) {
-      return SiftBundle(std::move(source), key_id, sieve, mismatch);
+      return ScanBundle(std::move(source), key_id, scanner, mismatch);
     }));
     if (mismatch.empty()) {
       ++matched;
@@ -90,7 +93,7 @@ Result<Names> OccurringIn(std::span<const std::string> bundles, Names candidates
       Log("{}: {}", Printable(path), mismatch);
     }
   }
-  return std::move(sieve).TakeSeen();
+  return std::move(scanner).TakeSeen();
 }
 
 }  // namespace

@@ -1,20 +1,57 @@
-// Reads a bundle into a Trace.
+// Reads a bundle into a Trace. Anyone may have written the bundle, so every cell is brought into the range
+// that Trace promises.
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 
-#include "analysis/trace/app_loader.h"
-#include "analysis/trace/cell_values.h"
-#include "analysis/trace/timeline.h"
+#include "analysis/trace/scheduler_states.h"
+#include "base/text.h"
 #include "bundle/read/reader.h"
 #include "bundle/read/row_reader.h"
+#include "bundle/streams/rows.h"
 
 namespace jankbox::analysis {
 namespace {
 
+using bundle::AppEvent;
+
 // These end the reading when a small file decompresses to more than memory should hold.
 constexpr uint64_t kMaxRows = 50'000'000;
 constexpr uint64_t kMaxTextBytes = 256 * kMiB;
+
+// Returns zero unless the cell holds an id that Linux can give.
+uint32_t TaskIdOf(bundle::Id cell) { return cell && *cell >> events::kTidBits == 0 ? *cell : 0; }
+uint16_t CpuOf(bundle::Id cell) { return cell && *cell >> events::kCpuBits == 0 ? *cell : kNoCpu; }
+
+template <class Narrow>
+Narrow ValueOrZero(bundle::Count cell) {
+  return cell && *cell <= std::numeric_limits<Narrow>::max() ? static_cast<Narrow>(*cell) : 0;
+}
+
+// Gives each distinct text of a bundle one place in Trace::texts.
+class TextPool {
+ public:
+  explicit TextPool(std::vector<std::string>& texts) : texts_(texts) {}
+
+  TextId Intern(std::string_view text) {
+    // The format allows no longer cell, and the limit matters because a verdict repeats names.
+    constexpr size_t kMaxCellBytes = 4096;
+    text = Truncated(text, kMaxCellBytes);
+    if (text.empty()) return 0;
+    if (const auto known = ids_.find(text); known != ids_.end()) return known->second;
+    bytes_ += text.size() + sizeof(std::string);
+    texts_.emplace_back(text);
+    return ids_[texts_.back()] = texts_.size() - 1;
+  }
+
+  size_t bytes() const { return bytes_; }
+
+ private:
+  std::vector<std::string>& texts_;
+  std::map<std::string, TextId, std::less<>> ids_;
+  size_t bytes_ = 0;
+};
 
 State StateOfStatus(bundle::Word<bundle::ProcessStatus> status) {
   using Status = bundle::ProcessStatus;
@@ -37,6 +74,98 @@ void StableSortBy(std::vector<Item>& items, Key key) {
     std::stable_sort(items.begin(), items.end(), before);
 }
 
+// Pairs the rows of the `app` stream into a trace's frames and slices.
+class AppLoader {
+ public:
+  AppLoader(Trace& trace, TextPool& texts) : trace_(trace), texts_(texts) {}
+
+  void Add(const bundle::AppRow& row, Nanos mono) {
+    const uint32_t app = AppOf(row);
+    const uint32_t tid = TaskIdOf(row.tid);
+    if (row.event == AppEvent::kSliceBegin) {
+      std::vector<size_t>& open = open_slices_[{app, tid}];
+      trace_.slices.push_back({.span = {mono, std::max(mono, trace_.manifest.end)},
+                               .app = app,
+                               .tid = tid,
+                               .name = texts_.Intern(row.name),
+                               .depth = static_cast<uint32_t>(open.size())});
+      open.push_back(trace_.slices.size() - 1);
+    } else if (row.event == AppEvent::kSliceEnd) {
+      std::vector<size_t>& open = open_slices_[{app, tid}];
+      if (open.empty()) return;
+      trace_.slices[open.back()].span.end = mono;
+      open.pop_back();
+    } else if (row.event == AppEvent::kCounter || row.event == AppEvent::kInstant) {
+      std::vector<Mark>& marks = row.event == AppEvent::kCounter ? trace_.counters : trace_.instants;
+      marks.push_back({mono, row.value.value_or(0), app, tid, texts_.Intern(row.name)});
+    } else if (row.event == AppEvent::kFrameBegin || row.event == AppEvent::kFrameEnd ||
+               row.event == AppEvent::kFrameCancel) {
+      AddFrameEvent(row, app, mono);
+    }
+  }
+
+  // The trace's tasks must be loaded and sorted.
+  void Finish() {
+    const bundle::Manifest& manifest = trace_.manifest;
+    Nanos complete_since = manifest.begin;
+    for (const bundle::Gap& gap : manifest.gaps) {
+      if (gap.reason != bundle::kKernelGap) complete_since = std::max(complete_since, gap.end);
+    }
+    std::set<std::pair<uint32_t, Nanos>> exits;
+    for (const Task& task : trace_.tasks) {
+      if (task.event == events::TaskEvent::kExit && task.tid == task.pid) exits.emplace(task.pid, task.mono);
+    }
+    for (auto& [key, frame] : open_frames_) {
+      // The frame's end may have been lost, and then nothing shows that the frame was slow.
+      if (frame.begun < complete_since) continue;
+      const uint32_t pid = trace_.apps[frame.app].pid;
+      const auto exit = exits.lower_bound({pid, frame.begun});
+      const bool exited = exit != exits.end() && exit->first == pid;
+      frame.ongoing = true;
+      frame.span.end = std::max(exited ? exit->second : manifest.end, frame.span.begin);
+      trace_.frames.push_back(frame);
+    }
+    StableSortBy(trace_.frames, [](const Frame& frame) { return frame.span.end; });
+    StableSortBy(trace_.slices, [](const Slice& slice) { return slice.tid; });
+  }
+
+ private:
+  uint32_t AppOf(const bundle::AppRow& row) {
+    const uint32_t client = row.client.value_or(0);
+    const auto [place, is_new] = app_of_client_.try_emplace(client, trace_.apps.size());
+    if (is_new)
+      trace_.apps.push_back(
+          {client, TaskIdOf(row.pid), texts_.Intern(row.app), texts_.Intern(row.app_version)});
+    return place->second;
+  }
+
+  void AddFrameEvent(const bundle::AppRow& row, uint32_t app, Nanos mono) {
+    const Nanos start = row.intended_start_mono_ns.value_or(mono);
+    Frame frame{.span = {start, start},
+                .begun = row.event == AppEvent::kFrameBegin ? mono : start,
+                .budget = row.budget_ns,
+                .frame = row.frame.value_or(0),
+                .app = app,
+                .tid = TaskIdOf(row.tid)};
+    if (row.event == AppEvent::kFrameBegin) {
+      open_frames_[{app, frame.frame}] = frame;
+      return;
+    }
+    const auto open = open_frames_.extract({app, frame.frame});
+    if (row.event == AppEvent::kFrameCancel) return;
+    if (open) frame = open.mapped();
+    frame.end_tid = TaskIdOf(row.tid);
+    frame.span.end = std::max(mono, frame.span.begin);
+    trace_.frames.push_back(frame);
+  }
+
+  Trace& trace_;
+  TextPool& texts_;
+  std::map<uint32_t, uint32_t> app_of_client_;
+  std::map<std::pair<uint32_t, uint64_t>, Frame> open_frames_;                // By app and frame.
+  std::map<std::pair<uint32_t, uint32_t>, std::vector<size_t>> open_slices_;  // By app and thread.
+};
+
 // A stream is loaded if this class has an Add for its row. Tables may come in any order.
 class TraceLoader {
  public:
@@ -56,7 +185,7 @@ class TraceLoader {
   // Ends what is still open, and puts each array in the order that Trace promises.
   void Finish() {
     for (auto& [tid, reclaim] : open_reclaims_) {
-      // Its end may have been lost, and then nothing shows that it lasted.
+      // The reclaim's end may have been lost, and then nothing shows that it lasted.
       if (reclaim.span.begin < trace_.manifest.complete_since) continue;
       reclaim.span.end = std::max(reclaim.span.begin, trace_.manifest.end);
       trace_.reclaims.push_back(reclaim);
@@ -85,9 +214,9 @@ class TraceLoader {
   // Growing an array copies it, and touches twice the memory. The manifest's count is not checked yet, so it
   // is believed only up to a limit.
   size_t ExpectedRows(std::string_view stream) const {
-    constexpr uint64_t kMostBelieved = 2'000'000;
+    constexpr uint64_t kMaxReservedRows = 2'000'000;
     const auto found = trace_.manifest.streams.find(stream);
-    return found == trace_.manifest.streams.end() ? 0 : std::min(found->second.rows, kMostBelieved);
+    return found == trace_.manifest.streams.end() ? 0 : std::min(found->second.rows, kMaxReservedRows);
   }
 
   template <class Row>
@@ -238,7 +367,7 @@ Result<Trace> ReadTrace(bundle::ByteSource source, const Names& names) {
   TraceLoader loader(trace);
   while (bundle::Table* table = JB_TRY(reader.NextTable())) JB_TRY(loader.Load(*table, bundle::AllRows()));
   loader.Finish();
-  BuildTimelines(trace);
+  BuildSchedulerStates(trace);
   ApplyNames(names, trace);
   return trace;
 }

@@ -37,7 +37,7 @@ struct Span {
 
 // ---- Tasks and the scheduler ----
 
-// Who a thread id is from `mono` on.
+// The identity of a thread id from `mono` on.
 struct Task {
   Nanos mono = 0;
   uint32_t tid = 0;
@@ -60,7 +60,7 @@ struct Switch {
 
 struct Waking {
   Nanos mono = 0;
-  uint32_t waker_tid = 0;  // A bystander unless the context is kTask.
+  uint32_t waker_tid = 0;  // Unless the context is kTask, this thread was merely interrupted.
   uint32_t tid = 0;
   uint16_t cpu = 0;
   events::Context context{};
@@ -81,9 +81,10 @@ inline constexpr uint16_t kNoCpu = UINT16_MAX;
 
 struct StateInterval {
   Span span;
-  // Who was on the CPU that ended this wait; for kAbsent, who forked the thread.
+  // The thread that was running when this wait was ended. For kAbsent, the thread that forked this one.
   uint32_t waker_tid = kUnknownTid;
-  // Running: where. Runnable: where it ran next, if it did. A wait: the waker's.
+  // For kRunning, the thread's CPU. For kRunnable, the CPU that it ran on next, if any. For a wait, the
+  // waker's CPU.
   uint16_t cpu = kNoCpu;
   State state = State::kUnknown;
   events::Context context{};  // Of the waker.
@@ -93,7 +94,7 @@ struct Thread {
   uint32_t tid = 0;
   std::vector<StateInterval> states;  // They tile the window.
 
-  // From the interval that holds `mono` to the last.
+  // Returns the intervals from the one that contains `mono` to the last.
   std::span<const StateInterval> From(Nanos mono) const;
 };
 
@@ -127,7 +128,7 @@ struct Frame {
 };
 
 struct Slice {
-  Span span;  // One that is still open stops at the window's end.
+  Span span;  // A slice that is still open stops at the window's end.
   uint32_t app = 0;
   uint32_t tid = 0;
   TextId name = 0;
@@ -143,7 +144,7 @@ struct Mark {
   TextId name = 0;
 };
 
-// A libc call of a program that was recorded for replay. One that cannot wait has no length.
+// A libc call of a program that was recorded for replay. A call that cannot block has no length.
 struct Call {
   Span span;
   uint64_t size_bytes = 0;
@@ -168,7 +169,7 @@ struct Request {
   std::optional<uint64_t> size_bytes;
   uint64_t id = 0;
   uint32_t device = 0;  // Into Trace::devices.
-  uint32_t pid = 0;     // The submitter's, as the next two are.
+  uint32_t pid = 0;     // `pid`, `tid` and `command` describe the submitter.
   uint32_t tid = 0;
   TextId command = 0;
   TextId operation_text = 0;
@@ -267,7 +268,7 @@ struct Trace {
   }
   // Only the tid is set if the bundle does not describe the thread.
   Task TaskAt(uint32_t tid, Nanos mono) const;
-  // Null if it has no scheduler event and no sample.
+  // Returns null if the thread has no scheduler event and no sample.
   const Thread* FindThread(uint32_t tid) const;
 };
 

@@ -7,8 +7,8 @@
 #include "base/units.h"
 #include "bundle/streams/wall_time.h"
 #include "page_files.h"
-#include "report/html/timeline.h"
-#include "report/tracks/tracks.h"
+#include "report/html/timeline_json.h"
+#include "report/tracks.h"
 
 namespace jankbox::report {
 namespace {
@@ -16,8 +16,8 @@ namespace {
 using kainjow::mustache::data;
 using Fields = std::initializer_list<std::pair<const char*, std::string>>;
 
-// Empty text becomes false, so that a section of the template can test for it. Nothing is left out, or a
-// stall would show the value of the glitch around it.
+// Empty text becomes false, so that a section of the template can test for it. No key is omitted, because the
+// template would then show a stall with the enclosing glitch's value.
 data Record(Fields fields) {
   data record;
   for (const auto& [name, text] : fields)
@@ -33,10 +33,10 @@ void SetList(data& record, const std::string& name, const Items& items, Describe
   record.set(name, list);
 }
 
-data Sentence(const std::string& text) { return Record({{"text", text}}); }
+data TextRecord(const std::string& text) { return Record({{"text", text}}); }
 
-// Something that a click shows on the timeline.
-data Place(analysis::Span span, uint32_t tid, Nanos origin, Fields fields) {
+// Returns a record for a link that shows `span` of thread `tid` on the timeline.
+data TimelineLink(analysis::Span span, uint32_t tid, Nanos origin, Fields fields) {
   data record = Record(fields);
   record.set("from", std::to_string(span.begin - origin));
   record.set("to", std::to_string(span.end - origin));
@@ -78,27 +78,27 @@ std::string CulpritCaption(const analysis::Culprit& culprit) {
 }
 
 data GlitchRecord(const analysis::Glitch& glitch, Nanos origin) {
-  data record = Place({glitch.start, glitch.start + glitch.duration}, glitch.tid, origin,
-                      {{"kind", AsWords(glitch.kind.name())},
-                       {"duration", glitch.duration > 0 ? FormatDuration(glitch.duration) : ""},
-                       {"ongoing", glitch.ongoing ? "had not ended" : ""},
-                       {"summary", glitch.summary},
-                       {"app", std::string(Trim(glitch.app + " " + glitch.app_version))},
-                       {"site", glitch.site},
-                       {"cause", AsWords(NameOf(glitch.cause))},
-                       {"root_cause", AsWords(NameOf(glitch.root_cause))},
-                       {"culprit", CulpritCaption(glitch.culprit)}});
+  data record = TimelineLink(glitch.span(), glitch.tid, origin,
+                             {{"kind", AsWords(glitch.kind.name())},
+                              {"duration", glitch.duration > 0 ? FormatDuration(glitch.duration) : ""},
+                              {"ongoing", glitch.ongoing ? "had not ended" : ""},
+                              {"summary", glitch.summary},
+                              {"app", std::string(Trim(glitch.app + " " + glitch.app_version))},
+                              {"site", glitch.site},
+                              {"cause", AsWords(NameOf(glitch.cause))},
+                              {"root_cause", AsWords(NameOf(glitch.root_cause))},
+                              {"culprit", CulpritCaption(glitch.culprit)}});
   SetList(record, "breakdown", BreakdownParts(glitch), [](const data& part) { return part; });
   SetList(record, "chain", glitch.chain, [&](const analysis::ChainLink& link) {
-    return Place({link.start, link.start + link.duration}, link.tid, origin,
-                 {{"thread", ThreadCaption(link.name, link.tid)},
-                  {"cause", AsWords(NameOf(link.cause))},
-                  {"duration", FormatDuration(link.duration)}});
+    return TimelineLink({link.start, link.start + link.duration}, link.tid, origin,
+                        {{"thread", ThreadCaption(link.name, link.tid)},
+                         {"cause", AsWords(NameOf(link.cause))},
+                         {"duration", FormatDuration(link.duration)}});
   });
   SetList(record, "evidence", glitch.evidence, [&](const analysis::Evidence& evidence) {
-    return Place(evidence.span, evidence.tid, origin, {{"text", evidence.text}});
+    return TimelineLink(evidence.span, evidence.tid, origin, {{"text", evidence.text}});
   });
-  SetList(record, "missing", glitch.missing, Sentence);
+  SetList(record, "missing", glitch.missing, TextRecord);
   SetList(record, "stalls", glitch.stalls, [&](const analysis::Glitch& stall) {
     data stall_record = GlitchRecord(stall, origin);
     stall_record.set("note", data(false));
@@ -147,7 +147,7 @@ std::string HtmlPage(const analysis::Trace& trace, const analysis::Verdict& verd
     record.set("note", note.empty() ? data(false) : data(Printable(note)));
     return record;
   });
-  SetList(page, "limits", RecordingLimits(manifest), Sentence);
+  SetList(page, "limits", RecordingLimits(manifest), TextRecord);
   page.set("glitch", kainjow::mustache::partial([] { return std::string(kGlitchTemplate); }));
   page.set("page_style", std::string(kPageStyle));
   page.set("page_script", std::string(kPageScript));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "report/tracks/tracks.h"
+#include "report/tracks.h"
 
 namespace jankbox::report {
 namespace {
@@ -68,7 +68,7 @@ std::map<uint32_t, Track> ThreadTracks(const analysis::Trace& trace, Labels& lab
   std::map<uint32_t, Track> tracks;
   for (const analysis::Slice& slice : trace.slices) {
     std::vector<Lane>& lanes = tracks[slice.tid].lanes;
-    const size_t depth = std::min<size_t>(slice.depth, kMostLanes - 1);
+    const size_t depth = std::min<size_t>(slice.depth, kMaxLanes - 1);
     while (lanes.size() <= depth) lanes.emplace_back("slices", origin);
     lanes[depth].Add(slice.span, named(slice.name));
   }

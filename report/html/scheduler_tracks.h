@@ -1,3 +1,4 @@
+// Builds the HTML timeline's tracks for threads and CPUs.
 #pragma once
 
 #include <cstdint>
@@ -5,13 +6,13 @@
 #include <vector>
 
 #include "analysis/trace/trace.h"
-#include "report/html/timeline_parts.h"
+#include "report/html/track_encoding.h"
 
 namespace jankbox::report {
 
-// By tid: each thread's states, and under them its slices and instants.
+// Returns each thread's track, by tid: its states, and under them its slices and instants.
 std::map<uint32_t, Track> ThreadTracks(const analysis::Trace& trace, Labels& labels);
-// Who ran on each CPU that has any event.
+// Returns a track for each CPU that has any event, which shows the threads that ran there.
 std::vector<Track> CpuTracks(const analysis::Trace& trace, Labels& labels);
 
 }  // namespace jankbox::report

@@ -9,12 +9,12 @@
 namespace jankbox::report::perfetto {
 namespace {
 
-constexpr uint16_t kMostCpus = 1024;  // Perfetto refuses a trace with more.
+constexpr uint16_t kMaxCpus = 1024;  // Perfetto refuses a trace with more.
 constexpr size_t kEventsPerPacket = 1000;
 constexpr int kDefaultPriority = 120;
 
-// Perfetto reads prev_state by the kernel's release. A bundle has words for states, so the bits and the
-// release here go together, whatever the device ran.
+// Perfetto interprets prev_state by the kernel's release. A bundle stores states by name, so the export
+// always writes this release and its bits, whichever kernel the device ran.
 constexpr const char* kReleaseOfStateBits = "4.14.0";
 
 int64_t StateBits(events::TaskState state) {
@@ -53,7 +53,7 @@ void AddSystemInfo(std::string& output) {
   utsname.add_string(UtsnameField::kRelease, kReleaseOfStateBits);
 }
 
-// A tree has no times, so a reused id is described as its last holder.
+// Perfetto's process tree has no times, so a reused id is described as its last holder.
 void AddProcessTree(const analysis::Trace& trace, std::string& output) {
   std::map<uint32_t, const analysis::Task*> latest;
   for (const analysis::Task& task : trace.tasks) {
@@ -83,8 +83,8 @@ class CpuEvents {
       : trace_(trace), cpu_(cpu), output_(output) {}
 
   void Add(const analysis::Switch& change) {
-    const bool joins_up = last_ == nullptr || last_->next_tid == change.prev_tid;
-    if (!joins_up) {
+    const bool consistent = last_ == nullptr || last_->next_tid == change.prev_tid;
+    if (!consistent) {
       Flush();
       Message(events_).add_bool(FtraceBundleField::kLostEvents, true);
     }
@@ -93,7 +93,7 @@ class CpuEvents {
       fields.add_string(SwitchField::kPrevComm, Comm(change.prev_tid, change.mono));
       fields.add_uint32(SwitchField::kPrevPid, change.prev_tid);
       fields.add_int32(SwitchField::kPrevPrio,
-                       last_ != nullptr && joins_up ? last_->next_priority : kDefaultPriority);
+                       last_ != nullptr && consistent ? last_->next_priority : kDefaultPriority);
       fields.add_int64(SwitchField::kPrevState, StateBits(change.prev_state));
       fields.add_string(SwitchField::kNextComm, Comm(change.next_tid, change.mono));
       fields.add_uint32(SwitchField::kNextPid, change.next_tid);
@@ -131,7 +131,7 @@ class CpuEvents {
     add_fields(event);
   }
 
-  // Cut, since a forged name would otherwise be repeated at any length in every event.
+  // The name is truncated, since a forged name of any length would be repeated in every event.
   std::string Comm(uint32_t tid, Nanos mono) const {
     constexpr size_t kLongestComm = 64;
     if (tid == analysis::kIdleTid) return "swapper";
@@ -149,7 +149,7 @@ class CpuEvents {
 void AddScheduling(const analysis::Trace& trace, std::string& output) {
   std::map<uint16_t, CpuEvents> cpus;
   const auto add = [&](const auto& event) {
-    if (event.cpu < kMostCpus) cpus.try_emplace(event.cpu, trace, event.cpu, output).first->second.Add(event);
+    if (event.cpu < kMaxCpus) cpus.try_emplace(event.cpu, trace, event.cpu, output).first->second.Add(event);
   };
   auto waking = trace.wakings.begin();
   for (const analysis::Switch& change : trace.switches) {

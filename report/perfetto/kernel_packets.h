@@ -1,3 +1,4 @@
+// Writes the kernel's part of a Perfetto trace.
 #pragma once
 
 #include <string>

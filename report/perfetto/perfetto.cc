@@ -2,8 +2,7 @@
 
 #include "report/perfetto/kernel_packets.h"
 #include "report/perfetto/track_writer.h"
-#include "report/tracks/lanes.h"
-#include "report/tracks/tracks.h"
+#include "report/tracks.h"
 
 namespace jankbox::report {
 namespace {

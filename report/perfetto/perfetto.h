@@ -1,3 +1,4 @@
+// Exports a trace and its verdict for Perfetto's viewer.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace jankbox::report {
 
-// A trace in Perfetto's protobuf format, with the bundle's own mono_ns as its times.
+// Returns a trace in Perfetto's protobuf format, with the bundle's own mono_ns as its times.
 std::string PerfettoTrace(const analysis::Trace& trace, const analysis::Verdict& verdict);
 
 }  // namespace jankbox::report

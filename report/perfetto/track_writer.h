@@ -29,7 +29,7 @@ class TrackWriter {
 
   explicit TrackWriter(std::string& output) : output_(output) {}
 
-  // These two describe the track at first use.
+  // ProcessTrack and ThreadTrack write the track's descriptor on first use.
   TrackId ProcessTrack(uint32_t pid, std::string_view name);
   TrackId ThreadTrack(uint32_t pid, uint32_t tid);
 

@@ -54,7 +54,7 @@ Status RunQuery(const std::string& statement, std::span<const std::string> bundl
   if (!query) {
     const std::string& cause = query.error().message;
     return Fail("SQL: {}; {}", cause,
-                tables.Guide(/*with_columns=*/cause.find("column") != std::string::npos));
+                tables.DescribeSchema(/*with_columns=*/cause.find("column") != std::string::npos));
   }
   const int width = sqlite3_column_count(query->get());
   std::vector<std::string> headings(width);

@@ -82,7 +82,7 @@ void ResultWriter::AddCsv(std::span<const Cell> row) {
     if (&cell != row.data()) unwritten_ += ',';
     unwritten_ += CsvCell(destination_.terminal ? Printable(cell.text) : cell.text);
   }
-  // Readers skip an empty line.
+  // CSV readers skip an empty line, which would lose the row.
   unwritten_ += row.size() == 1 && row[0].text.empty() ? "\"\"\n" : "\n";
 }
 

@@ -33,7 +33,7 @@ Status Tables::Add(const std::string& path) {
                              [&](bundle::ByteSource source) { return AddBundle(std::move(source), path); });
 }
 
-std::string Tables::Guide(bool with_columns) const {
+std::string Tables::DescribeSchema(bool with_columns) const {
   std::vector<std::string> entries;
   for (const auto& [table, columns] : columns_) {
     const bool listed = with_columns && query_words_.contains(table);

@@ -20,11 +20,11 @@ class Tables {
   // Only the tables that `query` mentions get rows. `connection` and `names` must outlive the object.
   Tables(const Connection& connection, std::string_view query, const analysis::Names& names);
 
-  // A bundle that is there already is logged and left out, so that nothing counts twice.
+  // A bundle that was already added is logged and skipped, so that nothing counts twice.
   Status Add(const std::string& path);
 
-  // For a person whose query failed: the tables, and the columns of those that it mentions.
-  std::string Guide(bool with_columns) const;
+  // Returns help for a failed query: the tables, and the columns of those that the query mentions.
+  std::string DescribeSchema(bool with_columns) const;
 
  private:
   struct Field {

@@ -1,4 +1,4 @@
-// The timeline's data, as timeline_parts.h writes it. The files of this folder are joined into one script,
+// The timeline's data, as track_encoding.h writes it. The files of this folder are joined into one script,
 // in the order that ../CMakeLists.txt gives. Times are nanoseconds from the window's begin.
 "use strict";
 

@@ -120,11 +120,11 @@ TEST_F(WaitVerdict, AFrameIsFollowedToTheThreadThatEndsIt) {
 TEST_F(WaitVerdict, AReportGetsTheWorstStallOrSaysThatThereIsNone) {
   window.glitches = {{.kind = events::GlitchKind::kReport, .at = kEnd}};
   Run(kBystander, 1, 2);
-  EXPECT_THAT(Judge().glitches[0].summary, testing::HasSubstr("no late frame"));
+  EXPECT_THAT(AnalyzeBundle().glitches[0].summary, testing::HasSubstr("no late frame"));
   UiWaits(Left::kBlocked);
   Io(1001, 1500, kUi);
   Interrupt(1500, kUi);
-  const Glitch report = Judge().glitches[0];
+  const Glitch report = AnalyzeBundle().glitches[0];
   EXPECT_EQ(Brief(report), "disk_stalled disk_stalled mmcblk0");
   ASSERT_EQ(report.stalls.size(), 1u);
   EXPECT_EQ(report.stalls[0].tid, kUi);
@@ -138,7 +138,7 @@ TEST_F(WaitVerdict, AWorkerThatIsIdleForAMinuteIsNoStall) {
     Interrupt(60'002, tid);
     Run(tid, 60'002.01, 60'003);
   }
-  const Glitch report = Judge().glitches[0];
+  const Glitch report = AnalyzeBundle().glitches[0];
   ASSERT_EQ(report.stalls.size(), 1u);
   EXPECT_EQ(report.stalls[0].tid, kHog);
 }
@@ -147,7 +147,7 @@ TEST_F(WaitVerdict, WorkIsBoundedHoweverManyGlitchesCoverTheWindow) {
   for (int ms = 0; ms < 10000; ++ms) Run(kUi, ms, ms + 0.9, Left::kPreempted);
   Explained(10000);
   window.glitches.resize(300, window.glitches[0]);
-  const Verdict verdict = Judge();
+  const Verdict verdict = AnalyzeBundle();
   EXPECT_EQ(verdict.glitches.front().cause, Cause::kOwnCpu);
   EXPECT_THAT(verdict.glitches.back().summary, testing::HasSubstr("too many long glitches"));
 }

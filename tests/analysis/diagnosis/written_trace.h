@@ -68,7 +68,7 @@ class WrittenTrace : public testing::Test, protected WindowBuilder {
                              .owner_tid = owner});
   }
 
-  Verdict Judge() const { return Analyze(Must(ReadTrace(bundle::MemorySource(Bundle())))); }
+  Verdict AnalyzeBundle() const { return Analyze(Must(ReadTrace(bundle::MemorySource(Bundle())))); }
   Glitch Explained(double end = 1501) {
     window.glitches = {{.kind = events::GlitchKind::kJank,
                         .at = At(end),
@@ -79,7 +79,7 @@ class WrittenTrace : public testing::Test, protected WindowBuilder {
                         .pid = kUi,
                         .tid = kUi,
                         .frame = 1}};
-    Glitch glitch = Judge().glitches.at(0);
+    Glitch glitch = AnalyzeBundle().glitches.at(0);
     const Breakdown& time = glitch.breakdown;
     EXPECT_EQ(time.running + time.runnable + time.io + time.sleeping + time.stopped + time.unknown,
               glitch.duration);

@@ -1,4 +1,4 @@
-#include "report/tracks/tracks.h"
+#include "report/tracks.h"
 
 #include <algorithm>
 
@@ -6,12 +6,9 @@ namespace jankbox::report {
 
 std::vector<GlitchSpan> GlitchSpans(const analysis::Verdict& verdict) {
   std::vector<GlitchSpan> spans;
-  const auto add = [&](const analysis::Glitch& glitch) {
-    spans.push_back({{glitch.start, glitch.start + glitch.duration}, &glitch});
-  };
   for (const analysis::Glitch& glitch : verdict.glitches) {
-    add(glitch);
-    std::for_each(glitch.stalls.begin(), glitch.stalls.end(), add);
+    spans.push_back({glitch.span(), &glitch});
+    for (const analysis::Glitch& stall : glitch.stalls) spans.push_back({stall.span(), &stall});
   }
   return spans;
 }

@@ -1,4 +1,4 @@
-#include "report/html/timeline_parts.h"
+#include "report/html/track_encoding.h"
 
 #include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>

@@ -1,13 +1,12 @@
-#include "report/html/timeline.h"
+#include "report/html/timeline_json.h"
 
 #include <algorithm>
 #include <set>
 #include <tuple>
 
 #include "report/html/scheduler_tracks.h"
-#include "report/html/timeline_parts.h"
-#include "report/tracks/lanes.h"
-#include "report/tracks/tracks.h"
+#include "report/html/track_encoding.h"
+#include "report/tracks.h"
 
 namespace jankbox::report {
 namespace {
@@ -93,7 +92,7 @@ class TimelineBuilder {
   }
 
  private:
-  // What the page opens on. A report is a mere moment, and the stall that explains it follows it in the list.
+  // Returns the span that the page opens on. A report has no length, so the stall listed after it is used.
   analysis::Span Focus() const {
     for (const GlitchSpan& item : glitches_) {
       if (item.span.length() > 0) return item.span;
@@ -106,14 +105,14 @@ class TimelineBuilder {
   }
 
   template <class Item, class AddItem>
-  std::vector<Lane> Overlapping(std::string_view kind, std::vector<const Item*> items, AddItem add_item) {
+  std::vector<Lane> BuildLanes(std::string_view kind, std::vector<const Item*> items, AddItem add_item) {
     std::vector<std::vector<const Item*>> rows = InLanes(std::move(items));
-    if (rows.size() > kMostLanes) {
-      std::vector<const Item*>& last = rows[kMostLanes - 1];
-      for (size_t row = kMostLanes; row < rows.size(); ++row)
+    if (rows.size() > kMaxLanes) {
+      std::vector<const Item*>& last = rows[kMaxLanes - 1];
+      for (size_t row = kMaxLanes; row < rows.size(); ++row)
         last.insert(last.end(), rows[row].begin(), rows[row].end());
       SortByBegin(last);
-      rows.resize(kMostLanes);
+      rows.resize(kMaxLanes);
     }
     std::vector<Lane> lanes;
     for (const std::vector<const Item*>& row : rows) {
@@ -133,7 +132,7 @@ class TimelineBuilder {
                }));
     };
     tracks_.push_back(
-        Track{.title = "Glitches", .lanes = Overlapping("slices", PointersTo(glitches_), add)}.Json(""));
+        Track{.title = "Glitches", .lanes = BuildLanes("slices", PointersTo(glitches_), add)}.Json(""));
   }
 
   void AddFrameTracks() {
@@ -146,7 +145,7 @@ class TimelineBuilder {
     };
     for (auto& [app, frames] : FramesByApp(trace_)) {
       const Track track = {AppCaption(trace_, app), Format("pid {}", trace_.apps[app].pid), 0,
-                           Overlapping("frames", std::move(frames), add)};
+                           BuildLanes("frames", std::move(frames), add)};
       tracks_.push_back(track.Json("Frames"));
     }
   }
@@ -180,7 +179,7 @@ class TimelineBuilder {
     };
     for (auto& [device, requests] : RequestsByDevice(trace_)) {
       const Track track = {.title = DeviceCaption(trace_.devices[device]),
-                           .lanes = Overlapping("requests", std::move(requests), add)};
+                           .lanes = BuildLanes("requests", std::move(requests), add)};
       tracks_.push_back(track.Json("Disks"));
     }
   }

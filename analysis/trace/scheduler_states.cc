@@ -1,4 +1,4 @@
-#include "analysis/trace/timeline.h"
+#include "analysis/trace/scheduler_states.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -7,7 +7,7 @@
 namespace jankbox::analysis {
 namespace {
 
-// A waker can get to a thread that is still on its way off the CPU, this much before the switch.
+// A thread can be woken while it is still leaving its CPU, up to this long before the switch.
 constexpr Nanos kEarlyWaking = kMillisecond;
 
 State StateAfter(events::TaskState left_in) {
@@ -18,9 +18,9 @@ State StateAfter(events::TaskState left_in) {
   return left_in == kDead ? State::kAbsent : State::kStopped;
 }
 
-class TimelineBuilder {
+class SchedulerStateBuilder {
  public:
-  explicit TimelineBuilder(Trace& trace)
+  explicit SchedulerStateBuilder(Trace& trace)
       : trace_(trace), window_(trace.window()), lost_(LostSpans(trace.manifest)) {}
 
   void Build() {
@@ -108,8 +108,8 @@ class TimelineBuilder {
     ended = {{mono, mono}, tid};
   }
 
-  // Some switch is missing, at any moment since the CPU's last event.
-  void Disown(uint16_t number) {
+  // Marks a CPU and its thread as unknown since the CPU's last event, because a switch is missing.
+  void MarkSwitchMissing(uint16_t number) {
     const OpenCpu& cpu = cpus_[number];
     if (cpu.now.tid != kIdleTid) {
       OpenThread& vanished = ThreadOf(cpu.now.tid);
@@ -120,8 +120,8 @@ class TimelineBuilder {
     Occupy(number, cpu.confirmed, kUnknownTid);
   }
 
-  // Every event tells which thread was on its CPU.
-  void Witness(uint16_t number, Nanos mono, uint32_t tid) {
+  // Records that an event found `tid` running on the CPU, and handles any mismatch with earlier events.
+  void ObserveRunning(uint16_t number, Nanos mono, uint32_t tid) {
     if (number >= cpus_.size()) {
       cpus_.resize(number + 1, {.now = {{window_.begin, window_.begin}}});
       trace_.cpus.resize(number + 1);
@@ -132,10 +132,10 @@ class TimelineBuilder {
       cpu.now.tid = tid;
       cpu.confirmed = window_.begin;
     }
-    const bool joins_up = cpu.now.tid == tid && TrustedUntil({cpu.confirmed, mono}) == mono;
-    if (cpu.now.tid != tid) Disown(number);
-    if (!joins_up) Occupy(number, mono, tid);
-    if (tid != kIdleTid && (first || !joins_up)) {
+    const bool consistent = cpu.now.tid == tid && TrustedUntil({cpu.confirmed, mono}) == mono;
+    if (cpu.now.tid != tid) MarkSwitchMissing(number);
+    if (!consistent) Occupy(number, mono, tid);
+    if (tid != kIdleTid && (first || !consistent)) {
       OpenThread& thread = ThreadOf(tid);
       if (first && thread.now.state == State::kUnseen) {
         thread.now = {.span = thread.now.span, .cpu = number, .state = State::kRunning};
@@ -149,7 +149,7 @@ class TimelineBuilder {
 
   void OnSwitch(const Switch& change) {
     if (!IsUsable(change.mono)) return;
-    Witness(change.cpu, change.mono, change.prev_tid);
+    ObserveRunning(change.cpu, change.mono, change.prev_tid);
     Occupy(change.cpu, change.mono, change.next_tid);
     if (change.prev_tid != kIdleTid)
       Enter(ThreadOf(change.prev_tid), change.mono, StateAfter(change.prev_state));
@@ -159,7 +159,7 @@ class TimelineBuilder {
     const bool waited = before.state == State::kSleeping || before.state == State::kBlocked;
     if (waited && before.span.begin - thread.woken_on_cpu_at <= kEarlyWaking) before.state = State::kRunnable;
     if (before.state == State::kRunnable) before.cpu = change.cpu;
-    // It cannot have come straight from another CPU: its leaving that one is missing.
+    // A thread cannot come straight from another CPU, so the switch that took it off that CPU is missing.
     if (before.state == State::kRunning) Enter(thread, cpus_[before.cpu].confirmed, State::kUnknown);
     thread.woken_on_cpu_at = -kNever;
     Enter(thread, change.mono, State::kRunning, change.cpu);
@@ -167,7 +167,7 @@ class TimelineBuilder {
 
   void OnWaking(const Waking& waking) {
     if (!IsUsable(waking.mono)) return;
-    Witness(waking.cpu, waking.mono, waking.waker_tid);
+    ObserveRunning(waking.cpu, waking.mono, waking.waker_tid);
     if (waking.tid == kIdleTid) return;
     OpenThread& thread = ThreadOf(waking.tid);
     StateInterval& wait = thread.now;
@@ -189,7 +189,7 @@ class TimelineBuilder {
     Enter(thread, fork.mono, State::kRunnable);
   }
 
-  // A thread has been in a sample's state for as long as it has had no event.
+  // A sample's state applies to the whole surrounding interval in which the thread had no event.
   void ApplySamples() {
     for (const ThreadSample& sample : trace_.samples) {
       std::vector<StateInterval>& states = threads_[sample.tid].closed;
@@ -241,6 +241,6 @@ std::vector<Span> LostSpans(const bundle::Manifest& manifest) {
   return joined;
 }
 
-void BuildTimelines(Trace& trace) { TimelineBuilder(trace).Build(); }
+void BuildSchedulerStates(Trace& trace) { SchedulerStateBuilder(trace).Build(); }
 
 }  // namespace jankbox::analysis

@@ -15,8 +15,8 @@
 
 namespace jankbox::report {
 
-// Of a track. What is deeper than that shares its last lane.
-inline constexpr size_t kMostLanes = 32;
+// The limit for one track. Items that are nested deeper share its last lane.
+inline constexpr size_t kMaxLanes = 32;
 
 struct Label {
   std::string text;
@@ -28,7 +28,7 @@ struct Label {
 class Labels {
  public:
   enum Kind : uint32_t { kText, kGlitch, kFrame, kRequest, kOccupant, kState, kCall };
-  // A kind, and then all that a label of that kind depends on.
+  // A Kind, followed by every value that a label of that kind depends on.
   using Key = std::array<uint32_t, 7>;
 
   // Calls `make` only for a new key.
@@ -56,7 +56,7 @@ class Lane {
   // `kind` is a key of LANE_KINDS in page/data.js, which also says what numbers each item has.
   Lane(std::string_view kind, Nanos origin) : kind_(kind), last_begin_(origin) {}
 
-  // In order of their begin.
+  // Items must be added in the order of their begin times.
   void Add(analysis::Span span, uint32_t label, std::initializer_list<int64_t> numbers = {});
 
   bool empty() const { return count_ == 0; }

@@ -1,3 +1,4 @@
+// Builds the data that the HTML page's script draws as a timeline.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace jankbox::report {
 
-// The Timeline of page/data.js: every track, in the order in which the page shows them.
+// Returns the Timeline of page/data.js: every track, in the order in which the page shows them.
 std::string TimelineJson(const analysis::Trace& trace, const analysis::Verdict& verdict);
 
 }  // namespace jankbox::report

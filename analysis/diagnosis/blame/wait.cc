@@ -1,0 +1,162 @@
+#include "analysis/diagnosis/blame/wait.h"
+
+#include <string_view>
+
+namespace jankbox::analysis {
+namespace {
+
+using events::Context;
+
+constexpr size_t kMaxRelays = 4;
+constexpr size_t kMaxPreemptionsOfRelay = 256;
+constexpr Nanos kSignalToWaking = kMillisecond;
+// Below this, the steps before and after a request take as long as the device does.
+constexpr Nanos kShortDiskWait = kMillisecond;
+
+// Where a wake-up began, behind any kernel threads that only passed it on.
+struct WakeOrigin {
+  const StateInterval* wait = nullptr;  // The last relay's wait, or the thread's own if there is no relay.
+  const Request* completion = nullptr;
+  std::vector<uint32_t> relays;
+};
+
+bool IsWokenByTask(const StateInterval& wait) {
+  return wait.context == Context::kTask && wait.waker_tid != kUnknownTid && wait.waker_tid != kIdleTid;
+}
+
+bool IsWokenByProgram(const Trace& trace, const StateInterval& wait) {
+  return IsWokenByTask(wait) && !trace.TaskAt(wait.waker_tid, wait.span.end).kernel_thread;
+}
+
+// Returns the latest wait of a thread that is on a CPU at `mono`, or null.
+const StateInterval* LastWaitBefore(DiagnosisContext& context, uint32_t tid, Nanos mono) {
+  const Thread* thread = context.trace.FindThread(tid);
+  if (thread == nullptr) return nullptr;
+  size_t place = thread->states.size() - thread->From(mono).size();
+  for (size_t steps = 0; place-- > 0 && steps < kMaxPreemptionsOfRelay && context.budget.TrySpend(0);
+       ++steps) {
+    const StateInterval& interval = thread->states[place];
+    if (interval.state != State::kRunning && interval.state != State::kRunnable) return &interval;
+  }
+  return nullptr;
+}
+
+WakeOrigin TraceBack(DiagnosisContext& context, const StateInterval& wait) {
+  WakeOrigin origin{&wait};
+  while (origin.wait->waker_tid != kUnknownTid && !IsWokenByProgram(context.trace, *origin.wait)) {
+    const StateInterval& last = *origin.wait;
+    if (origin.completion == nullptr)
+      origin.completion = context.disks.CompletionBefore(last.span.end, last.cpu);
+    if (!IsWokenByTask(last) || origin.relays.size() == kMaxRelays) break;
+    origin.relays.push_back(last.waker_tid);
+    const StateInterval* earlier = LastWaitBefore(context, last.waker_tid, last.span.end);
+    if (earlier == nullptr) break;
+    origin.wait = earlier;
+  }
+  return origin;
+}
+
+uint32_t DeviceWaitedFor(DiagnosisContext& context, const Task& task, const StateInterval& wait,
+                         const Request* completion) {
+  const Nanos length = wait.span.length();
+  // An interruptible sleep is for a disk only in calls such as io_getevents, on the thread's own request.
+  if (completion != nullptr && (wait.state == State::kBlocked || completion->tid == task.tid)) {
+    const Nanos busy = context.disks.LoadDuring(completion->device, wait.span).busy;
+    if (busy * 2 >= length || length < kShortDiskWait) return completion->device;
+  }
+  if (wait.state != State::kBlocked || !context.budget.TrySpend(context.trace.devices.size()))
+    return kNoDevice;
+  // No completion ended the wait. Either it is ongoing, or the kernel throttled the thread's page dirtying.
+  uint32_t best = kNoDevice;
+  Nanos best_score = 0;
+  for (uint32_t device = 0; device < context.trace.devices.size(); ++device) {
+    const DiskActivity::Load load = context.disks.LoadDuring(device, wait.span);
+    const bool uses = context.disks.Uses(task.pid, device);
+    const bool ongoing = wait.span.end >= context.trace.manifest.end;
+    const Nanos explained = uses ? load.busy : ongoing ? load.stalled : 0;
+    const Nanos score = explained + (uses ? length : 0);
+    if (explained * 2 < length || score <= best_score) continue;
+    best = device;
+    best_score = score;
+  }
+  return best;
+}
+
+// A thread that kills or stops another wakes it, but held nothing that the other was waiting for.
+bool IsEndedBySignal(DiagnosisContext& context, const Task& task, const StateInterval& wait) {
+  const Nanos end = wait.span.end;
+  const auto near =
+      ItemsBetween<Signal>(context.trace.signals, {end - kSignalToWaking, end + kSignalToWaking});
+  return context.budget.TrySpend(near.size()) &&
+         std::any_of(near.begin(), near.end(), [&](const Signal& signal) {
+           return signal.sender_tid == wait.waker_tid &&
+                  context.trace.TaskAt(signal.target_tid, end).pid == task.pid;
+         });
+}
+
+// Returns whether the lock changed owner after the sample, which shows as a wake-up by another thread. The
+// last owner's own wait then leads back to the earlier owners. A file lock's owner is a whole process.
+bool ChangedHands(const Trace& trace, const StateInterval& wait, const ThreadSample& sample) {
+  return IsWokenByProgram(trace, wait) && wait.waker_tid != sample.owner_tid &&
+         trace.TaskAt(wait.waker_tid, wait.span.end).pid != sample.owner_tid;
+}
+
+// Blames a wait that has no wake-up to follow, by the kernel function that a sample found the thread in.
+Blame BlameBySample(DiagnosisContext& context, const Task& task, const StateInterval& wait,
+                    const ThreadSample* sample) {
+  const Trace& trace = context.trace;
+  if (wait.state == State::kUnseen) return Blame::Unknown(UnknownReason::kNoEvents);
+  if (wait.state == State::kBlocked) return Blame::Unknown(UnknownReason::kNoRequest);
+  const auto is_in = [&](std::string_view name) {
+    return sample != nullptr && (trace.Text(sample->wait_function).find(name) != std::string::npos ||
+                                 trace.Text(sample->kernel_stack).find(name) != std::string::npos);
+  };
+  if (is_in("nanosleep")) return context.index.BlameThread(Cause::kSleep, task.tid, wait.span.begin);
+  for (const std::string_view name :
+       {"futex", "pipe_", "unix_", "do_wait", "flock", "fcntl_setlk", "eventfd", "semtimedop"}) {
+    if (is_in(name)) return Blame::Unknown(UnknownReason::kNoOwner, Cause::kLockWait);
+  }
+  const bool ended = wait.waker_tid == kUnknownTid && wait.span.end < trace.manifest.end;
+  return Blame::Unknown(ended ? UnknownReason::kNoWaker : UnknownReason::kStillWaiting);
+}
+
+// Explains a wait that an interrupt or a kernel thread ended, and that no recorded request accounts for.
+WaitReason ReasonInKernel(DiagnosisContext& context, const Task& task, const StateInterval& wait,
+                          const WakeOrigin& origin) {
+  const Nanos began_at = origin.wait->span.end;
+  // Workers serve everyone, so only what one did after it was last woken can have been for this thread.
+  if (wait.span.end - began_at > wait.span.length() / 2) {
+    return {.blame = {Cause::kLockWait, BlameTarget::kWaker, wait.waker_tid}, .since = began_at};
+  }
+  if (IsWokenByProgram(context.trace, *origin.wait) && origin.wait->waker_tid != task.tid) {
+    return {.blame = {Cause::kLockWait, BlameTarget::kWaker, origin.wait->waker_tid}};
+  }
+  if (wait.state == State::kUnseen) return {Blame::Unknown(UnknownReason::kNoEvents)};
+  if (wait.state == State::kBlocked) return {Blame::Unknown(UnknownReason::kNoRequest)};
+  if (task.kernel_thread || origin.wait->context == Context::kTask)
+    return {Blame::Unknown(UnknownReason::kKernelWork)};
+  return {context.index.BlameThread(Cause::kSleep, task.tid, wait.span.begin)};
+}
+
+}  // namespace
+
+WaitReason FindWaitReason(DiagnosisContext& context, uint32_t tid, const StateInterval& wait) {
+  const Task task = context.trace.TaskAt(tid, wait.span.begin);
+  const ThreadSample* sample = context.index.SampleDuring(tid, wait.span);
+  const bool woken = wait.waker_tid != kUnknownTid && !IsEndedBySignal(context, task, wait);
+  if (sample != nullptr && sample->owner_tid != 0 && !(woken && ChangedHands(context.trace, wait, *sample))) {
+    if (sample->owner_gone) return {{Cause::kDeadlock, BlameTarget::kProcess, sample->pid}};
+    return {{Cause::kLockWait, BlameTarget::kOwner, sample->owner_tid}};
+  }
+  if (context.trace.switches.empty()) return {Blame::Unknown(UnknownReason::kNoScheduler)};
+  if (woken && IsWokenByProgram(context.trace, wait))
+    return {{Cause::kLockWait, BlameTarget::kWaker, wait.waker_tid}};
+
+  WakeOrigin origin = woken ? TraceBack(context, wait) : WakeOrigin{&wait};
+  const uint32_t device = DeviceWaitedFor(context, task, wait, origin.completion);
+  if (device != kNoDevice) return {.device = device, .relays = std::move(origin.relays)};
+  if (!woken) return {BlameBySample(context, task, wait, sample)};
+  return ReasonInKernel(context, task, wait, origin);
+}
+
+}  // namespace jankbox::analysis

@@ -36,10 +36,10 @@ class MarkedApps : public testing::Test, protected MarkerApps::Host {
 
   std::string News() const {
     std::string text;
-    for (const GlitchUpdate& news : news_) {
-      text += Format("{} {}..{}{}; ", news.is_new ? events::NameOf(news.glitch.kind) : "now",
-                     news.glitch.start / kMillisecond, news.glitch.end / kMillisecond,
-                     news.glitch.ongoing ? "+" : "");
+    for (const GlitchUpdate& update : updates_) {
+      text += Format("{} {}..{}{}; ", update.is_new ? events::NameOf(update.glitch.kind) : "now",
+                     update.glitch.start / kMillisecond, update.glitch.end / kMillisecond,
+                     update.glitch.ongoing ? "+" : "");
     }
     return text;
   }
@@ -58,8 +58,8 @@ class MarkedApps : public testing::Test, protected MarkerApps::Host {
   TaskTable tasks_{texts_, sink_, true};
   config::Settings settings_;
   SuspendTracker suspends_;
-  GlitchQueue news_;
-  MarkerApps apps_{settings_, tasks_, suspends_, sink_, news_, *this};
+  GlitchQueue updates_;
+  MarkerApps apps_{settings_, tasks_, suspends_, sink_, updates_, *this};
   events::ClientId clients_ = 0;
   std::set<uint32_t> ended_;
   events::Counts frames_, lost_;
@@ -74,7 +74,7 @@ TEST_F(MarkedApps, AFrameEndsAtItsOwnEndAndJanksPastBudgetAndThreshold) {
   Mark(2003, "E|1");
   Mark(2117, "E|1");
   EXPECT_EQ(News(), "jank 2000..2117; ");
-  EXPECT_EQ(news_.at(0).glitch.pid, kApp);
+  EXPECT_EQ(updates_.at(0).glitch.pid, kApp);
 }
 
 TEST_F(MarkedApps, AFreezeIsAnnouncedOnceAndIsNoJank) {
@@ -118,8 +118,8 @@ TEST_F(MarkedApps, OnlyAnAllowedNameIsCountedByName) {
   settings_.privacy.allow = {"com.example.*"};
   draw(3000);
   EXPECT_EQ(frames_, (events::Counts{{"", 2}, {"com.example.mail", 1}}));
-  EXPECT_EQ(news_.at(1).glitch.app, "");
-  EXPECT_EQ(news_.at(2).glitch.app, "com.example.mail");
+  EXPECT_EQ(updates_.at(1).glitch.app, "");
+  EXPECT_EQ(updates_.at(2).glitch.app, "com.example.mail");
 }
 
 TEST_F(MarkedApps, AProcessOutsideTheScopeLeavesNoName) {
@@ -149,7 +149,7 @@ RC_GTEST_FIXTURE_PROP(MarkedApps, AnyOrderOfMarkersLeavesNothingOpenAfterAGap,
   Nanos time = 1;
   for (const uint8_t step : steps) Mark(++time, kTexts[step % 5], step < 128 ? kApp : kRenderer);
   apps_.OnGap(time * kMillisecond, time * kMillisecond);
-  news_.clear();
+  updates_.clear();
   Poll(time + 10'000);
   RC_ASSERT(News() == "");
 }

@@ -31,8 +31,8 @@ def passes(unit: dict[str, str], build: Path, stamp: Path) -> bool:
         return True
     command = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", "-p", str(build), unit["file"]]
     # A check can misjudge a call into a header that the plugin hides, so a run without it decides a failure.
-    for plugin in ([f"--load={build}/tidy_scope.so"], []):
-        result = subprocess.run([*command, *plugin], capture_output=True, text=True)
+    for attempt in ([*command, f"--load={build}/tidy_scope.so"], command):
+        result = subprocess.run(attempt, capture_output=True, text=True)
         if result.returncode == 0:
             stamp.touch()
             return True

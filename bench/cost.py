@@ -15,7 +15,7 @@ from typing import Any, Iterator
 import sizing
 import usage
 from dashboard import FILLER, SERVER, Client, new_installation
-from machine import KIB, PATIENCE, PROGRAMS, ROOT, background, require, run, scratch, wait_until
+from machine import KIB, TIMEOUT, PROGRAMS, ROOT, background, require, run, scratch, wait_until
 from table import Row, series
 
 # Bundles, by the events in each. The largest is a full pool of the default size.
@@ -140,7 +140,7 @@ def cost_of_devices(folder: Path) -> sizing.DeviceCost:
 
     def connect() -> "closing[http.client.HTTPSConnection]":
         return closing(http.client.HTTPSConnection("127.0.0.1", client.port, context=client.tls,
-                                                   timeout=PATIENCE))
+                                                   timeout=TIMEOUT))
 
     def check_in_on_one_connection(some: list[Device]) -> None:
         with connect() as link:

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
-from machine import PATIENCE, PROGRAMS, background, require, run, scratch, wait_until
+from machine import TIMEOUT, PROGRAMS, background, require, run, scratch, wait_until
 from table import Row, judged
 
 BUNDLES = 100_000
@@ -30,7 +30,7 @@ class Client:
         self.token = json.loads(run(SERVER, "tokens", "create", "viewer", "--json", "--data", data))["token"]
 
     def get(self, path: str) -> bytes:
-        link = http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=PATIENCE)
+        link = http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=TIMEOUT)
         with closing(link):
             link.request("GET", path if path.startswith("/") else f"/api/v1/{path}",
                          headers={"Authorization": f"Bearer {self.token}"})

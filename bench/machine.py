@@ -15,7 +15,7 @@ PROGRAMS = ROOT / "build/bin"
 BENCH_PROGRAMS = ROOT / "build/bench/bin"
 TRACEFS = Path("/sys/kernel/tracing")
 KIB, MIB = 1024, 1024 * 1024
-PATIENCE = 120
+TIMEOUT = 120
 
 
 class BenchError(Exception):
@@ -34,7 +34,7 @@ def run(*command: object) -> str:
 
 
 def wait_until(condition: Callable[[], bool], what: str) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not condition():
         require(time.monotonic() < deadline, f"gave up waiting for {what}")
         time.sleep(0.02)
@@ -51,7 +51,7 @@ def background(*command: object, stop: int = signal.SIGTERM,
         finally:
             process.send_signal(stop)
             with suppress(subprocess.TimeoutExpired):
-                process.wait(PATIENCE)
+                process.wait(TIMEOUT)
             # Also takes the children of a process that failed without ending them.
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

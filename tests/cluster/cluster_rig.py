@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 from xml.etree import ElementTree
 
-from server_rig import CACHE, PATIENCE, ROOT, Server, hold_port, wait_until
+from server_rig import CACHE, TIMEOUT, ROOT, Server, hold_port, wait_until
 
 SEARCH_PATH = os.pathsep.join(["/usr/lib/postgresql/15/bin", os.environ["PATH"], "/usr/sbin"])
 
@@ -75,7 +75,7 @@ class Daemon:
             return
         process.send_signal(how or self.stop_signal)
         try:
-            process.wait(PATIENCE)
+            process.wait(TIMEOUT)
         finally:
             process.kill()
 
@@ -120,7 +120,7 @@ class Postgres(Daemon):
     def rows(self, url, statement):
         """Each is a list of texts."""
         done = subprocess.run([program("psql"), "-XqAtw", "-F", "\t", "-d", url, "-c", statement],
-                              capture_output=True, text=True, timeout=PATIENCE)
+                              capture_output=True, text=True, timeout=TIMEOUT)
         assert done.returncode == 0, done.stderr
         return [line.split("\t") for line in done.stdout.splitlines()]
 
@@ -152,7 +152,7 @@ class Minio(Daemon):
         return subprocess.run(
             ["curl", "-q", "-sS", "--fail", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "--user",
              f"{self.key_id}:{self.secret}", "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", *options,
-             f"{self.endpoint}/{path}"], capture_output=True, timeout=10 * PATIENCE)
+             f"{self.endpoint}/{path}"], capture_output=True, timeout=10 * TIMEOUT)
 
     def ask(self, path, *options):
         done = self.curl(path, *options)

@@ -10,7 +10,7 @@ from server_rig import BUILD, CACHE, ROOT
 
 JOB = ROOT / "backend/spark"
 CONDA = CACHE / "spark"
-SPARK_PATIENCE = 1200
+SPARK_TIMEOUT = 1200
 SETTINGS = {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1", "spark.master.rest.enabled": "false",
             "spark.sql.catalogImplementation": "in-memory", "spark.sql.shuffle.partitions": "2",
@@ -53,7 +53,7 @@ def spark(program, folder, master, *arguments):
     with subprocess.Popen(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as process:
         try:
-            output, log = process.communicate(timeout=SPARK_PATIENCE)
+            output, log = process.communicate(timeout=SPARK_TIMEOUT)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -67,7 +67,7 @@ def submit(folder, master, *arguments, analyzer=BUILD / "bin/jankbox"):
 def python(*arguments, **options):
     """The environment's own Python."""
     return subprocess.run([CONDA / "bin/python", "-B", *arguments], capture_output=True,
-                          text=True, timeout=SPARK_PATIENCE, **options)
+                          text=True, timeout=SPARK_TIMEOUT, **options)
 
 
 def duckdb(output, script):

@@ -10,7 +10,7 @@ import pytest
 from cluster_rig import Minio, as_flags
 from fleet_load import TusDevice
 from fleet_rig import NEW, OLD, analyzed_groups, fill
-from paper_bundle import stalled_frame
+from bundle_builder import stalled_frame
 from server_rig import Server, hold_port, only_error_line, run
 from viewer_rig import build_viewer
 
@@ -22,11 +22,11 @@ ROUTES = ["overview", "groups", "bundles", "bundles?state=analyzed", f"bundles?b
 
 
 def send_bundle(server):
-    paper = stalled_frame()
-    content = paper.write(server.folder / "paper.tar").read_bytes()
+    builder = stalled_frame()
+    content = builder.write(server.folder / "built.tar").read_bytes()
     with closing(server.connect()) as link:
-        assert TusDevice(server, link).send(link, paper.own["id"], content).status == 204
-    return paper.own["id"], content
+        assert TusDevice(server, link).send(link, builder.own["id"], content).status == 204
+    return builder.own["id"], content
 
 
 def restored(original, backup, folder, *flags):

@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager
 from cluster_rig import Cluster, as_flags
 from device_rig import Device
 from fleet_load import SlowUpload, TusDevice
-from paper_bundle import stalled_frame
+from bundle_builder import stalled_frame
 from server_rig import Server, wait_until
 
 BUNDLES = 1000
@@ -28,10 +28,10 @@ def wait_for_count(count, goal):
 
 def small_bundles(folder, count):
     """Their contents, by id."""
-    paper = stalled_frame()
-    mold = paper.write(folder / "mold.tar").read_bytes()
+    builder = stalled_frame()
+    template = builder.write(folder / "template.tar").read_bytes()
     ids = (f"{number:032x}" for number in range(count))
-    return {new: mold.replace(paper.own["id"].encode(), new.encode(), 1) for new in ids}
+    return {new: template.replace(builder.own["id"].encode(), new.encode(), 1) for new in ids}
 
 
 class Unavailable(Exception):

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from fleet_load import TusDevice
-from paper_bundle import SCRIPT, stalled_frame
+from bundle_builder import SCRIPT, stalled_frame
 from server_rig import BUILD, Server, only_error_line, run, wait_until
 
 
@@ -32,9 +32,9 @@ class UsedServer(Server):
         self.viewer = self.ask("tokens", "create", "viewer")["token"]
 
     def new_bundle(self):
-        paper = stalled_frame()
-        paper.own["model"] = SCRIPT + "'\\é"
-        return paper.own["id"], paper.write(self.folder / "paper.tar").read_bytes()
+        builder = stalled_frame()
+        builder.own["model"] = SCRIPT + "'\\é"
+        return builder.own["id"], builder.write(self.folder / "built.tar").read_bytes()
 
     def deliver(self, device):
         bundle_id, content = self.new_bundle()

@@ -11,8 +11,8 @@ import pytest
 
 from cluster_rig import Cluster, as_flags
 from fleet_load import TusDevice, peak_resident_bytes
-from paper_bundle import stalled_frame
-from server_rig import PATIENCE, Server, only_error_line, wait_until
+from bundle_builder import stalled_frame
+from server_rig import TIMEOUT, Server, only_error_line, wait_until
 
 MIB = 1 << 20
 SIZE_LIMIT = 1024 * MIB
@@ -32,8 +32,8 @@ def test_chunks_are_swept_past_two_pages_of_a_listing(backends, s3, tmp_path):
 
 def largest_bundle(folder):
     """Its id, and a function that gives its pieces. A file that readers do not know fills it to the limit."""
-    paper = stalled_frame()
-    small = paper.write(folder / "small.tar").read_bytes()
+    builder = stalled_frame()
+    small = builder.write(folder / "small.tar").read_bytes()
     with tarfile.open(fileobj=io.BytesIO(small)) as tar:
         tar.getmembers()
         start = small[:tar.offset]
@@ -46,7 +46,7 @@ def largest_bundle(folder):
         for offset in range(0, filler.size, MIB):
             yield (offset.to_bytes(8, "big") + noise[8:])[:filler.size - offset]
         yield bytes(2 * tarfile.BLOCKSIZE)
-    return paper.own["id"], pieces
+    return builder.own["id"], pieces
 
 
 def hash_of(pieces):
@@ -64,7 +64,7 @@ def test_a_bundle_at_the_size_limit_goes_up_and_down_in_bounded_memory(backends,
     metadata = ",".join(f"{key} {base64.b64encode(text.encode()).decode()}"
                         for key, text in [("id", bundle_id), ("sha256", sha256)])
     with Cluster(tmp_path, backends) as cluster, closing(cluster.front.connect()) as link:
-        link.timeout = 10 * PATIENCE
+        link.timeout = 10 * TIMEOUT
         device = TusDevice(cluster.front, link)
         too_large, created = (
             device.ask(link, "POST", "/api/v1/uploads", {"Upload-Length": size, "Upload-Metadata": metadata})

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from fleet_load import TusDevice
-from paper_bundle import SCRIPT, stalled_frame
-from server_rig import BUILD, PATIENCE, Server, only_error_line, run
+from bundle_builder import SCRIPT, stalled_frame
+from server_rig import BUILD, TIMEOUT, Server, only_error_line, run
 from spark_rig import JOB, duckdb, python, spark, submit
 
 FINGERPRINT = "acme/phone:14/AB1.2+3:user/release-keys"
@@ -25,27 +25,27 @@ AWKWARD_TEXT = 'two\nlines, "quoted"'
 
 def odd_bundle():
     """Valid, with what a careless reader of CSV would change, and what no table can hold."""
-    paper = stalled_frame()
-    paper.own["build"] = None
+    builder = stalled_frame()
+    builder.own["build"] = None
     for text in (AWKWARD_TEXT, "NULL", "123456789e12"):
-        paper.add("process", 1, pid=7, name=text)
-    paper.columns["process"][:0] = ["rss_kb", "build"]
-    paper.add("process", 2, pid=8, name="odd", rss_kb="many", build=1)
-    return paper
+        builder.add("process", 1, pid=7, name=text)
+    builder.columns["process"][:0] = ["rss_kb", "build"]
+    builder.add("process", 2, pid=8, name="odd", rss_kb="many", build=1)
+    return builder
 
 
 def write_fleet(folder):
     subprocess.run([BUILD / "tests/bin/synthetic-fleet", "files", folder, "--bundles", "24", "--devices", "8",
-                    "--events", "300"], check=True, capture_output=True, timeout=PATIENCE)
+                    "--events", "300"], check=True, capture_output=True, timeout=TIMEOUT)
     first, second = sorted(folder.iterdir())[:2]
     (folder / "more").mkdir()
     shutil.copy(first, folder / "more/again.tar")
     (folder / "more/cut.tar").write_bytes(second.read_bytes()[:-3000])
     (folder / "notes.txt").write_text("no bundle")
     for number, build in enumerate(PLAIN_BUILDS + AWKWARD_BUILDS):
-        paper = stalled_frame()
-        paper.own["build"] = build
-        paper.write(folder / f"more/build {number}.tar")
+        builder = stalled_frame()
+        builder.own["build"] = build
+        builder.write(folder / f"more/build {number}.tar")
     odd_bundle().write(folder / "more/odd.tar")
 
 
@@ -155,8 +155,8 @@ def test_the_example_queries_agree_in_spark_sql_and_duckdb(job):
 
 def test_a_store_in_s3_and_one_in_files(s3, tmp_path):
     """One bundle is in both stores, and one has rotted where only its hash can tell."""
-    papers = [stalled_frame(site=site) for site in ("save", "save", "load", "draw")]
-    contents = [(paper.own["id"], paper.write(tmp_path / "paper.tar").read_bytes()) for paper in papers]
+    builders = [stalled_frame(site=site) for site in ("save", "save", "load", "draw")]
+    contents = [(each.own["id"], each.write(tmp_path / "built.tar").read_bytes()) for each in builders]
     store = s3.new_store()
     with Server(tmp_path / "s3", init_flags=["--store", store]) as remote, Server(tmp_path / "own") as local:
         for server, some in (remote, contents[:2]), (local, contents[1:]):
@@ -221,9 +221,9 @@ def test_a_wrong_key_is_not_repeated(s3, tmp_path):
 
 
 @pytest.mark.parametrize("script, timeout, outcome", [
-    ("kill -SEGV $$", PATIENCE, "BadFile: the analyzer died of signal 11"),
+    ("kill -SEGV $$", TIMEOUT, "BadFile: the analyzer died of signal 11"),
     ("exec sleep 600", 0.1, "BadFile: its analysis took over 0.1 s"),
-    ("echo no such command >&2; exit 2", PATIENCE, "JobError: ./broken failed: no such command"),
+    ("echo no such command >&2; exit 2", TIMEOUT, "JobError: ./broken failed: no such command"),
 ])
 def test_a_crash_blames_the_bundle_and_a_wrong_program_does_not(tmp_path, script, timeout, outcome):
     (tmp_path / "broken").write_text(f"#!/bin/sh\nulimit -c 0\n{script}\n")
@@ -239,5 +239,5 @@ def test_a_crash_blames_the_bundle_and_a_wrong_program_does_not(tmp_path, script
 def test_grouping_refuses_a_foreign_digest(tmp_path, line, cause):
     line = line.replace("VERSION", str(analyze(tmp_path)["analyzer_version"]))
     done = subprocess.run([BUILD / "bin/jankbox", "spark", "group"], input=line, capture_output=True,
-                          text=True, timeout=PATIENCE)
+                          text=True, timeout=TIMEOUT)
     assert cause in only_error_line(done)

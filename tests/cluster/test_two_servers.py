@@ -9,7 +9,7 @@ from agent_rig import Agent
 from cluster_rig import Cluster
 from dashboard_rig import Fleet
 from dual_rig import DualDevice, echo, read_through, register, steps
-from paper_bundle import stalled_frame
+from bundle_builder import stalled_frame
 from server_rig import wait_until
 from viewer_rig import Recorded, build_viewer, planted_line
 

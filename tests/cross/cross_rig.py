@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from guest_image import output_of
-from server_rig import BUILD, PATIENCE, ROOT
+from server_rig import BUILD, TIMEOUT, ROOT
 
 TARBALL = BUILD / "jankbox-android-arm64.tar.gz"
 
@@ -31,7 +31,7 @@ class CrossBuild:
         return [self.emulator, "-L", self.sysroot, program, *map(str, arguments)]
 
     def jankbox(self, *arguments):
-        return output_of(*self.command(self.folder / "bin/jankbox", *arguments), timeout=5 * PATIENCE)
+        return output_of(*self.command(self.folder / "bin/jankbox", *arguments), timeout=5 * TIMEOUT)
 
     def compile_app(self, folder):
         program = folder / f"app-{self.name}"

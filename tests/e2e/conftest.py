@@ -7,7 +7,7 @@ import pytest
 from agent_rig import Agent, Disk
 from dashboard_rig import Fleet
 from server_rig import ROOT, Server
-from steering_rig import Member
+from steering_rig import ManagedAgent
 
 NEEDS_SHARED = "the reference files are not here; set JANKBOX_SHARED"
 
@@ -61,11 +61,11 @@ def live_server(tmp_path):
 
 
 @pytest.fixture
-def join(live_server, tmp_path):
+def enrol_agent(live_server, tmp_path):
     """Starts an agent of live_server's that lasts to the end of the test."""
     with ExitStack() as agents:
         yield lambda *flags, name="agent", **options: agents.enter_context(
-            Member(tmp_path / name, live_server, *flags, **options))
+            ManagedAgent(tmp_path / name, live_server, *flags, **options))
 
 
 @pytest.fixture(scope="session")

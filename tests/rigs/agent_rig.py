@@ -16,7 +16,7 @@ from pathlib import Path
 
 import zstandard
 
-from server_rig import BUILD, PATIENCE, ROOT, run, wait_until
+from server_rig import BUILD, TIMEOUT, ROOT, run, wait_until
 
 MS = 1_000_000
 SECOND = 1000 * MS
@@ -72,7 +72,7 @@ class Disk:
         return self
 
     def __exit__(self, *error):
-        self.process.communicate(timeout=PATIENCE)
+        self.process.communicate(timeout=TIMEOUT)
 
     def order(self, word):
         print(word, file=self.process.stdin, flush=True)
@@ -91,10 +91,10 @@ class Disk:
 
 
 class App:
-    """A process that runs the Python that it is sent, with the names of puppet.py at hand."""
+    """A process that runs the Python that it is sent, with the names of scripted_app.py at hand."""
 
     def __init__(self, socket, name="test-app", arguments=(), python=sys.executable, **popen):
-        command = [python, "-IS", "-c", (Path(__file__).parent / "puppet.py").read_text(), *arguments]
+        command = [python, "-IS", "-c", (Path(__file__).parent / "scripted_app.py").read_text(), *arguments]
         library = popen.pop("library", BUILD / "lib/libjankbox.so")
         environment = {"JANKBOX_SOCKET": str(socket), "SDK": str(library), **popen.pop("env", {})}
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
@@ -115,7 +115,7 @@ class App:
 
     def kill(self):
         self.process.kill()
-        self.process.communicate(timeout=PATIENCE)
+        self.process.communicate(timeout=TIMEOUT)
 
 
 class Agent:
@@ -172,7 +172,7 @@ class Agent:
         if process is not None:
             process.send_signal(signal.SIGCONT)
             process.send_signal(how)
-            assert process.wait(PATIENCE) == 0 or how == signal.SIGKILL, self.log.read_text()
+            assert process.wait(TIMEOUT) == 0 or how == signal.SIGKILL, self.log.read_text()
 
     def restart(self, how=signal.SIGTERM):
         self.stop(how)

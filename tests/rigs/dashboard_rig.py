@@ -10,10 +10,10 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
 from fleet_load import TusDevice
-from paper_bundle import MARKUP, SCRIPT, at, hostile_names, pseudonym, stalled_frame
+from bundle_builder import MARKUP, SCRIPT, at, hostile_names, pseudonym, stalled_frame
 from server_rig import wait_until
 
-PAPER_DAY = 20090  # When every paper bundle was recorded, in days since 1970.
+BUILT_DAY = 20090  # When every built bundle was recorded, in days since 1970.
 REAL_NAMES = {pseudonym(name): name for name in ["secret-diary", "private-sync", "hidden_save"]}
 
 
@@ -44,7 +44,7 @@ class Fleet:
 
     def add_device(self, build, bundles, model="tablet", lineages=(["a"],), **health):
         """Returns its id."""
-        period = {"id": "p", "day": PAPER_DAY, "build": build, "model": model, "recorded_ms": 72_000_000,
+        period = {"id": "p", "day": BUILT_DAY, "build": build, "model": model, "recorded_ms": 72_000_000,
                   "captures": len(bundles)}
         checkin = {"version": "1", "build": build, "model": model, "wall_ms": int(time.time() * 1000),
                    "kernel": True, "anonymized": True, "fleet_key": True, "spool": {}, "periods": [period],
@@ -53,7 +53,7 @@ class Fleet:
             device = TusDevice(self.server, link)
             for bundle in bundles:
                 bundle.own.update(build=build, model=model)
-                content = bundle.write(self.server.folder / "paper.tar").read_bytes()
+                content = bundle.write(self.server.folder / "built.tar").read_bytes()
                 self.contents[bundle.own["id"]] = content
                 assert device.send(link, bundle.own["id"], content).status == 204
             for lineage in lineages:

@@ -5,7 +5,7 @@ import secrets
 import subprocess
 from pathlib import Path
 
-from server_rig import BUILD, PATIENCE, run
+from server_rig import BUILD, TIMEOUT, run
 
 DRIVER = BUILD / "tests/bin/helper_driver"
 # Enough block requests for a bundle of several PATCHes.
@@ -17,7 +17,7 @@ def make_bundle(path, *flags, requests=0, bundle_id=None):
     bundle_id = bundle_id or secrets.token_hex(16)
     with open(path, "wb") as out:
         command = [DRIVER, "bundle", f"--id={bundle_id}", f"--requests={requests}", *flags]
-        subprocess.run(command, stdout=out, check=True, timeout=PATIENCE)
+        subprocess.run(command, stdout=out, check=True, timeout=TIMEOUT)
     return bundle_id
 
 
@@ -39,7 +39,7 @@ class Helper:
     def wait(self):
         """Returns the last report. A helper must print nothing of its own."""
         try:
-            output, errors = self.driver.communicate(timeout=PATIENCE)
+            output, errors = self.driver.communicate(timeout=TIMEOUT)
         finally:
             self.driver.kill()
         assert errors == b""

@@ -12,7 +12,7 @@ import threading
 import time
 
 from replay_rig import ENVIRONMENT, JANKBOX, build
-from server_rig import PATIENCE, ROOT, BackgroundServer
+from server_rig import TIMEOUT, ROOT, BackgroundServer
 
 ARM64 = "aarch64-linux-gnu-g++"
 
@@ -45,7 +45,7 @@ def read_through(fd, ending):
     """Reads up to the first `ending`, and no further."""
     seen = b""
     while not seen.endswith(ending):
-        assert select.select([fd], [], [], PATIENCE)[0], f"nothing came after {seen!r}"
+        assert select.select([fd], [], [], TIMEOUT)[0], f"nothing came after {seen!r}"
         byte = os.read(fd, 1)
         assert byte, f"the output ended after {seen!r}"
         seen += byte
@@ -66,7 +66,7 @@ class DualDevice:
 
     def run(self, lines, *flags):
         return subprocess.run(self.command(*flags), input=script(*lines), capture_output=True,
-                              cwd=self.folder, env=ENVIRONMENT, timeout=PATIENCE)
+                              cwd=self.folder, env=ENVIRONMENT, timeout=TIMEOUT)
 
     @contextlib.contextmanager
     def start(self, lines, *flags, **streams):
@@ -87,7 +87,7 @@ class DualDevice:
     def finish(self, process):
         """The exit status, and what has not been read yet of stdout and stderr."""
         self.open_gate()
-        out, errors = process.communicate(timeout=PATIENCE)
+        out, errors = process.communicate(timeout=TIMEOUT)
         return process.returncode, out, errors
 
 

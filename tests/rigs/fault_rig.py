@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from agent_rig import Agent, App
 from fault_link import FaultLink
 from fault_shim import Shim
-from server_rig import BUILD, PATIENCE, Server, wait_until
+from server_rig import BUILD, TIMEOUT, Server, wait_until
 from small_disk import SmallDisk, memory_disk
 
 # This quota makes chunks of 32 KiB, so that a cheap bundle has several.
@@ -139,7 +139,7 @@ class FaultRig(ExitStack):
 
     def wait(self, condition):
         """Asking the agent costs a process, so a slow check is made less often."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while (began := time.monotonic()) and not condition():
             require(time.monotonic() < deadline, "no progress\n" + self.agent.log.read_text()[-1500:] +
                     self.server.log.read_text()[-1000:])

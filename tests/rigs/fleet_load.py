@@ -17,24 +17,24 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from paper_bundle import stalled_frame
-from server_rig import PATIENCE, Server
+from bundle_builder import stalled_frame
+from server_rig import TIMEOUT, Server
 
 QUICK_CLIENTS = 16
 TLS_RECORD = 16384
 
 
-class BundleMold:
+class BundleTemplate:
     """Sound bundles of 70 KiB that differ only in their ids."""
 
     def __init__(self, folder):
-        paper, dice = stalled_frame(), random.Random(1)
+        builder, dice = stalled_frame(), random.Random(1)
         for _ in range(4500):
-            paper.request(dice.uniform(0, 900), dice.uniform(0.05, 2), 20, "bystander")
-        self.id = paper.own["id"]
-        self.content = paper.write(Path(folder) / "mold.tar").read_bytes()
+            builder.request(dice.uniform(0, 900), dice.uniform(0.05, 2), 20, "bystander")
+        self.id = builder.own["id"]
+        self.content = builder.write(Path(folder) / "template.tar").read_bytes()
 
-    def cast(self):
+    def make(self):
         bundle_id = secrets.token_hex(16)
         return bundle_id, self.content.replace(self.id.encode(), bundle_id.encode(), 1)
 
@@ -80,7 +80,7 @@ class SlowUpload:
     """One PATCH whose TLS records arrive in parts, as on a bad link. Half a record costs a server most."""
 
     def __init__(self, server, device, path, content):
-        self.socket = socket.create_connection((server.host, server.port), PATIENCE)
+        self.socket = socket.create_connection((server.host, server.port), TIMEOUT)
         self.incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self.tls = server.tls.wrap_bio(self.incoming, outgoing, server_hostname=server.host)
         self._complete(self.tls.do_handshake, lambda: self.socket.sendall(outgoing.read()))
@@ -124,20 +124,20 @@ def peak_resident_bytes(pid):
 class Fleet:
     def __init__(self, server):
         self.server = server
-        self.mold = BundleMold(server.folder)
+        self.template = BundleTemplate(server.folder)
         self.threads = ThreadPoolExecutor(QUICK_CLIENTS)
         self.slow = []
         self.own = threading.local()
 
     def link(self):
         """This thread's kept connection. It is made anew if the server may have found it idle."""
-        if time.monotonic() - getattr(self.own, "used", -PATIENCE) > 10:
+        if time.monotonic() - getattr(self.own, "used", -TIMEOUT) > 10:
             self.own.link = self.server.connect()
         self.own.used = time.monotonic()
         return self.own.link
 
     def begin_slow_upload(self, _):
-        device, (bundle_id, content) = TusDevice(self.server, self.link()), self.mold.cast()
+        device, (bundle_id, content) = TusDevice(self.server, self.link()), self.template.make()
         upload = SlowUpload(self.server, device, device.create(self.link(), bundle_id, content), content)
         upload.trickle(TLS_RECORD * 3 // 2)
         self.slow.append(upload)
@@ -150,7 +150,7 @@ class Fleet:
 
     def upload_quickly(self, device):
         """On a connection of its own, as a device's sync does. Returns the seconds that it took."""
-        bundle_id, content = self.mold.cast()
+        bundle_id, content = self.template.make()
         began = time.monotonic()
         link = self.server.connect()
         assert device.send(link, bundle_id, content).status == 204
@@ -160,7 +160,7 @@ class Fleet:
 
     def is_stored(self, begun):
         device, bundle_id = begun
-        content = self.mold.content.replace(self.mold.id.encode(), bundle_id.encode(), 1)
+        content = self.template.content.replace(self.template.id.encode(), bundle_id.encode(), 1)
         return device.has_stored(self.link(), bundle_id, content)
 
     def run(self, slow_devices, bundles):
@@ -182,7 +182,7 @@ class Fleet:
                 upload.trickle(len(upload.unsent))
             statuses = list(self.threads.map(SlowUpload.finish, self.slow))
             stored = sum(self.threads.map(self.is_stored, begun))
-        return {"bundle_bytes": len(self.mold.content), "bundles_per_second": bundles / seconds,
+        return {"bundle_bytes": len(self.template.content), "bundles_per_second": bundles / seconds,
                 "median_seconds": latencies[bundles // 2], "p99_seconds": latencies[bundles * 99 // 100],
                 "slow_open": files_open, "slow_accepted": statuses.count(204), "slow_stored": stored,
                 "peak_bytes": peak_resident_bytes(self.server.process.pid)}

@@ -6,13 +6,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from server_rig import BUILD, BackgroundServer
 
-PATIENCE = 600
+TIMEOUT = 600
 OLD, NEW = "synthetic-1.0", "synthetic-1.1"
 
 
 def call(program, *arguments, **options):
     return subprocess.run([BUILD / program, *map(str, arguments)], capture_output=True, text=True,
-                          timeout=PATIENCE, **options)
+                          timeout=TIMEOUT, **options)
 
 
 def output(program, *arguments):

@@ -16,7 +16,7 @@ from agent_rig import Bundle
 from guest_image import make_image, output_of
 from server_rig import BUILD, ROOT, Server
 
-PATIENCE = 600
+TIMEOUT = 600
 # The one address that the guest can reach. It leads to the test's server on the host's loopback.
 SERVER_ADDRESS = "10.0.2.100"
 TRACEFS = "/sys/kernel/tracing"
@@ -29,7 +29,7 @@ Outcome = namedtuple("Outcome", "code output errors")
 
 def wait_for(condition):
     """The condition's first true value."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while True:
         asked_at = time.monotonic()
         if value := condition():
@@ -88,7 +88,7 @@ class Guest:
     @staticmethod
     def _stream(end):
         with end:
-            end.settimeout(PATIENCE)
+            end.settimeout(TIMEOUT)
             return end.makefile("rwb")
 
     def __enter__(self):

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from browser import Page, start_chromium
-from paper_bundle import stalled_frame
+from bundle_builder import stalled_frame
 from server_rig import run
 
 RUNS = 5

@@ -1,9 +1,9 @@
 """Unrelated load, which ends with its input.
 
-    noise.py CPU_SHARE FOLDER [--as-plant]
+    noise.py CPU_SHARE FOLDER [--raised]
 
 It computes for that share of one core, and saves and reads a small file in FOLDER ten times a second.
---as-plant gives it the priority of plants.py's processes.
+--raised gives it the priority of scenarios.py's processes.
 """
 
 import mmap
@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 
-from plants import outrank_the_machine
+from scenarios import raise_priority
 
 PERIOD = 0.02
 
@@ -38,6 +38,6 @@ def main(share, folder):
 
 
 if __name__ == "__main__":
-    if "--as-plant" in sys.argv:
-        outrank_the_machine()
+    if "--raised" in sys.argv:
+        raise_priority()
     main(float(sys.argv[1]), sys.argv[2])

@@ -14,7 +14,7 @@ from pathlib import Path
 import zstandard
 
 from agent_rig import in_tracefs
-from server_rig import BUILD, PATIENCE, wait_until
+from server_rig import BUILD, TIMEOUT, wait_until
 from small_disk import memory_disk
 
 
@@ -42,7 +42,7 @@ class Recorder:
             self.process.send_signal(signal.SIGCONT)
             self.process.terminate()
         try:
-            self.process.communicate(timeout=PATIENCE)
+            self.process.communicate(timeout=TIMEOUT)
         finally:
             self.process.kill()
 
@@ -64,7 +64,7 @@ class Recorder:
         return self.wait()
 
     def wait(self):
-        output = self.process.communicate(timeout=PATIENCE)[0]
+        output = self.process.communicate(timeout=TIMEOUT)[0]
         assert self.process.returncode == 0, self.log.read_text()
         return json.loads(output)
 

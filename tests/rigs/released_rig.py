@@ -12,7 +12,7 @@ import tarfile
 from contextlib import closing
 
 from fleet_load import TusDevice
-from paper_bundle import stalled_frame
+from bundle_builder import stalled_frame
 from server_rig import ROOT, Server
 from ship_rig import listing
 
@@ -65,8 +65,8 @@ def build_journal(folder):
     return folder / "journal"
 
 
-def events_of(bench):
-    listed = bench.jankbox("info", bench.log, "--events", "--json")
+def events_of(rig):
+    listed = rig.jankbox("info", rig.log, "--events", "--json")
     return [json.loads(line) for line in listed.stdout.splitlines()]
 
 

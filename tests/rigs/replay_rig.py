@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from server_rig import BUILD, PATIENCE, ROOT
+from server_rig import BUILD, TIMEOUT, ROOT
 
 SUBJECTS = Path(__file__).with_name("replay_subjects")
 JANKBOX = (BUILD / "bin/jankbox").resolve()
@@ -49,7 +49,7 @@ def seen(result):
     return result.returncode, result.stdout, result.stderr
 
 
-class Bench:
+class ReplayRig:
     def __init__(self, folder):
         self.inputs, self.log = folder / "inputs", folder / "run.log"
         self.flags = ["--config=/dev/null", f"--agent.socket={folder}/none"]
@@ -68,7 +68,7 @@ class Bench:
     def jankbox(self, command, *arguments, env=ENVIRONMENT, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "input": b""} | options
         return subprocess.run([JANKBOX, "replay", command, *self.flags, *map(str, arguments)], env=env,
-                              timeout=3 * PATIENCE, **options)
+                              timeout=3 * TIMEOUT, **options)
 
     def record(self, *command, flags=(), **options):
         result = self.jankbox("record", "-o", self.log, *flags, "--", *command, cwd=self.inputs, **options)

@@ -1,4 +1,4 @@
-"""Causes one of plants.py's glitches under a real agent, and compares the verdict with the truth."""
+"""Causes one of scenarios.py's glitches under a real agent, and compares the verdict with the truth."""
 
 import json
 import secrets
@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import plants
+import scenarios
 from agent_rig import Agent
 from server_rig import run, wait_until
 
@@ -53,7 +53,7 @@ def verdict_of(bundle):
 
 @contextmanager
 def noise(cpu_share, folder):
-    command = [sys.executable, "-BS", HERE / "noise.py", str(cpu_share), folder, "--as-plant"]
+    command = [sys.executable, "-BS", HERE / "noise.py", str(cpu_share), folder, "--raised"]
     with subprocess.Popen(command, stdin=subprocess.PIPE):
         yield
 
@@ -88,7 +88,7 @@ def stuck_threads(truth):
     return Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
 
 
-def perform(app, truth, disk, length=plants.LENGTH):
+def perform(app, truth, disk, length=scenarios.LENGTH):
     if "stuck" in truth or "stuck_child_of" in truth:
         with disk.stalled():
             app.begin("next(steps, None)")
@@ -98,10 +98,10 @@ def perform(app, truth, disk, length=plants.LENGTH):
         app.begin("next(steps, None)")
 
 
-def prepare(agent, name, folder, length=plants.LENGTH):
+def prepare(agent, name, folder, length=scenarios.LENGTH):
     app = agent.app()
-    truth = app.do(f"sys.path.append({str(HERE)!r}); sys.dont_write_bytecode = True; import plants\n"
-                   f"steps, truth = plants.prepare({name!r}, sdk, {str(folder)!r}, {length}); truth")
+    truth = app.do(f"sys.path.append({str(HERE)!r}); sys.dont_write_bytecode = True; import scenarios\n"
+                   f"steps, truth = scenarios.prepare({name!r}, sdk, {str(folder)!r}, {length}); truth")
     return app, truth
 
 
@@ -118,7 +118,7 @@ def scratch_on(disk):
 
 def play(name, disk, agent_folder, noisy=False):
     flags = ["--trigger.jank=20ms", "--capture.before=1s", "--privacy.anonymize=false"]
-    if name in plants.ENDLESS:
+    if name in scenarios.ENDLESS:
         flags += ["--trigger.freeze=500ms", "--capture.max_length=2500ms"]
     with scratch_on(disk) as folder, Agent(agent_folder, *flags, disk=disk) as agent, ExitStack() as scene:
         for _ in range(2 if noisy else 0):
@@ -127,7 +127,7 @@ def play(name, disk, agent_folder, noisy=False):
         if "memory_limit" in truth:
             scene.enter_context(memory_cgroup(app.pid, truth["memory_limit"]))
         perform(app, truth, disk)
-        if name not in plants.ENDLESS:
+        if name not in scenarios.ENDLESS:
             app.result()
         [glitch] = verdict_of(agent.await_staged()[0])["glitches"]
     return Outcome(truth, glitch, app.pid, disk.number)

@@ -16,13 +16,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("JANKBOX_BUILD", "build")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jankbox"
-PATIENCE = 60
+TIMEOUT = 60
 
 
 def run(program, *arguments):
     """Runs one of the built programs to its end, whatever its exit code."""
     command = [BUILD / "bin" / program, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
 
 
 def only_error_line(result, code=1):
@@ -37,7 +37,7 @@ def wait_until(condition):
     began = time.monotonic()
     while not condition():
         waited = time.monotonic() - began
-        assert waited < PATIENCE, "the condition never held"
+        assert waited < TIMEOUT, "the condition never held"
         time.sleep(min(0.01 + waited / 10, 0.1))
 
 
@@ -111,7 +111,7 @@ class Server:
             return
         process.send_signal(how)
         try:
-            assert process.wait(PATIENCE) == 0 or how == signal.SIGKILL, self.log.read_text()
+            assert process.wait(TIMEOUT) == 0 or how == signal.SIGKILL, self.log.read_text()
         finally:
             process.kill()
 
@@ -140,7 +140,7 @@ class Server:
         return {path.stem: path for path in paths}
 
     def connect(self):
-        return http.client.HTTPSConnection(self.host, self.port, context=self.tls, timeout=PATIENCE)
+        return http.client.HTTPSConnection(self.host, self.port, context=self.tls, timeout=TIMEOUT)
 
     def request(self, method, path, headers=None, body=None):
         """The response, with its content in `body`."""

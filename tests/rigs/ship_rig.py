@@ -7,7 +7,7 @@ import stat
 import subprocess
 
 from replay_rig import ENVIRONMENT, JANKBOX
-from server_rig import PATIENCE
+from server_rig import TIMEOUT
 
 WORK_FOLDER = ".jankbox-ship"
 
@@ -52,7 +52,7 @@ class Shipment:
 
     def run(self, words, **options):
         options = {"input": b"", "cwd": self.top, "env": ENVIRONMENT} | options
-        return subprocess.run(words, capture_output=True, timeout=3 * PATIENCE, **options)
+        return subprocess.run(words, capture_output=True, timeout=3 * TIMEOUT, **options)
 
     def pack(self, *command, flags=(), status=0, **options):
         """Makes the replica first, if there is none. Gives the report."""

@@ -8,10 +8,10 @@ import sqlite3
 from contextlib import closing
 
 from agent_rig import Agent
-from server_rig import PATIENCE, BackgroundServer, wait_until
+from server_rig import TIMEOUT, BackgroundServer, wait_until
 
 
-class Member(Agent):
+class ManagedAgent(Agent):
     """An agent whose triggers and windows are set in a file, where a server can override them."""
 
     def __init__(self, folder, server, *flags, **options):
@@ -70,7 +70,7 @@ class Tunnel(socketserver.StreamRequestHandler):
         with socket.create_connection(("127.0.0.1", self.server.upstream_port)) as upstream:
             self.wfile.write(b"HTTP/1.1 200 Connected\r\n\r\n")
             other = {upstream: self.connection, self.connection: upstream}
-            while ready := select.select(list(other), [], [], PATIENCE)[0]:
+            while ready := select.select(list(other), [], [], TIMEOUT)[0]:
                 if not (data := ready[0].recv(65536)):
                     return
                 other[ready[0]].sendall(data)

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from server_rig import BUILD, PATIENCE, ROOT
+from server_rig import BUILD, TIMEOUT, ROOT
 
 SOURCE = Path(__file__).with_name("buggy_viewer.c")
 
@@ -11,7 +11,7 @@ SOURCE = Path(__file__).with_name("buggy_viewer.c")
 def build_viewer(path, *flags, source=SOURCE):
     library = (BUILD / "lib").resolve()
     subprocess.run(["cc", "-g", *flags, source, f"-I{ROOT}/sdk/include", f"-L{library}", "-ljankbox",
-                    f"-Wl,-rpath,{library}", "-o", path], check=True, timeout=PATIENCE)
+                    f"-Wl,-rpath,{library}", "-o", path], check=True, timeout=TIMEOUT)
     return path
 
 
@@ -34,7 +34,7 @@ class Recorded:
         return self
 
     def __exit__(self, *error):
-        self.process.communicate(timeout=PATIENCE)
+        self.process.communicate(timeout=TIMEOUT)
 
     def begin(self, line):
         print(line, file=self.process.stdin, flush=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from agent_rig import in_tracefs, instances
-from server_rig import BUILD, PATIENCE, ROOT, only_error_line, run
+from server_rig import BUILD, TIMEOUT, ROOT, only_error_line, run
 
 NOBODY = pwd.getpwnam("nobody")
 AS_NOBODY = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
@@ -129,7 +129,7 @@ def test_without_root_it_records_apps_and_proc_and_says_why(start_agent, public,
 
 @pytest.mark.alone
 def test_without_root_the_demo_shows_a_cpu_jank(public):
-    result = subprocess.run([public / ".scripts/demo.sh"], capture_output=True, text=True, timeout=PATIENCE,
+    result = subprocess.run([public / ".scripts/demo.sh"], capture_output=True, text=True, timeout=TIMEOUT,
                             env={"PATH": "/usr/bin:/bin"}, **AS_NOBODY)
     assert result.returncode == 0, result.stderr
     assert "Without root" in result.stderr and "decode_keyframe" in result.stdout
@@ -138,7 +138,7 @@ def test_without_root_the_demo_shows_a_cpu_jank(public):
 def test_the_group_may_record_and_report_and_nothing_else(start_agent, public):
     def as_nobody(*arguments):
         return subprocess.run([public / "build/bin/jankbox", f"--agent.socket={agent.socket}", *arguments],
-                              capture_output=True, text=True, timeout=PATIENCE, **AS_NOBODY)
+                              capture_output=True, text=True, timeout=TIMEOUT, **AS_NOBODY)
 
     agent = start_agent("--agent.helper_user=nobody", folder=public / "agent")
     agent.socket_folder.chmod(0o755)

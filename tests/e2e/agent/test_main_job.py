@@ -14,7 +14,7 @@ import pandas
 import pytest
 
 from agent_rig import Bundle, Disk
-from server_rig import PATIENCE, ROOT, Server, run, wait_until
+from server_rig import TIMEOUT, ROOT, Server, run, wait_until
 
 DEMO = ROOT / ".scripts/demo.sh"
 
@@ -38,7 +38,7 @@ def demo_leftovers():
 
 @pytest.fixture(scope="module")
 def demo(root):
-    result = subprocess.run([DEMO], capture_output=True, text=True, timeout=4 * PATIENCE)
+    result = subprocess.run([DEMO], capture_output=True, text=True, timeout=4 * TIMEOUT)
     assert result.returncode == 0, result.stderr
     return result.stdout, next((ROOT / "build/demo").glob("*.tar"))
 
@@ -86,7 +86,7 @@ def test_the_demo_cleans_up_after_ctrl_c_in_the_middle_of_the_stall(root):
         assert line
     own = demo_leftovers() - before
     os.killpg(process.pid, signal.SIGINT)
-    _, errors = process.communicate(timeout=PATIENCE)
+    _, errors = process.communicate(timeout=TIMEOUT)
     assert process.returncode == 130, errors
     assert own and not own <= demo_leftovers()
     with pytest.raises(ProcessLookupError):
@@ -110,7 +110,7 @@ def test_the_demo_stays_up_when_asked_and_its_token_logs_in(root):
             assert json.load(answer)["total"] == 6
     finally:
         os.killpg(process.pid, signal.SIGINT)
-        process.communicate(timeout=PATIENCE)
+        process.communicate(timeout=TIMEOUT)
     assert process.returncode == 0 and demo_leftovers() <= before
 
 

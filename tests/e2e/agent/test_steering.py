@@ -7,7 +7,7 @@ import pytest
 
 from agent_rig import MS, Bundle
 from fault_proxy import Exchange, FaultProxy, answer
-from saved_ledger import saved_ledger
+from saved_limits import saved_limits
 from server_rig import only_error_line, wait_until
 from steering_rig import select_rows, steer
 
@@ -19,8 +19,8 @@ def uploaded(agent, server, count=1):
     return [Bundle(path) for path in server.export().values()]
 
 
-def test_a_threshold_reaches_an_attached_app_and_the_pool_is_resized(join, live_server):
-    agent = join()
+def test_a_threshold_reaches_an_attached_app_and_the_pool_is_resized(enrol_agent, live_server):
+    agent = enrol_agent()
     app = agent.app()
     version = steer(live_server, "set", "trigger.jank=50ms", "pool.size=4MiB")
     assert agent.await_version(version)["pool"]["size_bytes"] == 4 * MIB
@@ -33,8 +33,8 @@ def test_a_threshold_reaches_an_attached_app_and_the_pool_is_resized(join, live_
     assert agent.await_version(steer(live_server, "unset", "pool.size"))["pool"]["size_bytes"] == 16 * MIB
 
 
-def test_scopes_and_flags(join, live_server):
-    plain, flagged = join(), join("--pool.size=1MiB", name="flagged")
+def test_scopes_and_flags(enrol_agent, live_server):
+    plain, flagged = enrol_agent(), enrol_agent("--pool.size=1MiB", name="flagged")
     for agent in (plain, flagged):
         live_server.ask("devices", "label", agent.device_id(), "lab")
     steer(live_server, "set", "--device", plain.device_id(), "trigger.freeze=9s")
@@ -61,8 +61,8 @@ def test_the_server_refuses_bad_settings_in_one_line(live_server):
     assert live_server.ask("settings", "history")["versions"] == []
 
 
-def test_the_last_good_settings_outlast_bad_ones_and_a_restart_with_no_server(join, live_server):
-    agent = join("--pool.max_size=32MiB")
+def test_the_last_good_settings_outlast_bad_ones_and_a_restart_with_no_server(enrol_agent, live_server):
+    agent = enrol_agent("--pool.max_size=32MiB")
     good = steer(live_server, "set", "pool.size=4MiB")
     agent.await_version(good)
     bad = steer(live_server, "set", "pool.size=64MiB", "agent.paused=true")
@@ -86,7 +86,7 @@ def orders(version, settings):
                                         "settings": settings}).encode())
 
 
-def test_a_hostile_server_changes_nothing_outside_the_allowlist(join, live_server):
+def test_a_hostile_server_changes_nothing_outside_the_allowlist(enrol_agent, live_server):
     forbidden = {"privacy.anonymize": "false", "privacy.allow": "*", "privacy.consent": "given",
                  "privacy.key_file": "", "upload.ca_file": "", "upload.pin": "",
                  "upload.url": live_server.url, "replay.ship_payloads": "true", "pool.max_size": "1GiB",
@@ -95,7 +95,7 @@ def test_a_hostile_server_changes_nothing_outside_the_allowlist(join, live_serve
         current = [Exchange.pass_on]
         mock.take_fault = lambda method: lambda exchange: (
             current[0] if exchange.path.endswith("checkin") else Exchange.pass_on)(exchange)
-        agent = join(f"--upload.url={mock.url}")
+        agent = enrol_agent(f"--upload.url={mock.url}")
         for version, (key, value) in enumerate(forbidden.items(), 1):
             current[0] = orders(version, {key: value, "pool.size": "1MiB"})
             status = agent.await_status(lambda s: (s["settings"]["refused"] or {}).get("version") == version)
@@ -107,8 +107,8 @@ def test_a_hostile_server_changes_nothing_outside_the_allowlist(join, live_serve
         assert uploaded(agent, live_server)[0].manifest["jankbox"]["privacy"]["anonymized"]
 
 
-def test_a_pause_stops_recording_and_holds_a_capture_back(join, live_server):
-    agent = join()
+def test_a_pause_stops_recording_and_holds_a_capture_back(enrol_agent, live_server):
+    agent = enrol_agent()
     app = agent.app()
     assert not agent.await_version(steer(live_server, "set", "agent.paused=on"))["recording"]
     wait_until(lambda: not app.do("attached()"))
@@ -125,21 +125,21 @@ def test_a_pause_stops_recording_and_holds_a_capture_back(join, live_server):
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
-def test_capture_now_happens_once_for_each_request(join, live_server, how):
-    agent = join()
+def test_capture_now_happens_once_for_each_request(enrol_agent, live_server, how):
+    agent = enrol_agent()
     agent.device_id()
     steer(live_server, "capture", "--note", "first")
     bundle, = uploaded(agent, live_server)
     assert bundle.triggers[0]["note"] == "Requested from the server: first"
-    wait_until(lambda: saved_ledger(agent).minutes_with_reports)
+    wait_until(lambda: saved_limits(agent).minutes_with_reports)
     agent.restart(how)
     assert agent.await_checkins(3)["captures"]["total"] == 1
     steer(live_server, "capture")
     assert len(uploaded(agent, live_server, 2)) == 2
 
 
-def test_sampling_counts_what_it_leaves_out_and_spares_reports(join, live_server):
-    agent = join("--trigger.jank=100ms")
+def test_sampling_counts_what_it_leaves_out_and_spares_reports(enrol_agent, live_server):
+    agent = enrol_agent("--trigger.jank=100ms")
     agent.await_version(steer(live_server, "set", "capture.sampling=0%"))
     agent.app().do("jank(); jank()")
     status = agent.await_status(lambda status: status["captures"]["suppressed"] == {"sampling": 2})
@@ -150,8 +150,8 @@ def test_sampling_counts_what_it_leaves_out_and_spares_reports(join, live_server
     assert select_rows(live_server, "SELECT SUM(suppressed) FROM usage_apps") == [(2,)]
 
 
-def test_a_reload_leaves_no_gap_in_the_recording(join, disk):
-    agent = join("--upload.url=", disk=disk)
+def test_a_reload_leaves_no_gap_in_the_recording(enrol_agent, disk):
+    agent = enrol_agent("--upload.url=", disk=disk)
     app = agent.app()
     app.do("""
 count, going = 0, True
@@ -174,8 +174,8 @@ thread.start()""")
     assert len(bundle.rows("ds")) >= 5 and agent.status()["pool"]["size_bytes"] == 21 * MIB
 
 
-def test_a_bad_reload_keeps_the_old_settings_and_some_keys_wait_for_a_restart(join, live_server):
-    agent = join()
+def test_a_bad_reload_keeps_the_old_settings_and_some_keys_wait_for_a_restart(enrol_agent, live_server):
+    agent = enrol_agent()
     agent.await_version(steer(live_server, "set", "trigger.freeze=1h"))
     settings = agent.reload("pool.size = 2MiB", "pool.max_size = 64MiB", "trigger.freeze = 2h")
     assert (settings["need_restart"], settings["remote"]) == (["pool.max_size"], {"trigger.freeze": "1h"})

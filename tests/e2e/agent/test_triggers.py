@@ -6,7 +6,7 @@ import time
 import pytest
 
 from agent_rig import MS, SECOND
-from saved_ledger import saved_ledger
+from saved_limits import saved_limits
 from server_rig import only_error_line, wait_until
 
 
@@ -175,7 +175,7 @@ def test_limits_hold_across_restarts_and_count_what_they_suppress(start_agent, l
     agent = start_agent("--trigger.jank=100ms", limit)
     agent.app().do("jank()")
     agent.await_staged()
-    wait_until(lambda: saved_ledger(agent).minutes_with_captures)
+    wait_until(lambda: saved_limits(agent).minutes_with_captures)
     agent.restart(signal.SIGKILL)
     agent.app().do("jank()")
     wait_until(lambda: suppressed(agent) == {reason: 1})
@@ -224,7 +224,7 @@ def test_a_freeze_that_outlasts_the_cooldown_is_captured_then(start_agent):
 def test_a_window_that_dies_with_the_agent_is_counted(start_agent):
     agent = start_agent("--capture.after=1h")
     agent.output("report")
-    wait_until(lambda: saved_ledger(agent).unstaged == 1)
+    wait_until(lambda: saved_limits(agent).unstaged == 1)
     agent.restart(signal.SIGKILL)
     assert agent.status()["lost"] == {"windows_not_staged": 1}
     agent.restart()

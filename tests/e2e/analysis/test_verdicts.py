@@ -6,7 +6,7 @@ import time
 import pytest
 
 from agent_rig import Disk
-from plants import LENGTH, PLANTS
+from scenarios import LENGTH, SCENARIOS
 from scenario_rig import DISK_MEBIBYTES, NoMemoryCgroup, perform, play, prepare, scratch_on, verdict_of
 
 pytestmark = pytest.mark.alone
@@ -18,7 +18,7 @@ def big_disk(root, tmp_path_factory):
         yield made
 
 
-@pytest.mark.parametrize("name", PLANTS)
+@pytest.mark.parametrize("name", SCENARIOS)
 def test_the_verdict_is_the_planted_truth(name, big_disk, tmp_path):
     try:
         outcome = play(name, big_disk, tmp_path / "agent")

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from dashboard_rig import Fleet
-from paper_bundle import stalled_frame
+from bundle_builder import stalled_frame
 from server_rig import ROOT, run
 
 

@@ -9,14 +9,14 @@ import subprocess
 import pytest
 
 from device_rig import Device
-from server_rig import PATIENCE, only_error_line, wait_until
+from server_rig import TIMEOUT, only_error_line, wait_until
 
 NEW_KEY = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes")
 
 
 def openssl(*arguments, stdin=None):
     command = ["openssl", *map(str, arguments)]
-    return subprocess.run(command, input=stdin, capture_output=True, check=True, timeout=PATIENCE).stdout
+    return subprocess.run(command, input=stdin, capture_output=True, check=True, timeout=TIMEOUT).stdout
 
 
 class OtherCa:
@@ -42,7 +42,7 @@ def other_ca(tmp_path):
 
 
 def served(server):
-    return ssl.get_server_certificate((server.host, server.port), timeout=PATIENCE)
+    return ssl.get_server_certificate((server.host, server.port), timeout=TIMEOUT)
 
 
 def served_pin(server):

@@ -12,7 +12,7 @@ from selenium.webdriver import Keys
 
 from browser import start_chromium
 from dashboard_rig import REAL_NAMES, Dashboard, Fleet
-from paper_bundle import KEY, MARKUP, SCRIPT, SECOND, pseudonym, stalled_frame
+from bundle_builder import KEY, MARKUP, SCRIPT, SECOND, pseudonym, stalled_frame
 from server_rig import run, wait_until
 
 LISTS = ["/", "/groups", "/compare", "/storage", "/reports", "/bundles", "/devices"]

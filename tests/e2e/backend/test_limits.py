@@ -11,13 +11,13 @@ from contextlib import suppress
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from fleet_load import TLS_RECORD, BundleMold, SlowUpload, TusDevice
-from server_rig import PATIENCE, ROOT, Server, only_error_line, run, wait_until
+from fleet_load import TLS_RECORD, BundleTemplate, SlowUpload, TusDevice
+from server_rig import TIMEOUT, ROOT, Server, only_error_line, run, wait_until
 
 
 @pytest.fixture(scope="module")
-def mold(tmp_path_factory):
-    return BundleMold(tmp_path_factory.mktemp("mold"))
+def template(tmp_path_factory):
+    return BundleTemplate(tmp_path_factory.mktemp("template"))
 
 
 def viewer_of(server):
@@ -35,9 +35,9 @@ def scrape(server, viewer):
             for family in families for sample in family.samples}
 
 
-def begin_slow_upload(server, mold):
+def begin_slow_upload(server, template):
     """It has sent one whole TLS record, and the server has that."""
-    link, (bundle_id, content) = server.connect(), mold.cast()
+    link, (bundle_id, content) = server.connect(), template.make()
     device = TusDevice(server, link)
     path = device.create(link, bundle_id, content)
     link.close()
@@ -56,7 +56,7 @@ def drip(connection, send):
     """Calls `send` often, until the server has closed its side."""
     poller = select.poll()
     poller.register(connection, select.POLLRDHUP)
-    for _ in range(PATIENCE * 10):
+    for _ in range(TIMEOUT * 10):
         if poller.poll(100):
             return
         send()
@@ -75,37 +75,37 @@ def test_a_header_that_drips_in_gets_408(tmp_path):
 
 def test_a_handshake_that_drips_in_is_dropped(tmp_path):
     with Server(tmp_path, flags=["--header-timeout=2s"]) as server:
-        plain = socket.create_connection((server.host, server.port), PATIENCE)
+        plain = socket.create_connection((server.host, server.port), TIMEOUT)
         with plain, suppress(ConnectionError):
             plain.sendall(b"\x16\x03\x01\x10\x00\x01\x00\x0f\xfc\x03\x03")
             drip(plain, lambda: plain.sendall(b"\0"))
             assert plain.recv(1000) == b""
 
 
-def test_a_body_that_drips_in_gets_408_and_is_kept_but_a_slow_one_finishes(tmp_path, mold):
+def test_a_body_that_drips_in_gets_408_and_is_kept_but_a_slow_one_finishes(tmp_path, template):
     with Server(tmp_path, flags=["--idle-timeout=3s"]) as server:
-        steady, *_ = begin_slow_upload(server, mold)
-        dripping, device, path, _ = begin_slow_upload(server, mold)
+        steady, *_ = begin_slow_upload(server, template)
+        dripping, device, path, _ = begin_slow_upload(server, template)
         drip(dripping.socket, lambda: (dripping.trickle(1), steady.trickle(100)))
         assert dripping.status() == 408
         assert steady.finish() == 204
         assert device.ask(server.connect(), "HEAD", path).headers["Upload-Offset"] == str(TLS_RECORD)
 
 
-def test_a_full_server_says_so_and_silent_clients_lose_their_places(tmp_path, mold):
+def test_a_full_server_says_so_and_silent_clients_lose_their_places(tmp_path, template):
     with Server(tmp_path, flags=["--max-connections=4", "--header-timeout=1h"]) as server:
-        silent = [socket.create_connection((server.host, server.port), PATIENCE) for _ in range(4)]
+        silent = [socket.create_connection((server.host, server.port), TIMEOUT) for _ in range(4)]
         wait_until(lambda: server.request("GET", "/healthz").status == 200)
-        assert select.select(silent, [], [], PATIENCE)[0]
+        assert select.select(silent, [], [], TIMEOUT)[0]
         for connection in silent:
             connection.close()
 
         link, uploads = server.connect(), []
         device = TusDevice(server, link)
-        casts = [mold.cast() for _ in range(4)]
-        paths = [device.create(link, *cast) for cast in casts]
+        bundles = [template.make() for _ in range(4)]
+        paths = [device.create(link, *make) for make in bundles]
         link.close()
-        for path, (_, content) in zip(paths, casts):
+        for path, (_, content) in zip(paths, bundles):
             uploads.append(SlowUpload(server, device, path, content))
             wait_until(lambda: len(list((server.data / "store/drafts").iterdir())) == len(uploads))
         refusal = server.request("GET", "/healthz")
@@ -113,7 +113,7 @@ def test_a_full_server_says_so_and_silent_clients_lose_their_places(tmp_path, mo
         assert [upload.finish() for upload in uploads] == [204] * 4
 
 
-def test_a_hasty_device_gets_429_and_its_neighbours_do_not(tmp_path, mold):
+def test_a_hasty_device_gets_429_and_its_neighbours_do_not(tmp_path, template):
     with Server(tmp_path, flags=["--request-rate=1"]) as server:
         link = server.connect()
         hasty, neighbour = TusDevice(server, link), TusDevice(server, link)
@@ -123,13 +123,13 @@ def test_a_hasty_device_gets_429_and_its_neighbours_do_not(tmp_path, mold):
         assert refusal.headers["Retry-After"] == "1" and b"slow down" in refusal.body
         for _ in range(200):
             assert hasty.ask(link, "GET", "/api/v1/receipts/0", {"Authorization": "Bearer no"}).status == 401
-        assert neighbour.send(link, *mold.cast()).status == 204
+        assert neighbour.send(link, *template.make()).status == 204
 
 
-def test_a_large_bundle_is_refused_before_it_is_sent(tmp_path, mold):
+def test_a_large_bundle_is_refused_before_it_is_sent(tmp_path, template):
     with Server(tmp_path, flags=["--max-bundle=10KiB"]) as server:
         link = server.connect()
-        refusal = TusDevice(server, link).post(link, *mold.cast())
+        refusal = TusDevice(server, link).post(link, *template.make())
         assert refusal.status == 413 and b"at most 10 KiB" in refusal.body
 
 
@@ -140,8 +140,8 @@ def test_a_wrong_limit_is_wrong_usage(tmp_path):
         assert flag.split("=")[0] in only_error_line(run("jankbox-server", "serve", "--data", data, flag), 2)
 
 
-def test_a_stop_keeps_what_uploads_have_sent(live_server, mold):
-    begun = [begin_slow_upload(live_server, mold) for _ in range(3)]
+def test_a_stop_keeps_what_uploads_have_sent(live_server, template):
+    begun = [begin_slow_upload(live_server, template) for _ in range(3)]
     idle = live_server.connect()
     idle.connect()
     live_server.restart(signal.SIGTERM)
@@ -155,8 +155,8 @@ def test_a_stop_keeps_what_uploads_have_sent(live_server, mold):
     assert len(live_server.export()) == 3
 
 
-def test_sighup_takes_a_new_certificate_and_breaks_no_upload(live_server, mold, tmp_path):
-    upload, *_ = begin_slow_upload(live_server, mold)
+def test_sighup_takes_a_new_certificate_and_breaks_no_upload(live_server, template, tmp_path):
+    upload, *_ = begin_slow_upload(live_server, template)
     other = Server(tmp_path / "other")
     for name, said in ("server.pem", "kept the old certificate"), ("server.key", "reloaded the certificate"):
         assert live_server.request("GET", "/healthz").status == 200
@@ -168,15 +168,15 @@ def test_sighup_takes_a_new_certificate_and_breaks_no_upload(live_server, mold, 
     assert upload.finish() == 204
 
 
-def test_metrics_count_what_happened_under_labels_that_clients_cannot_choose(live_server, mold):
+def test_metrics_count_what_happened_under_labels_that_clients_cannot_choose(live_server, template):
     link, viewer = live_server.connect(), viewer_of(live_server)
     device = TusDevice(live_server, link)
     assert live_server.request("GET", "/metrics").status == 401
     assert device.ask(link, "GET", "/metrics").status == 403
-    bundle_id, content = mold.cast()
+    bundle_id, content = template.make()
     assert device.send(link, bundle_id, content).status == 204
     assert device.send(link, "0" * 32, b"no bundle").status == 422
-    device.create(link, *mold.cast())
+    device.create(link, *template.make())
     for number in range(5):
         device.ask(link, f"CANARY{number}", f"/canary{number}")
     assert live_server.request("GET", "/healthz", {"X-Long": "a" * 9000}).status == 431

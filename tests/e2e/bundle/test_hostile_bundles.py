@@ -10,8 +10,8 @@ import pytest
 import zstandard
 
 from fleet_load import TusDevice, peak_resident_bytes
-from paper_bundle import at, stalled_frame
-from server_rig import BUILD, PATIENCE, Server, only_error_line
+from bundle_builder import at, stalled_frame
+from server_rig import BUILD, TIMEOUT, Server, only_error_line
 
 MIB = 1 << 20
 MEMORY_CAP = 512 * MIB
@@ -114,7 +114,7 @@ def test_the_cli_refuses(forged):
     path, _, words = forged
     command = ["prlimit", f"--as={MEMORY_CAP}", f"--cpu={CPU_SECONDS_CAP}", BUILD / "bin/jankbox", "show",
                path]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=5 * PATIENCE, cwd=path.parent)
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=5 * TIMEOUT, cwd=path.parent)
     assert words in only_error_line(shown)
     assert sorted(file.name for file in path.parent.iterdir()) == ["forged.tar", "sound.tar"]
     assert not (path.parent / "../escaped").exists()

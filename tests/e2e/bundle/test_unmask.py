@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from paper_bundle import KEY, pseudonym, stalled_frame
+from bundle_builder import KEY, pseudonym, stalled_frame
 from server_rig import BUILD, only_error_line, run
 
 

@@ -30,8 +30,8 @@ def device(live_server, tmp_path):
                   "--kernel.enabled=false")
 
 
-def test_a_healthy_agent_is_checked_by_its_own_settings(join, disk):
-    agent = join(disk=disk)
+def test_a_healthy_agent_is_checked_by_its_own_settings(enrol_agent, disk):
+    agent = enrol_agent(disk=disk)
     agent.await_checkins(1)
     problems, results = examine(agent)
     assert not problems and results.pop("tracefs") in ("ok", "note")

@@ -12,7 +12,7 @@ import zlib
 import pytest
 
 from import_rig import cells, imported, jankbox, verdict
-from server_rig import BUILD, PATIENCE, ROOT, only_error_line
+from server_rig import BUILD, TIMEOUT, ROOT, only_error_line
 
 WRITTEN = ROOT / "tests/data/pinned/inputs"
 
@@ -200,7 +200,7 @@ def test_standard_input_may_be_a_socket(tmp_path):
         ours.shutdown(socket.SHUT_WR)
         summary = subprocess.check_output([BUILD / "bin/jankbox", "import", "--config=/dev/null", "--json",
                                            "-", "--privacy.anonymize=false", "-o", tmp_path / "x.tar"],
-                                          stdin=theirs, timeout=PATIENCE)
+                                          stdin=theirs, timeout=TIMEOUT)
     assert json.loads(summary)["events"] == 6
 
 
@@ -211,7 +211,7 @@ def test_a_long_trace_from_a_pipe_loses_no_row(tmp_path):
                    for n in range(count))
     subprocess.run([BUILD / "bin/jankbox", "import", "--config=/dev/null", "--privacy.anonymize=false", "-",
                     "-o", tmp_path / "long.tar"], input=text.encode(), check=True, capture_output=True,
-                   timeout=PATIENCE)
+                   timeout=TIMEOUT)
     result = jankbox(tmp_path, "query", "select count(*) || ' ' || sum(value) from app",
                      tmp_path / "long.tar")
     assert f"{count} {sum(n * n * 7919 for n in range(count))}" in result.stdout, result

@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from server_rig import PATIENCE, Server
+from server_rig import TIMEOUT, Server
 
 
 @pytest.fixture(params=["path", "abstract"])
@@ -18,12 +18,12 @@ def manager(request, tmp_path_factory):
         name = str(tmp_path_factory.mktemp("manager") / "notify")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listening:
         listening.bind(name.replace("@", "\0"))
-        listening.settimeout(PATIENCE)
+        listening.settimeout(TIMEOUT)
         yield listening, {"NOTIFY_SOCKET": name, "WATCHDOG_USEC": "200000"}
 
 
 def await_state(listening, wanted):
-    for _ in range(PATIENCE * 20):
+    for _ in range(TIMEOUT * 20):
         if listening.recv(100) == wanted:
             return
     pytest.fail(f"the daemon never said {wanted}")
@@ -34,7 +34,7 @@ def check_life(listening, process):
     assert [listening.recv(100) for _ in range(15)] == [b"WATCHDOG=1"] * 15
     process.send_signal(signal.SIGTERM)
     await_state(listening, b"STOPPING=1")
-    assert process.wait(PATIENCE) == 0
+    assert process.wait(TIMEOUT) == 0
 
 
 @pytest.mark.parametrize("consent", ["given", "ask"])

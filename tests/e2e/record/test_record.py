@@ -17,7 +17,7 @@ import pytest
 
 from agent_rig import in_tracefs, instances
 from record_rig import BareDisk, Recorder
-from server_rig import PATIENCE, only_error_line, run, wait_until
+from server_rig import TIMEOUT, only_error_line, run, wait_until
 from small_disk import filled, memory_disk
 
 IN_BATCHES = "bs=4k size=2m iodepth=32 iodepth_batch_submit=16 iodepth_batch_complete_min=16"
@@ -102,7 +102,7 @@ def test_requests_match_the_kernels_counters_exactly(bare, record, scheduler):
     jobs = [f"--{option}" for name, options in JOBS.items() for option in (f"name={name}", *options.split())]
     with bare.watching_submissions() as flushing:
         subprocess.run(["fio", f"--filename={bare.path}", "--ioengine=libaio", "--direct=1", *jobs],
-                       check=True, stdout=subprocess.DEVNULL, timeout=PATIENCE)
+                       check=True, stdout=subprocess.DEVNULL, timeout=TIMEOUT)
     counted = {name: value - before[name] for name, value in bare.counters().items()}
     assert recorder.stop()["lost"] == {}
 
@@ -288,7 +288,7 @@ def test_a_second_signal_gives_up_on_a_stalled_disk(bare, disk, record, tmp_path
         recorder.process.terminate()
         recorder.await_log("waiting for the disk").process.terminate()
         recorder.await_log("gave up waiting")
-    assert recorder.process.wait(PATIENCE) == 1
+    assert recorder.process.wait(TIMEOUT) == 1
     assert len(recorder.rows("ds")) == 20 and "had not ended" in recorder.manifest["jankbox"]["missing"][-1]
 
 
@@ -312,7 +312,7 @@ def test_a_full_disk_ends_it_with_the_cause_and_a_whole_session(root, tmp_path):
     with memory_disk(tmp_path / "small", "1m"), recorder:
         recorder.await_log("recording into").await_rows("process")
         with filled(tmp_path / "small"):
-            assert recorder.process.wait(PATIENCE) == 1
+            assert recorder.process.wait(TIMEOUT) == 1
         assert f"cannot write in {recorder.session}: No space left on device" in recorder.log.read_text()
         recorder.check_counts_and_order()
         assert not list(recorder.session.glob(".draft*"))

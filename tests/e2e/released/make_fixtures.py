@@ -29,7 +29,7 @@ from pathlib import Path
 sys.path += [str(Path(__file__).resolve().parents[2] / folder) for folder in ("rigs", "cluster")]
 
 import pins  # noqa: E402
-import plants  # noqa: E402
+import scenarios  # noqa: E402
 import released_rig  # noqa: E402
 import scenario_rig  # noqa: E402
 from agent_rig import Agent, Disk  # noqa: E402
@@ -37,11 +37,11 @@ from cluster_rig import Postgres, program  # noqa: E402
 from fault_proxy import FaultProxy, answer  # noqa: E402
 from record_rig import BareDisk, Recorder  # noqa: E402
 from released_rig import RELEASED, SERVER_URL, sha256  # noqa: E402
-from replay_rig import Bench  # noqa: E402
+from replay_rig import ReplayRig  # noqa: E402
 from server_rig import BUILD, ROOT, Server, run, wait_until  # noqa: E402
 from ship_rig import Shipment  # noqa: E402
 from small_disk import filled, memory_disk  # noqa: E402
-from steering_rig import ConnectProxy, Member  # noqa: E402
+from steering_rig import ConnectProxy, ManagedAgent  # noqa: E402
 from viewer_rig import SOURCE, Recorded, build_viewer  # noqa: E402
 
 WORK = Path("/mnt")
@@ -123,7 +123,7 @@ def limited_clocks():
 def planted(name, disk, build="1.0"):
     """Returns the bundle, and the root cause that it should have."""
     flags = ["--trigger.jank=20ms"]
-    if name in plants.ENDLESS:
+    if name in scenarios.ENDLESS:
         flags += ["--trigger.freeze=200ms", "--capture.max_length=900ms"]
     with scenario_rig.scratch_on(disk) as folder, recording_agent(disk, *flags, build=build) as agent:
         with ExitStack() as scene:
@@ -262,12 +262,12 @@ def save_bundles():
 
 
 def save_replay_log():
-    bench = Bench(new_folder())
-    bench.write("journal", "the first entry\n")
-    recorded = bench.record(released_rig.build_journal(new_folder()), "journal", input=b"a new entry\n")
-    save(RELEASED / "replay.log.xz", bench.log.read_bytes())
+    rig = ReplayRig(new_folder())
+    rig.write("journal", "the first entry\n")
+    recorded = rig.record(released_rig.build_journal(new_folder()), "journal", input=b"a new entry\n")
+    save(RELEASED / "replay.log.xz", rig.log.read_bytes())
     save_facts("replay", {"status": recorded.returncode, "output": recorded.stdout.decode(),
-                          "info": bench.info(), "events": released_rig.events_of(bench)})
+                          "info": rig.info(), "events": released_rig.events_of(rig)})
 
 
 def save_patches():
@@ -403,9 +403,9 @@ def save_device_and_server():
     server = Server(new_folder())
     with server, FaultProxy(server) as faults, ConnectProxy(faults.server_port) as proxy:
         known = administer(server)
-        agent = Member(new_folder(), server, f"--upload.url={SERVER_URL}",
-                       f"--upload.proxy=http://{proxy.address}", "--device.build=1.1",
-                       "--device.model=fixture", f"--replay.ship_payloads={app_path}")
+        agent = ManagedAgent(new_folder(), server, f"--upload.url={SERVER_URL}",
+                             f"--upload.proxy=http://{proxy.address}", "--device.build=1.1",
+                             "--device.model=fixture", f"--replay.ship_payloads={app_path}")
         agent.write_settings("privacy.consent = ask")
         with agent:
             device = use_online(agent, server, app_path)

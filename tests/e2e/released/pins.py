@@ -12,7 +12,7 @@ from functools import partial
 from agent_rig import Bundle
 from device_rig import make_bundle
 from released_rig import RELEASED, decompress, sha256
-from server_rig import BUILD, PATIENCE, ROOT
+from server_rig import BUILD, TIMEOUT, ROOT
 
 PINNED = ROOT / "tests/data/pinned"
 OUTPUTS = PINNED / "outputs"
@@ -29,7 +29,7 @@ def jankbox(folder, command, *arguments):
     """Runs in `folder`, so that the paths that it prints are the same everywhere."""
     done = subprocess.run([(BUILD / "bin/jankbox").resolve(), command, "--config=/dev/null",
                            "--agent.state_dir=state", *arguments],
-                          cwd=folder, env={}, capture_output=True, timeout=PATIENCE)
+                          cwd=folder, env={}, capture_output=True, timeout=TIMEOUT)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -13,9 +13,9 @@ import pytest
 from device_rig import Device
 from released_rig import (RELEASED, SERVER_URL, ReleasedServer, assert_keeps, digests, extract, facts, sha256,
                           sqlite_rows)
-from saved_ledger import struct, varint
+from saved_limits import struct, varint
 from server_rig import only_error_line
-from steering_rig import ConnectProxy, Member, select_rows
+from steering_rig import ConnectProxy, ManagedAgent, select_rows
 
 SAVED = facts("device")
 
@@ -62,8 +62,8 @@ def proxy(server):
 def upgraded(server, proxy, tmp_path):
     """Starts an agent on the saved folder. Its files give no consent and leave every trigger off."""
     def start(*flags):
-        agent = Member(tmp_path / "agent", server, f"--upload.url={SERVER_URL}",
-                       f"--upload.proxy=http://{proxy.address}", *flags)
+        agent = ManagedAgent(tmp_path / "agent", server, f"--upload.url={SERVER_URL}",
+                             f"--upload.proxy=http://{proxy.address}", *flags)
         agent.write_settings("privacy.consent = ask")
         extract("state", agent.state)
         ledger, spool = agent.state / "ledger", agent.state / "uploader/spool.db"

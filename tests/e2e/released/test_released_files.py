@@ -8,7 +8,7 @@ from agent_rig import Bundle
 from device_rig import Device
 from released_rig import (RELEASED, assert_keeps, build_journal, decompress, events_of, extract, facts,
                           listing_with_digests)
-from replay_rig import Bench
+from replay_rig import ReplayRig
 from server_rig import run
 from ship_rig import Shipment
 
@@ -76,10 +76,10 @@ def test_the_bundles_are_stored_and_analyzed(live_server, tmp_path):
 
 
 def test_the_replay_log_lists_every_event_and_replays(journal, tmp_path):
-    bench, saved = Bench(tmp_path), facts("replay")
-    decompress(RELEASED / "replay.log.xz", bench.log)
-    assert_keeps([bench.info(), events_of(bench)], [saved["info"], saved["events"]])
-    replayed = bench.replay("--exe", journal)
+    rig, saved = ReplayRig(tmp_path), facts("replay")
+    decompress(RELEASED / "replay.log.xz", rig.log)
+    assert_keeps([rig.info(), events_of(rig)], [saved["info"], saved["events"]])
+    replayed = rig.replay("--exe", journal)
     assert (replayed.returncode, replayed.stdout.decode(), replayed.stderr) == (
         saved["status"], saved["output"], b"")
 

@@ -17,7 +17,7 @@ import pytest
 
 from dual_rig import ARM64, DelayProxy, DualDevice, echo, read_through, register, script, steps, summary
 from replay_rig import ENVIRONMENT, JANKBOX, arm64_shim_flags, seen
-from server_rig import PATIENCE, Server, wait_until
+from server_rig import TIMEOUT, Server, wait_until
 from steering_rig import ConnectProxy
 
 ALONE = b"jankbox: the run goes on alone: "
@@ -109,7 +109,7 @@ def test_a_terminal_stays_one_and_keeps_the_order_of_both_streams(device):
 def test_input_that_cannot_be_read_is_the_programs_affair(device):
     with open("/dev/null", "wb") as as_nohup_leaves_it:
         result = subprocess.run(device.command(), stdin=as_nohup_leaves_it, capture_output=True,
-                                env=ENVIRONMENT, timeout=PATIENCE)
+                                env=ENVIRONMENT, timeout=TIMEOUT)
     assert seen(result) == (0, b"", b"")
 
 
@@ -121,7 +121,7 @@ def test_a_background_job_leaves_the_terminal_to_the_shell(tmp_path, server):
     shell = ["setsid", "--ctty", "bash", "-mc", '"$@" done & wait $!; echo $?; head -n 1', "bash"]
     result = subprocess.run([*shell, *DualDevice(tmp_path / "device", server, program).command()],
                             stdin=theirs, stderr=theirs, stdout=subprocess.PIPE, env=ENVIRONMENT,
-                            timeout=PATIENCE)
+                            timeout=TIMEOUT)
     os.close(theirs)
     os.close(ours)
     assert result.stdout == b"done\n0\nfor the shell\n"

@@ -14,7 +14,7 @@ import threading
 
 import pytest
 
-from replay_rig import ENVIRONMENT, JANKBOX, Bench, build, seen, with_sdk
+from replay_rig import ENVIRONMENT, JANKBOX, ReplayRig, build, seen, with_sdk
 
 PYTHON = ("import datetime, os, random, uuid; print(random.random(), uuid.uuid4(), datetime.datetime.now(),"
           " hash('a'), set('replay'), os.listdir('tree'), open('words').read(20), os.getpid())")
@@ -22,8 +22,8 @@ DATABASE = "sqlite3 db 'create table t(a)' '.import words t'"
 
 
 @pytest.fixture
-def bench(tmp_path):
-    return Bench(tmp_path)
+def rig(tmp_path):
+    return ReplayRig(tmp_path)
 
 
 @pytest.mark.parametrize("prepare, command", [
@@ -35,28 +35,28 @@ def bench(tmp_path):
     (DATABASE, "sqlite3 db 'update t set a = a || random()' 'select * from t order by random() limit 9'"),
     (":", f'python3 -c "{PYTHON}"'),
 ])
-def test_ten_times_in_ten(bench, prepare, command):
-    bench.shell(prepare)
-    bench.check(*shlex.split(command), times=10)
+def test_ten_times_in_ten(rig, prepare, command):
+    rig.shell(prepare)
+    rig.check(*shlex.split(command), times=10)
 
 
 @pytest.mark.parametrize("command, scheme, times", [
     ("curl -sSi", "http", 10), ("wget -O-", "http", 1), ("curl -sSi --cacert certificate", "https", 1)])
-def test_a_download_from_a_server_that_is_gone(bench, command, scheme, times):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=bench.inputs)
+def test_a_download_from_a_server_that_is_gone(rig, command, scheme, times):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=rig.inputs)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         if scheme == "https":
-            bench.shell("openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost"
-                        " -keyout key -out certificate")
+            rig.shell("openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost"
+                      " -keyout key -out certificate")
             tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            tls.load_cert_chain(bench.inputs / "certificate", bench.inputs / "key")
+            tls.load_cert_chain(rig.inputs / "certificate", rig.inputs / "key")
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         answering = threading.Thread(target=server.handle_request, daemon=True)
         answering.start()
-        recorded = bench.record(*command.split(), f"{scheme}://localhost:{server.server_port}/words")
+        recorded = rig.record(*command.split(), f"{scheme}://localhost:{server.server_port}/words")
     assert recorded.returncode == 0 and b"word5002" in recorded.stdout, recorded.stderr
     for _ in range(times):
-        assert seen(bench.replay()) == seen(recorded)
+        assert seen(rig.replay()) == seen(recorded)
 
 
 @pytest.mark.parametrize("command", [
@@ -69,80 +69,80 @@ def test_a_download_from_a_server_that_is_gone(bench, command, scheme, times):
     "bash -c 'read x < words; echo $x $RANDOM $$ tree/*; printf %s $EPOCHREALTIME >&2'",
     "diff -y words words", "openssl rand -hex 8",
 ])
-def test_everyday_programs(bench, command):
-    bench.check(*shlex.split(command))
+def test_everyday_programs(rig, command):
+    rig.check(*shlex.split(command))
 
 
-def test_a_sort_that_is_large_enough_for_threads(bench):
-    bench.shell("seq 200000 | shuf > many")
-    bench.check("sort", "--parallel=2", "many", times=2)
-    assert bench.info()["threads"] == 2
+def test_a_sort_that_is_large_enough_for_threads(rig):
+    rig.shell("seq 200000 | shuf > many")
+    rig.check("sort", "--parallel=2", "many", times=2)
+    assert rig.info()["threads"] == 2
 
 
-def test_git_log(bench):
-    bench.shell("git init && git add . && git -c user.name=A -c user.email=a@example.org commit -m words")
-    assert b"tree/inner/b" in bench.check("git", "log", "--stat").stdout
+def test_git_log(rig):
+    rig.shell("git init && git add . && git -c user.name=A -c user.email=a@example.org commit -m words")
+    assert b"tree/inner/b" in rig.check("git", "log", "--stat").stdout
 
 
 @pytest.mark.parametrize("family", ["files", "streams", "folders", "sockets", "machine", "signals"])
-def test_a_family_of_calls(bench, family):
-    recorded = bench.check(build("families.c"), family)
+def test_a_family_of_calls(rig, family):
+    recorded = rig.check(build("families.c"), family)
     fortified = build("families.c", "-O2", "-D_FORTIFY_SOURCE=2", "-D_FILE_OFFSET_BITS=64")
-    assert seen(bench.replay("--exe", fortified)) == seen(recorded)
+    assert seen(rig.replay("--exe", fortified)) == seen(recorded)
 
 
-def test_the_standard_library_of_cpp(bench):
-    bench.check(build("standard_library.cc", compiler="g++"), input=b"typed", times=3)
+def test_the_standard_library_of_cpp(rig):
+    rig.check(build("standard_library.cc", compiler="g++"), input=b"typed", times=3)
 
 
 @pytest.mark.parametrize("sharing, flags, times", [
     ("condition", [], 10), ("rwlock", [], 3), ("semaphore", [], 3), ("pipe", [], 3), ("rand", [], 3),
     ("nothing", ["--serial"], 10), ("condition", ["--serial"], 3), ("rwlock", ["--serial"], 3)])
-def test_four_threads(bench, sharing, flags, times):
+def test_four_threads(rig, sharing, flags, times):
     command = [build("threads.c"), sharing]
     assert len({subprocess.check_output(command) for _ in range(5)}) > 1, "unrecorded runs must vary"
-    bench.check(*command, flags=flags, times=times)
+    rig.check(*command, flags=flags, times=times)
 
 
 def test_an_exit_while_other_threads_print(tmp_path):
     for attempt in range(15):
-        Bench(tmp_path / str(attempt)).check(build("threads.c"), "exit")
+        ReplayRig(tmp_path / str(attempt)).check(build("threads.c"), "exit")
 
 
-def test_python_threads_in_serial_mode(bench):
+def test_python_threads_in_serial_mode(rig):
     script = ("import concurrent.futures as f, random, time\n"
               "def work(n): time.sleep(random.random() / 500); print(n)\n"
               "list(f.ThreadPoolExecutor(4).map(work, range(40)))")
-    bench.check("python3", "-c", script, flags=["--serial"], times=2)
+    rig.check("python3", "-c", script, flags=["--serial"], times=2)
 
 
-def test_status_and_the_order_of_both_streams(bench):
+def test_status_and_the_order_of_both_streams(rig):
     command = ["cat", "tree/a", "absent", "tree/inner/b"]
-    recorded = bench.record(*command, stderr=subprocess.STDOUT)
-    assert recorded.returncode == 1 and seen(bench.replay(stderr=subprocess.STDOUT)) == seen(recorded)
-    outcome = json.loads(bench.replay("--json").stdout)
+    recorded = rig.record(*command, stderr=subprocess.STDOUT)
+    assert recorded.returncode == 1 and seen(rig.replay(stderr=subprocess.STDOUT)) == seen(recorded)
+    outcome = json.loads(rig.replay("--json").stdout)
     assert outcome["faithful"] and outcome["output_sha256"] == hashlib.sha256(recorded.stdout).hexdigest()
 
 
 @pytest.mark.parametrize("command", ["cat holes", "xz -dc holes.xz"])
-def test_output_that_went_to_a_file(bench, tmp_path, command):
-    bench.shell("(cat words; head -c 100000 /dev/zero; cat words) > holes; xz -k holes")
+def test_output_that_went_to_a_file(rig, tmp_path, command):
+    rig.shell("(cat words; head -c 100000 /dev/zero; cat words) > holes; xz -k holes")
     with open(tmp_path / "out", "wb") as out:
-        assert bench.record(*command.split(), stdout=out).stderr == b""
-    assert bench.replay().stdout == (tmp_path / "out").read_bytes()
+        assert rig.record(*command.split(), stdout=out).stderr == b""
+    assert rig.replay().stdout == (tmp_path / "out").read_bytes()
 
 
-def test_output_that_went_to_a_terminal(bench):
+def test_output_that_went_to_a_terminal(rig):
     ours, theirs = pty.openpty()
-    bench.record("ls", "--color=auto", "tree", stdout=theirs, env=ENVIRONMENT | {"TERM": "xterm"})
+    rig.record("ls", "--color=auto", "tree", stdout=theirs, env=ENVIRONMENT | {"TERM": "xterm"})
     shown = os.read(ours, 4096).replace(b"\r\n", b"\n")
     os.close(ours)
     os.close(theirs)
-    assert b"\x1b[" in shown and bench.replay().stdout == shown
+    assert b"\x1b[" in shown and rig.replay().stdout == shown
 
 
-def test_a_run_that_was_stopped_from_outside(bench):
-    command = [JANKBOX, "replay", "record", *bench.flags, "-o", bench.log, "--", "cat"]
+def test_a_run_that_was_stopped_from_outside(rig):
+    command = [JANKBOX, "replay", "record", *rig.flags, "-o", rig.log, "--", "cat"]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=ENVIRONMENT) as recorder:
         for line in (b"one\n", b"two\n"):
@@ -150,32 +150,32 @@ def test_a_run_that_was_stopped_from_outside(bench):
             assert recorder.stdout.readline() == line
         recorder.terminate()
         assert recorder.wait() == -signal.SIGTERM
-    replayed = bench.replay()
+    replayed = rig.replay()
     assert replayed.returncode == -signal.SIGTERM and replayed.stdout.startswith(b"one\n")
 
 
-def test_the_log_holds_only_some_of_the_environment(bench):
+def test_the_log_holds_only_some_of_the_environment(rig):
     env = ENVIRONMENT | {"UNREAD": "unread-value", "A_TOKEN": "secret-value", "ASKED": "a", "KEPT": "k"}
     script = ("import ctypes, os; c = ctypes.CDLL(None); c.getenv.restype = ctypes.c_char_p;"
               "c.getenv(b'A_TOKEN'); print(c.getenv(b'ASKED'), os.environ['KEPT'])")
-    bench.check("python3", "-c", script, env=env, flags=["--env", "KEPT"])
-    assert b"unread-value" not in bench.log.read_bytes() and b"secret-value" not in bench.log.read_bytes()
+    rig.check("python3", "-c", script, env=env, flags=["--env", "KEPT"])
+    assert b"unread-value" not in rig.log.read_bytes() and b"secret-value" not in rig.log.read_bytes()
 
 
 @pytest.mark.parametrize("lines, from_start", [(100, True), (30000, False)])
-def test_a_long_run_replays_from_a_checkpoint(bench, lines, from_start):
+def test_a_long_run_replays_from_a_checkpoint(rig, lines, from_start):
     numbers = "".join(f"{number}\n" for number in range(lines)).encode()
-    recorded = bench.record(build("long_run.c", *with_sdk()), "checkpoints", input=numbers,
-                            flags=["--replay.max_log=128KiB"])
-    replayed = bench.replay()
+    recorded = rig.record(build("long_run.c", *with_sdk()), "checkpoints", input=numbers,
+                          flags=["--replay.max_log=128KiB"])
+    replayed = rig.replay()
     assert (replayed.returncode, replayed.stderr) == (0, b"")
-    assert bench.log.stat().st_size <= 128 * 1024 and (bench.info()["first_checkpoint"] == 0) == from_start
+    assert rig.log.stat().st_size <= 128 * 1024 and (rig.info()["first_checkpoint"] == 0) == from_start
     assert len(replayed.stdout) > 1000 and recorded.stdout.endswith(replayed.stdout)
     assert (replayed.stdout == recorded.stdout) == from_start
 
 
-def test_the_debugger_stops_at_the_crash(bench):
-    bench.record(build("misdeeds.c"), "segfault", input=b"the input\n")
-    session = bench.replay("--gdb", input=b"run\nprint line\nquit\n")
+def test_the_debugger_stops_at_the_crash(rig):
+    rig.record(build("misdeeds.c"), "segfault", input=b"the input\n")
+    session = rig.replay("--gdb", input=b"run\nprint line\nquit\n")
     assert b"SIGSEGV" in session.stdout and b'= "the input\\n"' in session.stdout, session
     assert b"diverged" not in session.stderr

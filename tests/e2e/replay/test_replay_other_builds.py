@@ -2,14 +2,14 @@
 
 import pytest
 
-from replay_rig import Bench, arm64_shim_flags, build, seen
+from replay_rig import ReplayRig, arm64_shim_flags, build, seen
 
 CROSS = "aarch64-linux-gnu-gcc"
 
 
 @pytest.fixture
-def bench(tmp_path):
-    return Bench(tmp_path)
+def rig(tmp_path):
+    return ReplayRig(tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -20,11 +20,11 @@ def arm64_shim():
 @pytest.mark.parametrize("source, argument", [
     ("families.c", "files"), ("families.c", "streams"), ("families.c", "folders"), ("families.c", "sockets"),
     ("families.c", "machine"), ("families.c", "signals"), ("threads.c", "condition")])
-def test_an_arm64_log_replays_on_this_machines_build(bench, arm64_shim, source, argument):
-    recorded = bench.record(build(source, compiler=CROSS), argument, flags=arm64_shim)
-    assert recorded.returncode == 0 and bench.info()["machine"] == "aarch64", recorded
-    assert seen(bench.replay("--exe", build(source))) == seen(recorded)
-    assert seen(bench.replay(*arm64_shim)) == seen(recorded), "under qemu-user"
+def test_an_arm64_log_replays_on_this_machines_build(rig, arm64_shim, source, argument):
+    recorded = rig.record(build(source, compiler=CROSS), argument, flags=arm64_shim)
+    assert recorded.returncode == 0 and rig.info()["machine"] == "aarch64", recorded
+    assert seen(rig.replay("--exe", build(source))) == seen(recorded)
+    assert seen(rig.replay(*arm64_shim)) == seen(recorded), "under qemu-user"
 
 
 @pytest.mark.parametrize("source, argument, sanitizers", [
@@ -32,24 +32,24 @@ def test_an_arm64_log_replays_on_this_machines_build(bench, arm64_shim, source, 
     ("families.c", "signals", "address,undefined"), ("threads.c", "rwlock", "address,undefined"),
     ("threads.c", "condition", "thread"), ("threads.c", "rwlock", "thread"),
     ("threads.c", "semaphore", "thread"), ("threads.c", "pipe", "thread")])
-def test_a_sanitizer_finds_nothing_in_a_sound_program(bench, source, argument, sanitizers):
-    recorded = bench.record(build(source), argument, flags=["--serial"])
-    assert seen(bench.replay("--exe", build(source, f"-fsanitize={sanitizers}"))) == seen(recorded)
+def test_a_sanitizer_finds_nothing_in_a_sound_program(rig, source, argument, sanitizers):
+    recorded = rig.record(build(source), argument, flags=["--serial"])
+    assert seen(rig.replay("--exe", build(source, f"-fsanitize={sanitizers}"))) == seen(recorded)
 
 
-def test_asan_finds_an_overflow_in_an_arm64_log(bench, arm64_shim):
-    bench.record(build("misdeeds.c", compiler=CROSS), "overflow", input=b"twelve bytes\n", flags=arm64_shim)
-    replayed = bench.replay("--exe", build("misdeeds.c", "-fsanitize=address"))
+def test_asan_finds_an_overflow_in_an_arm64_log(rig, arm64_shim):
+    rig.record(build("misdeeds.c", compiler=CROSS), "overflow", input=b"twelve bytes\n", flags=arm64_shim)
+    replayed = rig.replay("--exe", build("misdeeds.c", "-fsanitize=address"))
     assert replayed.returncode != 0 and b"heap-buffer-overflow" in replayed.stderr
 
 
-def test_asan_finds_a_write_from_past_the_end_of_a_buffer(bench):
-    bench.record(build("misdeeds.c"), "overread", input=b"a line\n")
-    replayed = bench.replay("--exe", build("misdeeds.c", "-fsanitize=address"))
+def test_asan_finds_a_write_from_past_the_end_of_a_buffer(rig):
+    rig.record(build("misdeeds.c"), "overread", input=b"a line\n")
+    replayed = rig.replay("--exe", build("misdeeds.c", "-fsanitize=address"))
     assert replayed.returncode == 1 and b"heap-buffer-overflow in main" in replayed.stderr, replayed.stderr
 
 
-def test_tsan_finds_a_race_in_a_serial_log(bench):
-    bench.record(build("threads.c"), "nothing", flags=["--serial"])
-    replayed = bench.replay("--exe", build("threads.c", "-fsanitize=thread"))
+def test_tsan_finds_a_race_in_a_serial_log(rig):
+    rig.record(build("threads.c"), "nothing", flags=["--serial"])
+    replayed = rig.replay("--exe", build("threads.c", "-fsanitize=thread"))
     assert replayed.returncode != 0 and b"race" in replayed.stderr and b"threads.c" in replayed.stderr

@@ -6,14 +6,14 @@ import signal
 
 import pytest
 
-from replay_rig import Bench, build, with_sdk
+from replay_rig import ReplayRig, build, with_sdk
 
 LINE = b"a line\n"
 
 
 @pytest.fixture
-def bench(tmp_path):
-    return Bench(tmp_path)
+def rig(tmp_path):
+    return ReplayRig(tmp_path)
 
 
 def subject():
@@ -26,14 +26,14 @@ def changed():
 
 @pytest.mark.parametrize("deed, number", [
     ("segfault", signal.SIGSEGV), ("abort", signal.SIGABRT), ("killed", signal.SIGKILL)])
-def test_a_crash_repeats(bench, deed, number):
-    bench.check(subject(), deed, input=LINE, status=-number)
+def test_a_crash_repeats(rig, deed, number):
+    rig.check(subject(), deed, input=LINE, status=-number)
 
 
-def test_a_crash_repeats_while_other_threads_run(bench):
-    recorded = bench.record(build("threads.c"), "crash")
+def test_a_crash_repeats_while_other_threads_run(rig):
+    recorded = rig.record(build("threads.c"), "crash")
     for _ in range(3):
-        replayed = bench.replay()
+        replayed = rig.replay()
         assert (replayed.returncode, replayed.stderr) == (-signal.SIGSEGV, b"")
         # One write may have been done, and not yet logged.
         assert recorded.stdout.startswith(replayed.stdout)
@@ -47,86 +47,86 @@ def test_a_crash_repeats_while_other_threads_run(bench):
     ("segfault", r"the log ends with signal 11 .*but the program called exit\(0\)"),
     ("hang", r"event \d+ .*stalled"),
 ])
-def test_a_changed_program_is_stopped_at_the_event(bench, deed, report):
-    recorded = bench.record(subject(), deed, input=LINE)
-    replayed = bench.replay("--exe", changed(), *(["--stall-timeout=5s"] if deed == "hang" else []))
+def test_a_changed_program_is_stopped_at_the_event(rig, deed, report):
+    recorded = rig.record(subject(), deed, input=LINE)
+    replayed = rig.replay("--exe", changed(), *(["--stall-timeout=5s"] if deed == "hang" else []))
     assert replayed.returncode not in (0, recorded.returncode)
     assert re.search(report, replayed.stderr.decode()), replayed.stderr
 
 
-def test_another_binary(bench, tmp_path):
+def test_another_binary(rig, tmp_path):
     program = shutil.copy(subject(), tmp_path)
-    bench.check(program, "nothing", input=LINE)
+    rig.check(program, "nothing", input=LINE)
     shutil.copy(changed(), program)
-    assert "is another binary" in bench.refusal()
-    assert "diverged at event 1 " in bench.refusal("--exe", "/bin/true")
+    assert "is another binary" in rig.refusal()
+    assert "diverged at event 1 " in rig.refusal("--exe", "/bin/true")
     (tmp_path / "misdeeds").unlink()
-    assert "--exe" in bench.refusal()
+    assert "--exe" in rig.refusal()
 
 
-def test_a_cut_damaged_or_edited_log(bench):
-    bench.check("echo", "first")
-    whole = bench.log.read_bytes()
+def test_a_cut_damaged_or_edited_log(rig):
+    rig.check("echo", "first")
+    whole = rig.log.read_bytes()
     middle = len(whole) // 2
     for content, complaint in [
         (whole[:-1], "cut short"), (whole[:middle], "cut short"), (whole[:20], "cut short"),
         (b"", "not a replay log"), (whole + b"\n", "damaged"), (whole.replace(b"first", b"other"), "damaged"),
         (whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1:], "damaged"),
     ]:
-        bench.log.write_bytes(content)
-        assert complaint in bench.refusal()
+        rig.log.write_bytes(content)
+        assert complaint in rig.refusal()
 
 
 @pytest.mark.parametrize("deed, flags, reason", [
     ("nothing", ["-static"], "static"), ("fork", [], "called fork"), ("map", [], "shared mapping"),
     ("ioctl", [], "ioctl"), ("exec", [], "called exec"), ("spin", [], "signal"),
     ("timer", [], "SIGEV_THREAD")])
-def test_what_cannot_replay_runs_on_and_says_why(bench, deed, flags, reason):
-    recorded = bench.record(build("misdeeds.c", *flags), deed, input=LINE)
+def test_what_cannot_replay_runs_on_and_says_why(rig, deed, flags, reason):
+    recorded = rig.record(build("misdeeds.c", *flags), deed, input=LINE)
     assert (recorded.returncode, recorded.stdout) == (0, b"read " + LINE)
     assert re.search(f"not replayable: .*{reason}", recorded.stderr.decode())
-    assert re.search(f"not replayable: .*{reason}", bench.refusal())
-    assert not bench.info()["replayable"]
+    assert re.search(f"not replayable: .*{reason}", rig.refusal())
+    assert not rig.info()["replayable"]
 
 
-def test_a_run_past_the_limit_without_checkpoints(bench):
-    recorded = bench.record(build("long_run.c", *with_sdk()), input=b"1\n" * 30000,
-                            flags=["--replay.max_log=64KiB"])
+def test_a_run_past_the_limit_without_checkpoints(rig):
+    recorded = rig.record(build("long_run.c", *with_sdk()), input=b"1\n" * 30000,
+                          flags=["--replay.max_log=64KiB"])
     assert recorded.returncode == 0 and len(recorded.stdout.splitlines()) == 30000
-    assert "replay.max_log" in bench.refusal() and bench.log.stat().st_size <= 64 * 1024
+    assert "replay.max_log" in rig.refusal() and rig.log.stat().st_size <= 64 * 1024
 
 
-def test_a_large_input_past_the_limit(bench):
-    recorded = bench.record("head", "-c3000000", "/dev/urandom", flags=["--replay.max_log=1MiB"])
+def test_a_large_input_past_the_limit(rig):
+    recorded = rig.record("head", "-c3000000", "/dev/urandom", flags=["--replay.max_log=1MiB"])
     assert len(recorded.stdout) == 3000000
-    assert "replay.max_log" in bench.refusal() and bench.log.stat().st_size <= 1024 * 1024
+    assert "replay.max_log" in rig.refusal() and rig.log.stat().st_size <= 1024 * 1024
 
 
-def test_output_that_got_past_the_shim(bench):
-    bench.record(subject(), "direct", input=LINE)
-    assert "without going through libc" in bench.refusal()
+def test_output_that_got_past_the_shim(rig):
+    rig.record(subject(), "direct", input=LINE)
+    assert "without going through libc" in rig.refusal()
 
 
-def test_a_replay_makes_no_file(bench, tmp_path):
+def test_a_replay_makes_no_file(rig, tmp_path):
     mark = tmp_path / "mark"
-    bench.record(subject(), "create", mark, input=LINE)
+    rig.record(subject(), "create", mark, input=LINE)
     mark.unlink()
-    assert bench.replay().returncode == 0 and not mark.exists()
+    assert rig.replay().returncode == 0 and not mark.exists()
 
 
-def test_a_replayed_system_makes_no_file(bench, tmp_path):
+def test_a_replayed_system_makes_no_file(rig, tmp_path):
     mark = tmp_path / "mark"
-    bench.record(subject(), "system", f"touch {mark}", input=LINE)
+    rig.record(subject(), "system", f"touch {mark}", input=LINE)
     mark.unlink()
-    assert "called system" in bench.refusal() and not mark.exists()
+    assert "called system" in rig.refusal() and not mark.exists()
 
 
-def test_nor_does_one_that_the_log_lacks(bench, tmp_path):
+def test_nor_does_one_that_the_log_lacks(rig, tmp_path):
     mark = tmp_path / "mark"
-    bench.record(subject(), "sneak", f"touch {mark}", input=LINE)
-    assert "the program called system" in bench.refusal("--exe", changed()) and not mark.exists()
+    rig.record(subject(), "sneak", f"touch {mark}", input=LINE)
+    assert "the program called system" in rig.refusal("--exe", changed()) and not mark.exists()
 
 
-def test_a_command_that_cannot_start(bench):
-    result = bench.record("no-such-command")
-    assert result.returncode == 1 and b"no-such-command" in result.stderr and not bench.log.exists()
+def test_a_command_that_cannot_start(rig):
+    result = rig.record("no-such-command")
+    assert result.returncode == 1 and b"no-such-command" in result.stderr and not rig.log.exists()

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from replay_rig import ENVIRONMENT, build
-from server_rig import PATIENCE, wait_until
+from server_rig import TIMEOUT, wait_until
 from ship_rig import Shipment, listing, noise
 
 
@@ -134,7 +134,7 @@ def test_a_signal_after_the_command_has_run_does_not_lose_its_patch(shipment, nu
                           stderr=subprocess.PIPE) as pack:
         wait_until(lambda: is_replaying(pack.pid))
         pack.send_signal(number)
-        assert b"pack was interrupted" in pack.communicate(timeout=PATIENCE)[1]
+        assert b"pack was interrupted" in pack.communicate(timeout=TIMEOUT)[1]
     assert (pack.returncode, shipment.apply()["method"]) == (0, "files")
     assert listing(shipment.replica) == listing(shipment.original)
 
@@ -264,7 +264,7 @@ def test_a_patch_that_the_pipe_will_not_take_is_kept(shipment):
     reading, writing = os.pipe()
     os.close(reading)
     result = subprocess.run(shipment.words("pack", "-o", "-", "--dir", ".", "--", "rm", "data"),
-                            stdout=writing, stderr=subprocess.PIPE, cwd=shipment.original, timeout=PATIENCE,
+                            stdout=writing, stderr=subprocess.PIPE, cwd=shipment.original, timeout=TIMEOUT,
                             env=ENVIRONMENT | {"TMPDIR": str(shipment.top)})
     os.close(writing)
     (shipment.patch,) = shipment.top.glob("*.patch")

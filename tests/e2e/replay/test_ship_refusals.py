@@ -12,7 +12,7 @@ from collections import Counter
 import pytest
 
 from replay_rig import ENVIRONMENT, build
-from server_rig import PATIENCE
+from server_rig import TIMEOUT
 from ship_rig import WORK_FOLDER, Shipment, listing, noise
 
 
@@ -119,7 +119,7 @@ def test_two_applies_take_turns(packed):
                              stderr=subprocess.PIPE) for _ in range(2)]
     first_lines = [process.stderr.readline() for process in both]
     os.close(lock)
-    reports = [json.loads(process.communicate(timeout=PATIENCE)[0]) for process in both]
+    reports = [json.loads(process.communicate(timeout=TIMEOUT)[0]) for process in both]
     assert all(b"waiting for another" in line for line in first_lines)
     assert sorted(report["already_applied"] for report in reports) == [False, True]
     assert listing(packed.replica) == listing(packed.original)

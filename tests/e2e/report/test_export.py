@@ -7,7 +7,7 @@ from collections import defaultdict
 
 import pytest
 
-from paper_bundle import PaperBundle, at, pseudonym, stalled_frame
+from bundle_builder import BundleBuilder, at, pseudonym, stalled_frame
 from server_rig import only_error_line, run
 
 
@@ -98,7 +98,7 @@ def test_frames_slices_requests_counters_and_glitches(exported):
 
 
 def test_overlapping_requests_and_nested_slices_keep_their_ends(exported):
-    bundle = PaperBundle()
+    bundle = BundleBuilder()
     for issued, latency in (0, 20), (10, 20), (20, 5):
         bundle.request(issued, latency, 30, "gui")
     marks = (1, "outer"), (1, "work"), (2, None), (2, "work"), (3, None), (3, None), (4, "open")
@@ -111,7 +111,7 @@ def test_overlapping_requests_and_nested_slices_keep_their_ends(exported):
 
 
 def test_switches_that_do_not_join_up_are_marked_as_loss(exported):
-    bundle = PaperBundle()
+    bundle = BundleBuilder()
     bundle.switch(1, 0, 0, "runnable", 30)
     bundle.switch(2, 0, 31, "sleeping", 0)
     assert [(len(events[2]), events[3]) for events in payloads(exported(bundle), 1)] == [(1, []), (1, [1])]
@@ -127,7 +127,7 @@ def test_names_reach_the_trace_which_is_then_private(exported, tmp_path):
 @pytest.mark.parametrize("format_name, start", [("html", b"<!DOCTYPE html>"), ("perfetto", b"\n")])
 def test_an_export_makes_its_folder_overwrites_and_succeeds_when_empty(tmp_path, format_name, start):
     output, sizes = tmp_path / "new/folder/out", []
-    for bundle in stalled_frame(), PaperBundle():
+    for bundle in stalled_frame(), BundleBuilder():
         result = run("jankbox", "export", bundle.write(tmp_path / "b.tar"), "--format", format_name, "-o",
                      output, "--json")
         assert json.loads(result.stdout) == {"path": str(output)} and output.read_bytes().startswith(start)
@@ -137,7 +137,7 @@ def test_an_export_makes_its_folder_overwrites_and_succeeds_when_empty(tmp_path,
 
 def test_a_link_is_written_through(tmp_path):
     (tmp_path / "link.html").symlink_to(tmp_path / "target")
-    run("jankbox", "export", PaperBundle().write(tmp_path / "b.tar"), "-o", tmp_path / "link.html")
+    run("jankbox", "export", BundleBuilder().write(tmp_path / "b.tar"), "-o", tmp_path / "link.html")
     assert (tmp_path / "link.html").is_symlink() and (tmp_path / "target").read_text().endswith("</html>\n")
 
 

@@ -5,7 +5,7 @@ from selenium.webdriver import Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
 from browser import Page, start_chromium
-from paper_bundle import FORMULA, MARKUP, SCRIPT, PaperBundle, at, hostile_names, pseudonym, stalled_frame
+from bundle_builder import FORMULA, MARKUP, SCRIPT, BundleBuilder, at, hostile_names, pseudonym, stalled_frame
 from server_rig import run
 
 UI, WRITER, DISK = "ui (30)", "db-writer (31)", "mmcblk0 (179:0)"
@@ -21,7 +21,7 @@ def chromium(tmp_path_factory):
 def open_page(chromium, tmp_path):
     """A script error, a failed load or a breach of the page's policy fails the test."""
     def export_and_open(bundle, *flags):
-        path = bundle.write(tmp_path / "bundle.tar") if isinstance(bundle, PaperBundle) else bundle
+        path = bundle.write(tmp_path / "bundle.tar") if isinstance(bundle, BundleBuilder) else bundle
         result = run("jankbox", "export", path, "--format=html", "-o", tmp_path / "page.html", *flags)
         assert result.returncode == 0, result.stderr
         return Page(chromium, tmp_path / "page.html")
@@ -123,12 +123,12 @@ def test_names_are_shown(open_page, tmp_path):
 
 
 def test_an_empty_bundle(open_page):
-    page = open_page(PaperBundle(milliseconds=0))
+    page = open_page(BundleBuilder(milliseconds=0))
     assert page.find(".summary").text == "This bundle has no glitch." and page.titles() == []
 
 
 def test_painting_is_bounded_by_pixels_and_loses_no_item(open_page):
-    bundle = PaperBundle()
+    bundle = BundleBuilder()
     for turn in range(20_000):
         bundle.switch(turn / 10, 0, 40 + turn % 2, "preempted", 41 - turn % 2)
     bundle.switch(2000, 0, 40, "sleeping", 0)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from paper_bundle import FORMULA, MARKUP, SCRIPT, PaperBundle, at, hostile_names, stalled_frame
+from bundle_builder import FORMULA, MARKUP, SCRIPT, BundleBuilder, at, hostile_names, stalled_frame
 from server_rig import only_error_line, run
 
 
@@ -24,7 +24,7 @@ def rows(*arguments):
 
 
 def test_columns_are_typed_and_empty_is_null(tmp_path):
-    written = PaperBundle()
+    written = BundleBuilder()
     written.add("ds", 5, command="123456789e12", size=4096, latency_ms="2.000")
     found = rows("SELECT command, size, latency_ms, tid, typeof(latency_ms) AS type FROM DS",
                  written.write(tmp_path / "one.tar"))
@@ -33,7 +33,7 @@ def test_columns_are_typed_and_empty_is_null(tmp_path):
 
 
 def test_bundles_are_told_apart_and_may_differ_in_streams_and_columns(tmp_path, bundle):
-    newer = PaperBundle()
+    newer = BundleBuilder()
     newer.columns["ds"].insert(0, "queue")
     newer.columns["power"], newer.rows["power"] = ["watts", "mono_ns"], []
     newer.add("ds", 1, queue=3)

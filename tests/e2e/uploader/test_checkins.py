@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives import serialization
 from device_rig import Device
 from fault_proxy import Exchange, FaultProxy, answer
 from server_rig import Server, wait_until
-from steering_rig import ConnectProxy, Member, select_rows, steer
+from steering_rig import ConnectProxy, ManagedAgent, select_rows, steer
 
 USAGE = """SELECT build, thresholds, SUM(frames), SUM(suppressed) FROM usage_periods JOIN usage_apps
            USING (device, period) WHERE app = 'test-app' GROUP BY 1, 2 ORDER BY 1, 2"""
@@ -35,10 +35,10 @@ def jank(agent, times):
     agent.await_status(lambda status: sum(status["captures"]["suppressed"].values()) == before + times)
 
 
-def test_totals_count_once_through_lost_replies_restarts_and_an_outage(join, live_server):
+def test_totals_count_once_through_lost_replies_restarts_and_an_outage(enrol_agent, live_server):
     with FaultProxy(live_server) as link:
-        agent = join(f"--upload.url={link.url}", "--trigger.jank=100ms", "--capture.max_per_day=0",
-                     "--device.build=one")
+        agent = enrol_agent(f"--upload.url={link.url}", "--trigger.jank=100ms", "--capture.max_per_day=0",
+                            "--device.build=one")
         device = agent.device_id()
         jank(agent, 3)
         link.inject("POST", lose_the_reply, lose_the_reply)
@@ -64,8 +64,8 @@ def test_totals_count_once_through_lost_replies_restarts_and_an_outage(join, liv
     assert "crashes: 1" in live_server.command("devices", "list").stdout
 
 
-def test_recorded_time_matches_the_agents_own_total(join, live_server):
-    agent = join()
+def test_recorded_time_matches_the_agents_own_total(enrol_agent, live_server):
+    agent = enrol_agent()
     for _ in range(2):
         agent.await_checkins(4)
         agent.restart()
@@ -78,7 +78,7 @@ def test_recorded_time_matches_the_agents_own_total(join, live_server):
     assert 1 < heard < total + 1 and total <= heard + time.monotonic() - resumed
 
 
-def test_nothing_is_sent_without_consent_and_nothing_that_names_the_machine(join, live_server):
+def test_nothing_is_sent_without_consent_and_nothing_that_names_the_machine(enrol_agent, live_server):
     bodies = []
 
     def note(exchange):
@@ -87,7 +87,7 @@ def test_nothing_is_sent_without_consent_and_nothing_that_names_the_machine(join
 
     with FaultProxy(live_server) as link:
         link.take_fault = lambda method: note
-        agent = join(f"--upload.url={link.url}", "--privacy.consent=ask")
+        agent = enrol_agent(f"--upload.url={link.url}", "--privacy.consent=ask")
         agent.reload()
         assert link.connections == 0
         agent.output("consent", "give")
@@ -98,16 +98,17 @@ def test_nothing_is_sent_without_consent_and_nothing_that_names_the_machine(join
     assert not any(name in sent for name in (f'"{socket.gethostname()}"', boot_id, str(agent.state)))
 
 
-def test_one_image_gives_separate_identities_and_an_enrolled_one_gives_clones(join, live_server, tmp_path):
-    image = join("--upload.url=", name="image")
+def test_one_image_gives_separate_identities_and_an_enrolled_one_gives_clones(
+        enrol_agent, live_server, tmp_path):
+    image = enrol_agent("--upload.url=", name="image")
     image.stop()
     for name in ("one", "two"):
         shutil.copytree(image.state, tmp_path / name / "state")
-    one, two = join(name="one"), join(name="two")
+    one, two = enrol_agent(name="one"), enrol_agent(name="two")
     assert one.device_id() != two.device_id()
     one.await_checkins()
     shutil.copytree(one.state, tmp_path / "clone/state", ignore=shutil.ignore_patterns(".*", "*.db-*"))
-    clone = join(name="clone")
+    clone = enrol_agent(name="clone")
     clone.await_status(lambda status: status["device"]["cloned"])
     assert "CLONED" in clone.output("status")
     assert {name: device["health"]["cloned"] for name, device in devices(live_server).items()} == {
@@ -117,8 +118,8 @@ def test_one_image_gives_separate_identities_and_an_enrolled_one_gives_clones(jo
     assert device["id"] != one.device_id() and not device["cloned"]
 
 
-def test_a_restored_server_flags_nothing_and_its_older_settings_apply(join, live_server, tmp_path):
-    agent = join()
+def test_a_restored_server_flags_nothing_and_its_older_settings_apply(enrol_agent, live_server, tmp_path):
+    agent = enrol_agent()
     agent.await_version(steer(live_server, "set", "pool.size=2MiB"))
     live_server.stop()
     shutil.copytree(live_server.data, tmp_path / "backup")
@@ -134,9 +135,9 @@ def test_a_restored_server_flags_nothing_and_its_older_settings_apply(join, live
     assert (status["device"]["cloned"], status["pool"]["size_bytes"]) == (False, 8 << 20)
 
 
-def test_a_revoked_device_stops_and_keeps_its_bundles_until_it_is_reinstated(join, live_server):
+def test_a_revoked_device_stops_and_keeps_its_bundles_until_it_is_reinstated(enrol_agent, live_server):
     with FaultProxy(live_server) as link:
-        agent = join(f"--upload.url={link.url}")
+        agent = enrol_agent(f"--upload.url={link.url}")
         live_server.ask("devices", "revoke", agent.device_id())
         agent.await_status(lambda status: status["device"]["revoked"])
         link.requests.clear()
@@ -151,9 +152,9 @@ def test_a_revoked_device_stops_and_keeps_its_bundles_until_it_is_reinstated(joi
     assert list(live_server.export()) == [bundle.id] and agent.device_id() == device
 
 
-def test_a_revoked_device_that_the_server_forgets_enrols_only_when_a_person_says(join, live_server):
+def test_a_revoked_device_that_the_server_forgets_enrols_only_when_a_person_says(enrol_agent, live_server):
     with FaultProxy(live_server) as link:
-        agent = join(f"--upload.url={link.url}")
+        agent = enrol_agent(f"--upload.url={link.url}")
         device = agent.device_id()
         live_server.ask("devices", "revoke", device)
         agent.await_status(lambda status: status["device"]["revoked"])
@@ -165,8 +166,8 @@ def test_a_revoked_device_that_the_server_forgets_enrols_only_when_a_person_says
         assert agent.await_checkins()["device"]["id"] != device
 
 
-def test_a_long_queue_does_not_hold_check_ins_back(join, live_server):
-    agent = join("--upload.url=")
+def test_a_long_queue_does_not_hold_check_ins_back(enrol_agent, live_server):
+    agent = enrol_agent("--upload.url=")
     for _ in range(2):
         agent.report()
     with FaultProxy(live_server) as link:
@@ -227,7 +228,7 @@ def test_a_proxy_from_the_agents_environment(tmp_path):
     server.host, server.tls.check_hostname = "127.0.0.1", False
     with server, ConnectProxy(server.port) as proxy:
         environment = {"PATH": os.environ["PATH"], "HTTPS_PROXY": f"http://{proxy.address}"}
-        with Member(tmp_path / "agent", server, env=environment) as agent:
+        with ManagedAgent(tmp_path / "agent", server, env=environment) as agent:
             agent.output("report", "--wait")
             wait_until(server.export)
             assert set(proxy.requests) == {("CONNECT", f"fleet.localhost:{server.port}")}

@@ -11,7 +11,7 @@ import pytest
 from agent_rig import Bundle
 from device_rig import LARGE, Device, make_bundle
 from fault_proxy import Exchange, FaultProxy
-from server_rig import PATIENCE, ROOT, Server, only_error_line, wait_until
+from server_rig import TIMEOUT, ROOT, Server, only_error_line, wait_until
 
 PEERS = ROOT / "tests/peers"
 
@@ -76,7 +76,7 @@ def test_tus_js_client_resumes_a_broken_upload_to_our_server(live_server, tmp_pa
         options = {"endpoint": proxy.url + "/api/v1/uploads", "chunkSize": chunk, "headers": authorization,
                    "metadata": {"id": bundle_id, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}}
         subprocess.run(["node", PEERS / "tus_client.js", path, json.dumps(options)], check=True,
-                       timeout=PATIENCE, env={**os.environ, "NODE_EXTRA_CA_CERTS": str(live_server.ca)})
+                       timeout=TIMEOUT, env={**os.environ, "NODE_EXTRA_CA_CERTS": str(live_server.ca)})
     offsets = [int(headers["Upload-Offset"]) for headers in proxy.seen("PATCH")]
     assert offsets[:2] == [0, chunk] and chunk < offsets[2] <= chunk * 3 // 2
     assert len(proxy.seen("POST")) == 1

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 
 from device_rig import LARGE, Device, make_bundle
 from fault_proxy import Exchange, FaultProxy, answer
-from server_rig import PATIENCE, Server, only_error_line, wait_until
+from server_rig import TIMEOUT, Server, only_error_line, wait_until
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def silence_after_half_a_patch(proxy):
     def fault(exchange):
         exchange.rfile.read(int(exchange.headers["Content-Length"]) // 2)
         silent.set()
-        proxy.closing.wait(2 * PATIENCE)
+        proxy.closing.wait(2 * TIMEOUT)
     proxy.inject("PATCH", fault)
     return silent
 
@@ -302,7 +302,7 @@ def test_a_silent_link_holds_up_neither_captures_nor_the_agents_exit(start_agent
     silent = silence_after_half_a_patch(proxy)
     agent = start_agent(f"--config={server.device_conf}", f"--upload.url={proxy.url}", "--upload.timeout=1h")
     ids = {agent.report().id}
-    assert silent.wait(PATIENCE)
+    assert silent.wait(TIMEOUT)
     ids.add(agent.report().id)
     agent.restart()
     wait_until(lambda: agent.status()["spool"]["uploaded"] == 2)
@@ -313,7 +313,7 @@ def test_sigterm_ends_a_sync_mid_transfer(device, server, proxy):
     device.stage()
     silent = silence_after_half_a_patch(proxy)
     sync = device.start("sync", "--upload.timeout=1h")
-    assert silent.wait(PATIENCE)
+    assert silent.wait(TIMEOUT)
     os.kill(sync.pid, signal.SIGTERM)
     sync.wait()
     assert sync.exit == -signal.SIGTERM
@@ -324,10 +324,10 @@ def test_a_sync_ends_with_its_agent(device, proxy):
     device.stage()
     silent = silence_after_half_a_patch(proxy)
     sync = device.start("sync", "--upload.timeout=1h")
-    assert silent.wait(PATIENCE)
+    assert silent.wait(TIMEOUT)
     sync.driver.kill()
     # The helper shares the driver's pipes, so they close only when it has gone too.
-    sync.driver.communicate(timeout=PATIENCE / 2)
+    sync.driver.communicate(timeout=TIMEOUT / 2)
 
 
 def test_push_names_bad_files_and_stores_the_rest(device, server, proxy, tmp_path):

@@ -45,7 +45,7 @@ def described(column):
             "type": "string" if column in TEXT_COLUMNS else "float" if "_ms" in column else "int"}
 
 
-class PaperBundle:
+class BundleBuilder:
     """Times are in milliseconds from the window's begin. Rows may be added in any order."""
 
     def __init__(self, milliseconds=3000):
@@ -109,7 +109,7 @@ class PaperBundle:
 
 def stalled_frame(app="player", ui="ui", writer="db-writer", site="save_state", counter="queued"):
     """Frame 2 takes 500 ms from 1000 ms: thread 30 waits for thread 31, whose write is stalled."""
-    bundle = PaperBundle()
+    bundle = BundleBuilder()
     bundle.thread(30, ui)
     bundle.thread(31, writer, pid=30)
     bundle.thread(20, "bystander")

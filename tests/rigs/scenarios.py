@@ -1,6 +1,6 @@
 """Glitches with a known truth. This file runs inside an agent_rig.App, whose `sdk` it is given.
 
-A plant is a generator. It sets the scene, yields the truth, and then causes the glitch, which is the only
+A scenario is a generator. It sets the scene, yields the truth, and then causes the glitch, which is the only
 frame that its app ever draws. Its processes run above normal priority, so that other work on the machine
 cannot turn a planted cause into CPU contention.
 """
@@ -26,21 +26,21 @@ PR_SET_PDEATHSIG, PR_SET_NAME = 1, 15
 libc = ctypes.CDLL(None)
 sdk = None
 folder = None
-PLANTS = {}
+SCENARIOS = {}
 ENDLESS = set()  # The names of those whose frame never ends.
 
 
-def plant(function):
-    PLANTS[function.__name__] = function
+def scenario(function):
+    SCENARIOS[function.__name__] = function
     return function
 
 
-def endless_plant(function):
+def endless_scenario(function):
     ENDLESS.add(function.__name__)
-    return plant(function)
+    return scenario(function)
 
 
-def outrank_the_machine():
+def raise_priority():
     """Where the kernel shares CPUs out by session, a nice value counts only within one."""
     os.setsid()
     os.nice(-10)
@@ -49,11 +49,11 @@ def outrank_the_machine():
 
 
 def prepare(name, app_sdk, disk_folder, length):
-    """The plant, and its truth."""
+    """The scenario, and its truth."""
     global sdk, folder, LENGTH
     sdk, folder, LENGTH = app_sdk, disk_folder, length
-    outrank_the_machine()
-    steps = PLANTS[name]()
+    raise_priority()
+    steps = SCENARIOS[name]()
     return steps, next(steps)
 
 
@@ -126,7 +126,7 @@ def in_process(name, work):
     return pid
 
 
-class Cue:
+class Semaphore:
     """Lets one thread or process wait for another."""
 
     def __init__(self):
@@ -169,7 +169,7 @@ class FileLock:
 
 def held(lock, start, work):
     """A holder of the lock, run by `start`, and a function that sets it to work and waits for the lock."""
-    holding, go = Cue(), Cue()
+    holding, go = Semaphore(), Semaphore()
     holder = start(lambda: (lock.lock(), holding.give(), go.take(), work(), lock.unlock()))
     holding.take()
     return holder, lambda: (go.give(), lock.lock())
@@ -188,25 +188,25 @@ def simply(expected, work):
         work()
 
 
-@plant
+@scenario
 def fsync_on_stalled_disk():
     return simply(truth("disk_stalled", culprit="device", stuck=os.getpid()), save)
 
 
-@plant
+@scenario
 def mutex_holder_on_stalled_disk():
     holder, wait = held(Mutex(), in_thread, save)
     tid = holder.native_id
     return simply(truth("lock_wait", "disk_stalled", "device", stuck=tid, chain=[tid]), wait)
 
 
-@plant
+@scenario
 def socket_peer_on_stalled_disk():
     pid, call = served("peer", socket.socketpair(), save)
     return simply(truth("lock_wait", "disk_stalled", "device", stuck=pid, chain=[pid]), call)
 
 
-@plant
+@scenario
 def mutex_then_socket_then_flock():
     last, wait_for_file = held(FileLock(), lambda work: in_process("indexer", work), spin)
     middle, call = served("broker", socket.socketpair(), wait_for_file)
@@ -215,16 +215,16 @@ def mutex_then_socket_then_flock():
     return simply(truth("lock_wait", "own_cpu", last, name="indexer", chain=chain), wait)
 
 
-@plant
+@scenario
 def join_then_pipe_then_child():
-    asked, answered = Cue(), Cue()
+    asked, answered = Semaphore(), Semaphore()
     worker = in_process("worker", lambda: (asked.take(), os.waitpid(in_process("saver", save), 0),
                                            answered.give()))
     expected = truth("lock_wait", "disk_stalled", "device", stuck_child_of=worker, depth=3)
     return simply(expected, lambda: in_thread(lambda: (asked.give(), answered.take())).join())
 
 
-@plant
+@scenario
 def tcp_server_computes():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         ends = socket.create_connection(listener.getsockname()), listener.accept()[0]
@@ -232,20 +232,20 @@ def tcp_server_computes():
     return simply(truth("lock_wait", "own_cpu", pid, name="server", chain=[pid]), call)
 
 
-@plant
+@scenario
 def rwlock_holder_sleeps():
     holder, wait = held(RwLock(), in_thread, nap)
     return simply(truth("lock_wait", "sleep", chain=[holder.native_id]), wait)
 
 
-@plant
+@scenario
 def child_sleeps():
-    go = Cue()
+    go = Semaphore()
     pid = in_process("child", lambda: (go.take(), nap()))
     return simply(truth("lock_wait", "sleep", pid, name="child"), lambda: (go.give(), os.waitpid(pid, 0)))
 
 
-@plant
+@scenario
 def buffered_hog_that_has_exited():
     pid = in_process("hog", lambda: fill("hog", 384, sync=False))
     os.waitpid(pid, 0)
@@ -253,10 +253,10 @@ def buffered_hog_that_has_exited():
     return simply(truth("disk_busy", culprit=pid, name="hog"), lambda: libc.syncfs(descriptor))
 
 
-@plant
+@scenario
 def direct_hog():
     fill("hog", 32), fill("small", 1)
-    write, going = direct_io("hog", 32 * MIB, os.pwritev), Cue()
+    write, going = direct_io("hog", 32 * MIB, os.pwritev), Semaphore()
     pid = in_process("hog", lambda: (write(), going.give(), repeat(write, FOREVER)))
     yield truth("disk_busy", culprit=pid, name="hog")
     going.take()
@@ -266,14 +266,14 @@ def direct_hog():
     os.kill(pid, signal.SIGKILL)
 
 
-@plant
+@scenario
 def own_direct_reads():
     fill("data", 4)
     read = direct_io("data", 4 * MIB, os.preadv)
     return simply(truth("own_io"), lambda: repeat(read))
 
 
-@plant
+@scenario
 def own_small_saves():
     return simply(truth("own_io"), lambda: repeat(save))
 
@@ -289,48 +289,48 @@ def touching(descriptor, evict):
     return touch
 
 
-@plant
+@scenario
 def mapped_file_faults():
     touch = touching(fill("data", 8), evict=True)
     return simply(truth("page_faults"), lambda: repeat(touch))
 
 
-@plant
+@scenario
 def thrashing_in_a_cgroup():
     touch = touching(fill("data", 24), evict=False)
     return simply(truth("memory_pressure", culprit="system", memory_limit=6 * MIB), lambda: repeat(touch))
 
 
-@plant
+@scenario
 def hog_on_the_same_cpu():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    go = Cue()
+    go = Semaphore()
     pid = in_process("hog", lambda: (os.nice(-10), go.take(), spin()))
     return simply(truth("cpu_contention", culprit=pid, name="hog"), lambda: (go.give(), spin()))
 
 
-@plant
+@scenario
 def computes():
     return simply(truth("own_cpu"), spin)
 
 
-@plant
+@scenario
 def frame_ends_on_another_thread():
-    frames, ended = queue.SimpleQueue(), Cue()
+    frames, ended = queue.SimpleQueue(), Semaphore()
     in_thread(lambda: (sdk.frame_end((frames.get(), spin())[0]), ended.give()))
     yield truth("own_cpu", site=None)
     frames.put(sdk.frame_begin(0, BUDGET_NS))
     ended.take()
 
 
-@plant
+@scenario
 def sleeps_in_poll():
     return simply(truth("sleep"), lambda: select.poll().poll(LENGTH * 1000))
 
 
-@plant
+@scenario
 def stopped_between_frames():
-    app, go, done = os.getpid(), Cue(), Cue()
+    app, go, done = os.getpid(), Semaphore(), Semaphore()
     pid = in_process("stopper", lambda: (go.take(), os.kill(app, signal.SIGSTOP), nap(),
                                          os.kill(app, signal.SIGCONT), done.give()))
     yield truth("stopped", culprit=pid, name="stopper", site=None)
@@ -341,7 +341,7 @@ def stopped_between_frames():
         pass
 
 
-@endless_plant
+@endless_scenario
 def two_mutexes_in_a_cycle():
     ours = Mutex()
     ours.lock()
@@ -349,14 +349,14 @@ def two_mutexes_in_a_cycle():
     return simply(truth("deadlock", chain=[other.native_id]), wait)
 
 
-@endless_plant
+@endless_scenario
 def mutex_of_an_ended_thread():
     mutex = Mutex()
     in_thread(mutex.lock).join()
     return simply(truth("deadlock"), mutex.lock)
 
 
-@endless_plant
+@endless_scenario
 def flock_held_by_a_sleeper():
     pid, wait = held(FileLock(), lambda work: in_process("sleeper", work), lambda: time.sleep(FOREVER))
     return simply(truth("lock_wait", "sleep", pid, name="sleeper", chain=[pid]), wait)

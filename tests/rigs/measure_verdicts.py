@@ -1,6 +1,6 @@
-"""Plays the plants in turn, every other run with noise, and prints how the verdicts did. Needs root.
+"""Plays the scenarios in turn, every other run with noise, and prints how the verdicts did. Needs root.
 
-    campaign.py [--runs N] [--log FILE] [PLANT]...
+    measure_verdicts.py [--runs N] [--log FILE] [SCENARIO]...
 
 With --log, runs are added to those already in the file, and the table covers them all.
 """
@@ -14,7 +14,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from agent_rig import Disk
-from plants import PLANTS
+from scenarios import SCENARIOS
 from scenario_rig import DISK_MEBIBYTES, Outcome, play
 
 LEAST_RIGHT, MOST_BYSTANDERS = 0.95, 0.01
@@ -36,17 +36,17 @@ def print_table(runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--runs", type=int, default=6 * len(PLANTS))
+    parser.add_argument("--runs", type=int, default=6 * len(SCENARIOS))
     parser.add_argument("--log", type=Path)
-    parser.add_argument("plants", nargs="*", metavar="PLANT", default=list(PLANTS))
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", default=list(SCENARIOS))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, Disk(Path(scratch) / "rig", DISK_MEBIBYTES) as disk:
         with open(options.log or Path(scratch) / "log", "a+") as log:
             log.seek(0)
             runs = [(noisy, Outcome(**fields)) for noisy, fields in map(json.loads, log)]
             for number in range(len(runs), len(runs) + options.runs):
-                lap, place = divmod(number, len(options.plants))
-                name, noisy = options.plants[place], (lap + place) % 2 == 1
+                lap, place = divmod(number, len(options.scenarios))
+                name, noisy = options.scenarios[place], (lap + place) % 2 == 1
                 outcome = play(name, disk, Path(scratch) / f"agent-{number}", noisy)
                 runs.append((noisy, outcome))
                 print(json.dumps([noisy, asdict(outcome)]), file=log, flush=True)

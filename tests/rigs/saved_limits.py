@@ -4,7 +4,7 @@ import io
 from typing import NamedTuple
 
 
-class SavedLedger(NamedTuple):
+class SavedLimits(NamedTuple):
     minutes_with_captures: int
     minutes_with_reports: int
     unstaged: int
@@ -26,14 +26,14 @@ def structs(stream):
     return [struct(stream) for _ in range(varint(stream))]
 
 
-def saved_ledger(agent):
+def saved_limits(agent):
     """The fields are those of PersistentState in agent/state/persistent_state.h."""
     try:
         state = struct(io.BytesIO((agent.state / "ledger").read_bytes()))
     except FileNotFoundError:
-        return SavedLedger(0, 0, 0)
+        return SavedLimits(0, 0, 0)
     varint(state)  # The format.
     struct(state)  # The clock.
     captures, reports = structs(state), structs(state)
     struct(state)  # The totals.
-    return SavedLedger(len(captures), len(reports), varint(state))
+    return SavedLimits(len(captures), len(reports), varint(state))

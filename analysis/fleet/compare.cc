@@ -243,16 +243,6 @@ void SetOutcome(const CohortStats& baseline, const CohortStats& candidate, Compa
 
 }  // namespace
 
-std::string_view NameOf(Change change) {
-  static constexpr std::string_view kNames[] = {"new", "worse", "better", "gone", "unchanged"};
-  return kNames[static_cast<size_t>(change)];
-}
-
-std::string_view NameOf(Outcome outcome) {
-  static constexpr std::string_view kNames[] = {"regression", "no_regression", "too_little_data"};
-  return kNames[static_cast<size_t>(outcome)];
-}
-
 Comparison Compare(const Cohort& baseline, const Cohort& candidate, double false_alarm_chance) {
   const std::string thresholds = ChooseThresholds(baseline, candidate);
   CohortStats before = StatsOf(baseline, thresholds), after = StatsOf(candidate, thresholds);

@@ -32,11 +32,9 @@ struct Cohort {
 };
 
 enum class Change : uint8_t { kNew, kWorse, kBetter, kGone, kUnchanged };
+JB_ENUM_NAMES(Change, "new", "worse", "better", "gone", "unchanged")
 enum class Outcome : uint8_t { kRegression, kNoRegression, kTooLittleData };
-
-// These return the names used in JSON, such as "too_little_data".
-std::string_view NameOf(Change change);
-std::string_view NameOf(Outcome outcome);
+JB_ENUM_NAMES(Outcome, "regression", "no_regression", "too_little_data")
 
 struct Incidence {
   uint64_t devices = 0;  // The devices that had the group, or the app's glitches.

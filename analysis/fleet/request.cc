@@ -27,11 +27,9 @@ std::optional<Nanos> ParseCalendarTime(const std::string& text) {
 }
 
 Status CheckCause(const std::string& cause) {
-  std::vector<std::string_view> causes;
-  for (int code = 0; code <= static_cast<int>(analysis::Cause::kUnknown); ++code)
-    causes.push_back(NameOf(static_cast<analysis::Cause>(code)));
-  if (cause.empty() || std::find(causes.begin(), causes.end(), cause) != causes.end()) return {};
-  return FailUsage("there is no cause {}; did you mean {}?", Quoted(cause), Nearest(cause, causes));
+  if (cause.empty() || ParseEnum<analysis::Cause>(cause)) return {};
+  return FailUsage("there is no cause {}; did you mean {}?", Quoted(cause),
+                   Nearest(cause, analysis::kCauseNames));
 }
 
 std::string TextOf(const Parameters& parameters, const std::string& name) {

@@ -23,10 +23,8 @@ std::string IdAt(const Parsed& object, const char* key) {
 }
 
 template <class Enum>
-Enum EnumAt(const Parsed& object, const char* key, Enum last) {
-  for (uint8_t code = 0; code <= static_cast<uint8_t>(last); ++code) {
-    if (NameOf(Enum{code}) == TextAt(object, key)) return Enum{code};
-  }
+Enum EnumAt(const Parsed& object, const char* key) {
+  if (const std::optional<Enum> value = ParseEnum<Enum>(TextAt(object, key))) return *value;
   throw std::out_of_range(key);
 }
 
@@ -37,7 +35,7 @@ Incidence DecodeIncidence(const Parsed& json) {
 Difference DecodeDifference(const Parsed& json) {
   const Parsed& high = json.at("ratio_high");
   Difference one{.name = {TextAt(json, "app")},
-                 .change = EnumAt(json, "change", Change::kUnchanged),
+                 .change = EnumAt<Change>(json, "change"),
                  .baseline = DecodeIncidence(json.at("baseline")),
                  .candidate = DecodeIncidence(json.at("candidate")),
                  .ratio = {json.at("ratio_low"),
@@ -57,7 +55,7 @@ CohortSummary DecodeCohort(const Parsed& json) {
 }
 
 Comparison DecodeComparison(const Parsed& json) {
-  Comparison comparison{.outcome = EnumAt(json, "outcome", Outcome::kTooLittleData),
+  Comparison comparison{.outcome = EnumAt<Outcome>(json, "outcome"),
                         .summary = TextAt(json, "summary"),
                         .thresholds = TextAt(json, "thresholds"),
                         .baseline = DecodeCohort(json.at("baseline")),

@@ -3,6 +3,8 @@
 import fcntl
 import os
 import signal
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +28,15 @@ def pytest_configure(config):
         os.setsid()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionfinish(session, exitstatus):
+    """Passes Ctrl-C on to the workers' sessions, so that they take down their agents and disks."""
+    if exitstatus == pytest.ExitCode.INTERRUPTED and session.config.pluginmanager.hasplugin("dsession"):
+        for worker in Path(f"/proc/self/task/{os.getpid()}/children").read_text().split():
+            with suppress(ProcessLookupError):
+                os.killpg(int(worker), signal.SIGINT)
+
+
 def runs_alone(item):
     return bool(item.get_closest_marker("alone") or TRACED_DISKS & set(item.fixturenames))
 
@@ -43,12 +54,18 @@ def group_of(item):
     return item.nodeid.split("::")[0]
 
 
+def place_of(item):
+    rank = SUITE_ORDER.index(suite_of(item)) if suite_of(item) in SUITE_ORDER else len(SUITE_ORDER)
+    # Among those that run alone the cluster's come last, since they leave the disk busy.
+    return (1, -rank) if runs_alone(item) else (0, rank)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    ranks = {suite: rank for rank, suite in enumerate(SUITE_ORDER)}
-    items.sort(key=lambda item: (runs_alone(item), ranks.get(suite_of(item), len(ranks))))
+    items.sort(key=place_of)
     for item in items:
-        if suite_of(item) != "model":
+        # The model's searches share nothing, so any process may take each.
+        if suite_of(item) != "model" and not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
 

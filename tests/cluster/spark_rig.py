@@ -11,12 +11,13 @@ from server_rig import BUILD, CACHE, ROOT
 JOB = ROOT / "backend/spark"
 CONDA = CACHE / "spark"
 SPARK_TIMEOUT = 1200
+# These runs are too short to win back what the optimizing compiler costs, and verifying Spark's own classes
+# takes a tenth of each.
+JVM_FLAGS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xverify:none"
 SETTINGS = {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1", "spark.master.rest.enabled": "false",
             "spark.sql.catalogImplementation": "in-memory", "spark.sql.shuffle.partitions": "2",
-            # Short runs, in which the optimizing compiler would cost more than it saves.
-            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-            "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+            "spark.driver.extraJavaOptions": JVM_FLAGS, "spark.executor.extraJavaOptions": JVM_FLAGS,
             # Or the first executor could do all the work before the second is up.
             "spark.scheduler.minRegisteredResourcesRatio": "1",
             "spark.scheduler.maxRegisteredResourcesWaitingTime": "600s", "spark.cores.max": "2"}
@@ -36,7 +37,8 @@ def spark_home(folder):
     if not home.exists():
         home.mkdir()
         package, = {path.resolve() for path in CONDA.glob("lib/python*/site-packages/pyspark")}
-        for part in ("bin", "jars", "python"):
+        # Each process would compile the zipped pyspark in python/. Without it, they use the installed one.
+        for part in ("bin", "jars"):
             (home / part).symlink_to(package / part)
     return home
 

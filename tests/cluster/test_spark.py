@@ -153,6 +153,7 @@ def test_the_example_queries_agree_in_spark_sql_and_duckdb(job):
     assert done.stdout.splitlines()[-len(expected):] == expected
 
 
+@pytest.mark.xdist_group("spark-stores")
 def test_a_store_in_s3_and_one_in_files(s3, tmp_path):
     """One bundle is in both stores, and one has rotted where only its hash can tell."""
     builders = [stalled_frame(site=site) for site in ("save", "save", "load", "draw")]
@@ -183,6 +184,7 @@ def test_a_store_in_s3_and_one_in_files(s3, tmp_path):
     assert duckdb(tmp_path / "out", "SELECT count(*) FROM verdicts WHERE path LIKE 's3://%'") == [[[2]]]
 
 
+@pytest.mark.xdist_group("spark-failures")
 @pytest.mark.parametrize("analyzer, output, cause", [
     ("false", "out", "false failed"),
     (BUILD / "bin/jankbox", "out", "every file was bad"),

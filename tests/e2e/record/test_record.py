@@ -325,7 +325,8 @@ def test_without_tracefs_it_takes_snapshots_and_says_so(record, tmp_path):
     assert "snapshots only" in summary["missing"][0] and summary["missing"][0] in recorder.log.read_text()
     assert recorder.manifest["collector"] == "proc"
     [row] = recorder.rows("process", pid=os.getpid())
-    assert "pytest" in row["cmdline"] and int(row["rss_kb"]) > 0 and float(row["cpu_5s"]) >= 0
+    assert row["cmdline"].startswith(" ".join(sys.orig_argv[:3]))
+    assert int(row["rss_kb"]) > 0 and float(row["cpu_5s"]) >= 0
     assert len(list(recorder.session.glob("system_spec/*_info.json"))) == 4
 
 

@@ -1,5 +1,12 @@
 add_custom_target(fuzzers)
 
+if(JANKBOX_SANITIZE MATCHES fuzzer)
+  # The fuzzers spend little or no time in these, and optimizing would double the time that they take to compile.
+  foreach(library analysis net record report synthetic_fleet uploader)
+    target_compile_options(jankbox_${library} PRIVATE -O0)
+  endforeach()
+endif()
+
 # The libFuzzer program NAME_fuzzer, from NAME_fuzzer.cc. Further arguments are the libraries that it links.
 function(jankbox_fuzzer name)
   # An object library in every build, so that lint reads it. Only clang can link it into a program.

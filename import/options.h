@@ -15,7 +15,7 @@ struct Options {
   bundle::Anonymizer::Policy privacy;
   bool fleet_key = false;
   Nanos frame_budget = kDefaultFrameBudget;
-  std::optional<Nanos> slow_io;  // Nothing is "off".
+  std::optional<Nanos> slow_io;  // With no value, no request counts as a glitch.
   std::string build;             // This and `model` override what the input says.
   std::string model;
   std::string scratch_folder;  // For what does not fit in memory.

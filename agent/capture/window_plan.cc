@@ -15,8 +15,8 @@ void WindowPlan::AddGlitch(const events::Glitch& glitch) {
   glitches_.push_back(glitch);
 }
 
-void WindowPlan::AddReport(const events::Glitch& report, Nanos oldest_held, Nanos now) {
-  report_begin_ = std::min({report_begin_.value_or(kNever), oldest_held, report.at});
+void WindowPlan::AddReport(const events::Glitch& report, Nanos oldest_in_pool, Nanos now) {
+  report_begin_ = std::min({report_begin_.value_or(kNever), oldest_in_pool, report.at});
   least_end_ = std::max({least_end_, now, report.at + limits_.after});
   glitches_.push_back(report);
 }

@@ -15,9 +15,9 @@ class WindowPlan {
 
   // Where capture.max_length cannot hold it all, the lead-in is cut before the glitch is.
   void AddGlitch(const events::Glitch& glitch);
-  // A report's window begins at `oldest_held`, the oldest event in the pool, whatever capture.max_length
+  // A report's window begins at `oldest_in_pool`, the oldest event in the pool, whatever capture.max_length
   // says.
-  void AddReport(const events::Glitch& report, Nanos oldest_held, Nanos now);
+  void AddReport(const events::Glitch& report, Nanos oldest_in_pool, Nanos now);
   // Updates the end of one of this window's glitches. Any other glitch is ignored.
   void Revise(const events::Glitch& glitch);
 

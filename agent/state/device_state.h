@@ -1,5 +1,5 @@
-// What the agent reads from its state folder and the system before it records. A fault here is the
-// operator's to mend, so each is an error that stops the start.
+// What the agent reads from its state folder and the system before it records. Only the operator can
+// fix a fault here, so each is an error that stops the agent from starting.
 #pragma once
 
 #include <cstdint>

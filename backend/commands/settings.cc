@@ -142,7 +142,7 @@ config::Command SettingsCommand() {
   constexpr size_t kAny = config::Command::kAny;
   return {
       .name = "settings",
-      .summary = "Steer devices: thresholds, windows, pool size, sampling, pausing, and capturing now.",
+      .summary = "Set on devices: thresholds, windows, pool size, sampling, pausing, and capturing now.",
       .subcommands = {
           InScope({"set", "KEY=VALUE...", "Set keys, all in one new version.", 1, kAny},
                   RunSettingsChange<true>),

@@ -11,9 +11,9 @@
 
 namespace jankbox::bundle {
 
-// What turned out to be absent from the blocks, beyond what the window itself says.
+// Losses that are found while the blocks are decoded. They add to those that the window already lists.
 struct RowLosses {
-  events::Counts counts;                      // None is zero.
+  events::Counts counts;                      // Only reasons with a count above zero are listed.
   std::vector<events::Interval> kernel_gaps;  // They may overlap, and reach outside the window.
   bool damaged = false;
 };

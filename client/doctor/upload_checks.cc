@@ -73,12 +73,12 @@ Finding CheckCertificate(const net::HttpsClient& client, const net::Trust& trust
 // `client` is null when the server cannot be asked.
 Result<Finding> CheckToken(const config::Settings& settings, net::HttpsClient* client) {
   const uploader::Identity identity = JB_TRY(uploader::IdentityFile(settings).Read());
-  uploader::TokenStatus standing = uploader::TokenStatus::kUnknown;
+  uploader::TokenStatus status = uploader::TokenStatus::kUnknown;
   if (!identity.token.empty() && client != nullptr)
-    standing = JB_TRY(uploader::QueryTokenStatus(*client, identity.token));
-  if (standing == uploader::TokenStatus::kDevice)
+    status = JB_TRY(uploader::QueryTokenStatus(*client, identity.token));
+  if (status == uploader::TokenStatus::kDevice)
     return Finding::Ok("token", "the server accepts this device's token");
-  if (standing == uploader::TokenStatus::kRevokedDevice || identity.revoked)
+  if (status == uploader::TokenStatus::kRevokedDevice || identity.revoked)
     return Fail("the server has revoked this device; have it reinstated there, or run jankbox enrol");
   const bool can_enrol = uploader::FitsInHeader(settings.upload.enrol_token);
   if (client == nullptr && (can_enrol || !identity.token.empty()))

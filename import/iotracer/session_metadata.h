@@ -1,5 +1,5 @@
-// What a session's JSON files say, in any tracer's dialect. Only known keys are taken, since others hold host
-// names and addresses.
+// Reads the JSON files that describe an io-tracer session, whose keys differ between its tracers. Only known
+// keys are copied, since the others hold host names and addresses.
 #pragma once
 
 #include <optional>
@@ -15,9 +15,9 @@ namespace jankbox::importer {
 
 struct SessionMetadata {
   bool has_manifest = false;
-  std::optional<Nanos> mono_to_real_offset;  // Within the range that a manifest allows.
-  std::string machine_id;                    // Raw, as all text here is.
-  std::string platform;                      // From a fixed list.
+  std::optional<Nanos> mono_to_real_offset;  // It is set only if a manifest could hold it.
+  std::string machine_id;                    // No text in this struct is pseudonymized yet.
+  std::string platform;                      // This is one of a fixed list, so it may stay clear.
 
   // From `jankbox record`.
   std::string key_id;  // Not empty if its text is already anonymized.

@@ -63,8 +63,8 @@ class PersistentDevice:
                     made = self.expect(self.tus.post(self.link, bundle_id, content), 201)
                     path, offset = "/api/v1/" + made.headers["Location"], 0
                 else:
-                    standing = self.expect(self.tus.ask(self.link, "HEAD", path), 200)
-                    offset = int(standing.headers["Upload-Offset"])
+                    progress = self.expect(self.tus.ask(self.link, "HEAD", path), 200)
+                    offset = int(progress.headers["Upload-Offset"])
                 for end in len(content) // 2, len(content):
                     if offset < end:
                         headers = self.tus.patch_headers(offset)

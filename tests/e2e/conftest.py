@@ -7,7 +7,7 @@ import pytest
 from agent_rig import Agent, Disk
 from dashboard_rig import Fleet
 from server_rig import ROOT, Server
-from steering_rig import ManagedAgent
+from remote_settings_rig import ManagedAgent
 
 NEEDS_SHARED = "the reference files are not here; set JANKBOX_SHARED"
 

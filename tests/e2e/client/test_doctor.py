@@ -8,7 +8,7 @@ import pytest
 from device_rig import Device
 from fault_proxy import FaultProxy, answer
 from server_rig import Server
-from steering_rig import select_rows
+from remote_settings_rig import select_rows
 
 
 def examine(target, *flags):

@@ -41,7 +41,7 @@ from replay_rig import ReplayRig  # noqa: E402
 from server_rig import BUILD, ROOT, Server, run, wait_until  # noqa: E402
 from ship_rig import Shipment  # noqa: E402
 from small_disk import filled, memory_disk  # noqa: E402
-from steering_rig import ConnectProxy, ManagedAgent  # noqa: E402
+from remote_settings_rig import ConnectProxy, ManagedAgent  # noqa: E402
 from viewer_rig import SOURCE, Recorded, build_viewer  # noqa: E402
 
 WORK = Path("/mnt")

@@ -15,7 +15,7 @@ from released_rig import (RELEASED, SERVER_URL, ReleasedServer, assert_keeps, di
                           sqlite_rows)
 from saved_limits import struct, varint
 from server_rig import only_error_line
-from steering_rig import ConnectProxy, ManagedAgent, select_rows
+from remote_settings_rig import ConnectProxy, ManagedAgent, select_rows
 
 SAVED = facts("device")
 

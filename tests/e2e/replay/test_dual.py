@@ -18,7 +18,7 @@ import pytest
 from dual_rig import ARM64, DelayProxy, DualDevice, echo, read_through, register, script, steps, summary
 from replay_rig import ENVIRONMENT, JANKBOX, arm64_shim_flags, seen
 from server_rig import TIMEOUT, Server, wait_until
-from steering_rig import ConnectProxy
+from remote_settings_rig import ConnectProxy
 
 ALONE = b"jankbox: the run goes on alone: "
 

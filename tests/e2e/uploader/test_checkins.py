@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives import serialization
 from device_rig import Device
 from fault_proxy import Exchange, FaultProxy, answer
 from server_rig import Server, wait_until
-from steering_rig import ConnectProxy, ManagedAgent, select_rows, steer
+from remote_settings_rig import ConnectProxy, ManagedAgent, select_rows, set_remotely
 
 USAGE = """SELECT build, thresholds, SUM(frames), SUM(suppressed) FROM usage_periods JOIN usage_apps
            USING (device, period) WHERE app = 'test-app' GROUP BY 1, 2 ORDER BY 1, 2"""
@@ -51,7 +51,7 @@ def test_totals_count_once_through_lost_replies_restarts_and_an_outage(enrol_age
         jank(agent, 5)
         live_server.start()
         link.inject("POST", lose_the_reply)
-        agent.await_version(steer(live_server, "set", "trigger.freeze=1h"))
+        agent.await_version(set_remotely(live_server, "set", "trigger.freeze=1h"))
         jank(agent, 6)
         agent.await_checkins()
     rest = "jank=100ms slow_io=off system_stall=off"
@@ -69,7 +69,7 @@ def test_recorded_time_matches_the_agents_own_total(enrol_agent, live_server):
     for _ in range(2):
         agent.await_checkins(4)
         agent.restart()
-    agent.await_version(steer(live_server, "set", "agent.paused=true"))
+    agent.await_version(set_remotely(live_server, "set", "agent.paused=true"))
     agent.await_checkins()
     (heard,), = select_rows(live_server, "SELECT SUM(recorded_ms) / 1000.0 FROM usage_periods")
     resumed = time.monotonic()
@@ -120,16 +120,16 @@ def test_one_image_gives_separate_identities_and_an_enrolled_one_gives_clones(
 
 def test_a_restored_server_flags_nothing_and_its_older_settings_apply(enrol_agent, live_server, tmp_path):
     agent = enrol_agent()
-    agent.await_version(steer(live_server, "set", "pool.size=2MiB"))
+    agent.await_version(set_remotely(live_server, "set", "pool.size=2MiB"))
     live_server.stop()
     shutil.copytree(live_server.data, tmp_path / "backup")
     live_server.start()
     agent.restart(signal.SIGKILL)
-    agent.await_version(steer(live_server, "set", "pool.size=4MiB"))
+    agent.await_version(set_remotely(live_server, "set", "pool.size=4MiB"))
     live_server.stop()
     shutil.rmtree(live_server.data)
     shutil.copytree(tmp_path / "backup", live_server.data)
-    assert steer(live_server, "set", "pool.size=8MiB") == 2
+    assert set_remotely(live_server, "set", "pool.size=8MiB") == 2
     live_server.start()
     status = agent.await_checkins(4)
     assert (status["device"]["cloned"], status["pool"]["size_bytes"]) == (False, 8 << 20)

@@ -34,7 +34,7 @@ class MarkedApps : public testing::Test, protected MarkerApps::Host {
   void BeginFrame(Nanos time, uint32_t tid = kApp) { Mark(time, "B|1|Choreographer#doFrame 9", tid); }
   void Poll(Nanos time) { apps_.Poll(time * kMillisecond); }
 
-  std::string News() const {
+  std::string Fired() const {
     std::string text;
     for (const GlitchUpdate& update : updates_) {
       text += Format("{} {}..{}{}; ", update.is_new ? events::NameOf(update.glitch.kind) : "now",
@@ -73,7 +73,7 @@ TEST_F(MarkedApps, AFrameEndsAtItsOwnEndAndJanksPastBudgetAndThreshold) {
   Mark(2002, "E", kRenderer);
   Mark(2003, "E|1");
   Mark(2117, "E|1");
-  EXPECT_EQ(News(), "jank 2000..2117; ");
+  EXPECT_EQ(Fired(), "jank 2000..2117; ");
   EXPECT_EQ(updates_.at(0).glitch.pid, kApp);
 }
 
@@ -82,7 +82,7 @@ TEST_F(MarkedApps, AFreezeIsAnnouncedOnceAndIsNoJank) {
   for (const Nanos time : {2999, 3250, 3500}) Poll(time);
   Mark(3600, "E");
   for (const Nanos time : {3750, 4000}) Poll(time);
-  EXPECT_EQ(News(), "freeze 1000..3250+; now 1000..3600; ");
+  EXPECT_EQ(Fired(), "freeze 1000..3250+; now 1000..3600; ");
 }
 
 TEST_F(MarkedApps, AFrameWhoseEndWasNeverWrittenOrWasLostIsNoGlitch) {
@@ -95,7 +95,7 @@ TEST_F(MarkedApps, AFrameWhoseEndWasNeverWrittenOrWasLostIsNoGlitch) {
   BeginFrame(3000, kRenderer);
   ended_ = {kRenderer};
   for (const Nanos time : {9000, 9250}) Poll(time);
-  EXPECT_EQ(News(), "");
+  EXPECT_EQ(Fired(), "");
   EXPECT_EQ(lost_["atrace_markers"], 1u);
 }
 
@@ -104,7 +104,7 @@ TEST_F(MarkedApps, AnAppThatExitsRightAfterALateFrameStillJanked) {
   ended_ = {kApp};
   Poll(1499);
   Mark(1500, "E");
-  EXPECT_EQ(News(), "jank 1000..1500; ");
+  EXPECT_EQ(Fired(), "jank 1000..1500; ");
 }
 
 TEST_F(MarkedApps, OnlyAnAllowedNameIsCountedByName) {
@@ -140,7 +140,7 @@ TEST_F(MarkedApps, AReusedPidIsAnotherApp) {
   apps_.Follow(later);
   events::Window window;
   apps_.Describe(window);
-  EXPECT_EQ(window.apps.at(1).name + " " + window.apps.at(2).name + News(), "first second");
+  EXPECT_EQ(window.apps.at(1).name + " " + window.apps.at(2).name + Fired(), "first second");
 }
 
 RC_GTEST_FIXTURE_PROP(MarkedApps, AnyOrderOfMarkersLeavesNothingOpenAfterAGap,
@@ -151,7 +151,7 @@ RC_GTEST_FIXTURE_PROP(MarkedApps, AnyOrderOfMarkersLeavesNothingOpenAfterAGap,
   apps_.OnGap(time * kMillisecond, time * kMillisecond);
   updates_.clear();
   Poll(time + 10'000);
-  RC_ASSERT(News() == "");
+  RC_ASSERT(Fired() == "");
 }
 
 TEST(MarkerNames, TheLeastRecentIsForgottenAndItsIdIsNotReused) {

@@ -9,7 +9,7 @@ from agent_rig import MS, Bundle
 from fault_proxy import Exchange, FaultProxy, answer
 from saved_limits import saved_limits
 from server_rig import only_error_line, wait_until
-from steering_rig import select_rows, steer
+from remote_settings_rig import select_rows, set_remotely
 
 MIB = 1 << 20
 
@@ -22,7 +22,7 @@ def uploaded(agent, server, count=1):
 def test_a_threshold_reaches_an_attached_app_and_the_pool_is_resized(enrol_agent, live_server):
     agent = enrol_agent()
     app = agent.app()
-    version = steer(live_server, "set", "trigger.jank=50ms", "pool.size=4MiB")
+    version = set_remotely(live_server, "set", "trigger.jank=50ms", "pool.size=4MiB")
     assert agent.await_version(version)["pool"]["size_bytes"] == 4 * MIB
     assert f"version {version} from the server" in agent.output("status")
     wait_until(lambda: app.do("jank()") or agent.status()["captures"]["total"])
@@ -30,16 +30,17 @@ def test_a_threshold_reaches_an_attached_app_and_the_pool_is_resized(enrol_agent
     assert bundle.kinds[0] == "jank" and bundle.manifest["jankbox"]["thresholds_ns"]["jank"] == 50 * MS
     agent.await_checkins()
     assert live_server.ask("settings", "show")["devices"] == {"total": 1, "applied": 1, "refusing": 0}
-    assert agent.await_version(steer(live_server, "unset", "pool.size"))["pool"]["size_bytes"] == 16 * MIB
+    version = set_remotely(live_server, "unset", "pool.size")
+    assert agent.await_version(version)["pool"]["size_bytes"] == 16 * MIB
 
 
 def test_scopes_and_flags(enrol_agent, live_server):
     plain, flagged = enrol_agent(), enrol_agent("--pool.size=1MiB", name="flagged")
     for agent in (plain, flagged):
         live_server.ask("devices", "label", agent.device_id(), "lab")
-    steer(live_server, "set", "--device", plain.device_id(), "trigger.freeze=9s")
-    steer(live_server, "set", "--label", "Lab", "pool.size=2MiB")
-    version = steer(live_server, "set", "pool.size=8MiB", "trigger.freeze=5s")
+    set_remotely(live_server, "set", "--device", plain.device_id(), "trigger.freeze=9s")
+    set_remotely(live_server, "set", "--label", "Lab", "pool.size=2MiB")
+    version = set_remotely(live_server, "set", "pool.size=8MiB", "trigger.freeze=5s")
     assert plain.await_version(version)["settings"]["remote"] == {"pool.size": "2MiB", "trigger.freeze": "9s"}
     status = flagged.await_version(version)
     assert (status["settings"]["remote"], status["pool"]["size_bytes"]) == ({"trigger.freeze": "5s"}, MIB)
@@ -63,9 +64,9 @@ def test_the_server_refuses_bad_settings_in_one_line(live_server):
 
 def test_the_last_good_settings_outlast_bad_ones_and_a_restart_with_no_server(enrol_agent, live_server):
     agent = enrol_agent("--pool.max_size=32MiB")
-    good = steer(live_server, "set", "pool.size=4MiB")
+    good = set_remotely(live_server, "set", "pool.size=4MiB")
     agent.await_version(good)
-    bad = steer(live_server, "set", "pool.size=64MiB", "agent.paused=true")
+    bad = set_remotely(live_server, "set", "pool.size=64MiB", "agent.paused=true")
     status = agent.await_status(lambda status: status["settings"]["refused"])
     assert status["settings"]["refused"]["version"] == bad and status["recording"]
     agent.await_checkins()
@@ -110,16 +111,16 @@ def test_a_hostile_server_changes_nothing_outside_the_allowlist(enrol_agent, liv
 def test_a_pause_stops_recording_and_holds_a_capture_back(enrol_agent, live_server):
     agent = enrol_agent()
     app = agent.app()
-    assert not agent.await_version(steer(live_server, "set", "agent.paused=on"))["recording"]
+    assert not agent.await_version(set_remotely(live_server, "set", "agent.paused=on"))["recording"]
     wait_until(lambda: not app.do("attached()"))
     assert "paused" in only_error_line(agent.jankbox("report"))
     agent.restart()
-    agent.await_version(steer(live_server, "capture"))
+    agent.await_version(set_remotely(live_server, "capture"))
     agent.await_checkins()
     recorded = select_rows(live_server, "SELECT SUM(recorded_ms) FROM usage_periods")
     assert agent.await_checkins()["captures"]["total"] == 0
     assert select_rows(live_server, "SELECT SUM(recorded_ms) FROM usage_periods") == recorded
-    assert agent.await_version(steer(live_server, "unset", "agent.paused"))["recording"]
+    assert agent.await_version(set_remotely(live_server, "unset", "agent.paused"))["recording"]
     wait_until(lambda: app.do("attached()"))
     assert uploaded(agent, live_server)[0].kinds == ["report"]
 
@@ -128,19 +129,19 @@ def test_a_pause_stops_recording_and_holds_a_capture_back(enrol_agent, live_serv
 def test_capture_now_happens_once_for_each_request(enrol_agent, live_server, how):
     agent = enrol_agent()
     agent.device_id()
-    steer(live_server, "capture", "--note", "first")
+    set_remotely(live_server, "capture", "--note", "first")
     bundle, = uploaded(agent, live_server)
     assert bundle.triggers[0]["note"] == "Requested from the server: first"
     wait_until(lambda: saved_limits(agent).minutes_with_reports)
     agent.restart(how)
     assert agent.await_checkins(3)["captures"]["total"] == 1
-    steer(live_server, "capture")
+    set_remotely(live_server, "capture")
     assert len(uploaded(agent, live_server, 2)) == 2
 
 
 def test_sampling_counts_what_it_leaves_out_and_spares_reports(enrol_agent, live_server):
     agent = enrol_agent("--trigger.jank=100ms")
-    agent.await_version(steer(live_server, "set", "capture.sampling=0%"))
+    agent.await_version(set_remotely(live_server, "set", "capture.sampling=0%"))
     agent.app().do("jank(); jank()")
     status = agent.await_status(lambda status: status["captures"]["suppressed"] == {"sampling": 2})
     assert status["captures"]["total"] == 0
@@ -176,7 +177,7 @@ thread.start()""")
 
 def test_a_bad_reload_keeps_the_old_settings_and_some_keys_wait_for_a_restart(enrol_agent, live_server):
     agent = enrol_agent()
-    agent.await_version(steer(live_server, "set", "trigger.freeze=1h"))
+    agent.await_version(set_remotely(live_server, "set", "trigger.freeze=1h"))
     settings = agent.reload("pool.size = 2MiB", "pool.max_size = 64MiB", "trigger.freeze = 2h")
     assert (settings["need_restart"], settings["remote"]) == (["pool.max_size"], {"trigger.freeze": "1h"})
     assert "restart the agent to change pool.max_size" in agent.log.read_text()

@@ -1,4 +1,4 @@
-"""Agents that a server can steer, the server's side of that, and a proxy between them."""
+"""Agents that take settings from a server, the server's side of that, and a proxy between them."""
 
 import select
 import signal
@@ -49,7 +49,7 @@ class ManagedAgent(Agent):
         return self.await_status(lambda status: status["device"]["id"])["device"]["id"]
 
 
-def steer(server, *arguments):
+def set_remotely(server, *arguments):
     """The version that this `settings` command makes."""
     return server.ask("settings", *arguments)["version"]
 

@@ -40,8 +40,8 @@ struct Position {
 
 enum class BlockKind : uint8_t {
   kRetired,  // Not on the ring. The value is zero, so that blank memory accepts no writes.
-  kRseq,  // Written by the rseq path; `owner` is the lane.
-  kAtomic,  // Written by the atomic path, and idle. An unused block is an empty kAtomic block.
+  kRseq,     // Written by the rseq path; `owner` is the lane.
+  kAtomic,   // Written by the atomic path, and idle. An unused block is an empty kAtomic block.
   kBusy,     // An atomic block in the middle of a write; `owner` is the writer.
 };
 
@@ -81,7 +81,7 @@ struct Control {
 
 struct Geometry {
   uint32_t capacity = 0;       // Blocks of address space. Only those on the ring take memory.
-  uint32_t lanes = 0;  // The number of lanes for each write path: one for each possible CPU.
+  uint32_t lanes = 0;          // The number of lanes for each write path: one for each possible CPU.
   uint32_t open_blocks = 0;    // A block takes no more records once the head is this far past it.
   bool cycle_counter = false;  // Whether the pool's clock is the cycle counter or CLOCK_MONOTONIC.
 

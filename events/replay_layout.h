@@ -43,7 +43,7 @@ struct LiveReplayLog {
   uint32_t flags;
   std::atomic<uint32_t> state;
   std::atomic<uint64_t> ring_start;  // The first checkpoint; 0 until there is one.
-  std::atomic<uint64_t> begin;  // The oldest checkpoint held. It advances before its bytes are reused.
+  std::atomic<uint64_t> begin;       // The oldest checkpoint held. It advances before its bytes are reused.
   std::atomic<uint64_t> commit;
   std::atomic<uint64_t> names_size;
   std::atomic<int64_t> begin_mono_ns;  // When the checkpoint at `begin` was made. It moves with `begin`.

@@ -10,7 +10,7 @@ namespace jankbox::replay {
 
 struct ServerRunOptions {
   ReplayOptions replay;  // The executable, its check, and the sandbox.
-  bool verify = false;  // If set, the replay never runs ahead of the log, and stops at the first finding.
+  bool verify = false;   // If set, the replay never runs ahead of the log, and stops at the first finding.
   uint64_t max_log_bytes = 0;
 };
 

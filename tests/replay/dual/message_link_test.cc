@@ -65,7 +65,7 @@ TEST(MessageLinkTest, HeartbeatsKeepAnIdleLinkAliveAndSilenceEndsIt) {
   EXPECT_TRUE(
       std::holds_alternative<protocol::Heartbeat>(Must(messages.Receive<protocol::ToDevice>()).value()));
   Must(messages.Tick(100 * kSecond));
-  Must(messages.Tick(200 * kSecond, /*listening=*/false));
+  Must(messages.Tick(200 * kSecond, /*reading=*/false));
   EXPECT_THAT(ErrorOf(messages.Tick(261 * kSecond)), HasSubstr("said nothing for 1 min"));
 }
 

@@ -21,13 +21,17 @@ enum class GlitchKind : uint8_t {
   kSlowIo,
   kSystemStall,
   kReport,
+  kCrash,
+  kOomKill,
+  kSlowFrames,
+  kReset,
   // No trigger fires these. The analysis finds them in the window of a glitch that has no app thread.
   kLateFrame,
   kThreadStall,
   kSlowRequest,
 };
-JB_ENUM_NAMES(GlitchKind, "jank", "freeze", "slow_io", "system_stall", "report", "late_frame", "thread_stall",
-              "slow_request")
+JB_ENUM_NAMES(GlitchKind, "jank", "freeze", "slow_io", "system_stall", "report", "crash", "oom_kill",
+              "slow_frames", "reset", "late_frame", "thread_stall", "slow_request")
 
 // What a trigger saw. Members that do not apply to the kind stay zero or empty.
 struct Glitch {

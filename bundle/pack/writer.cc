@@ -143,6 +143,7 @@ Status WriteBundle(const events::Window& window, std::string_view blocks, const 
   }
   Anonymizer anonymizer({.enabled = settings.privacy.anonymize,
                          .key = std::string(key),
+                         .fleet_key = window.fleet_key || !settings.privacy.key_file.empty(),
                          .allowed_names = settings.privacy.allow});
   const events::SystemSpec spec = AnonymizeSpec(window.system, anonymizer);
   const events::Window anonymized = AnonymizeMarkers(window, anonymizer);

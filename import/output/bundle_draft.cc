@@ -43,7 +43,7 @@ BundleDraft::BundleDraft(const Options& options, Nanos begin, Nanos end, Nanos m
                 .complete_since = begin,
                 .totals = {.recorded = end - begin, .captures = 1},
                 .anonymized = options.privacy.enabled,
-                .fleet_key = options.privacy.enabled && options.fleet_key,
+                .fleet_key = options.privacy.enabled && options.privacy.fleet_key,
                 .key_id = bundle::Anonymizer(options.privacy).KeyId()},
       glitches_(options.slow_io) {
   // A query that is written for bundles finds every table.

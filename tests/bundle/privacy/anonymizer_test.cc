@@ -39,6 +39,15 @@ TEST_F(Anonymizing, CommandLinesGoByArgument) {
             Format("{} {} {} /{}/{}.log", P("cp"), P("-r"), P("a b"), P("tmp"), P("x.log")));
 }
 
+TEST_F(Anonymizing, AFleetKeyHashesOnlyTheProgram) {
+  using namespace std::string_view_literals;
+  Anonymizer fleet({.key = "Jefe", .fleet_key = true});
+  EXPECT_EQ(fleet.CommandLine("/bin/db\0-p\0a b\0/x\0"sv), Format("/{}/{} * * *", P("bin"), P("db")));
+  EXPECT_EQ(fleet.CommandLine("db --password=a/b"), P("db") + " *");
+  EXPECT_EQ(fleet.CommandLine("\0secret"sv), " *");
+  EXPECT_EQ(fleet.CommandLine(""), "");
+}
+
 TEST_F(Anonymizing, AGlobClearsOnlyWholeNames) {
   EXPECT_EQ(anonymizer_.TaskName("game-render", ""), "game-render");
   EXPECT_EQ(anonymizer_.TaskName("my-game-1", ""), P("my-game-1"));

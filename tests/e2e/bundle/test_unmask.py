@@ -39,6 +39,21 @@ def test_a_real_bundle_is_unmasked_with_the_devices_own_key(tmp_path, start_agen
     assert row["name"] == "photo-library-i" and row["cmdline"].endswith(" /home/al/notes.db")
 
 
+@pytest.mark.parametrize("arguments", [["--password", "hunter2"], ["https://al:pw@host/hunter2", "/hunter2"]])
+def test_the_fleet_key_confirms_a_program_but_none_of_its_arguments(tmp_path, start_agent, key, arguments):
+    agent = start_agent(key)
+    with (subprocess.Popen(["/opt/diary", "-c", "read line", *arguments], executable="/bin/sh",
+                           stdin=subprocess.PIPE) as app,
+          subprocess.Popen([" ".join(["titled", *arguments])], executable="/bin/cat", stdin=subprocess.PIPE)):
+        path = agent.report().path
+    (tmp_path / "guesses").write_text("\n".join(["/opt/diary", "titled", *arguments]))
+    confirmed = json.loads(agent.output("unmask", "--json", key, tmp_path / "guesses", path))["names"]
+    assert sorted(confirmed.values()) == ["diary", "opt", "titled"]
+    last = f"SELECT cmdline FROM process WHERE pid = {app.pid} ORDER BY mono_ns DESC LIMIT 1"
+    shown = agent.output("query", "--json", key, "--names", tmp_path / "guesses", last, path)
+    assert json.loads(shown) == [{"cmdline": "/opt/diary * * * *"}]
+
+
 def test_candidates_come_from_standard_input(key):
     result = subprocess.run([BUILD / "bin/jankbox", "unmask", "--json", key], input=b"diary\n",
                             capture_output=True)

@@ -125,7 +125,7 @@ std::string StatusAsText(const AgentStatus& status) {
   const protocol::SettingsStatus& settings = status.settings;
   line("settings", SettingsAsText(settings));
   if (!settings.refusal.empty())
-    line("refused", Format("version {}: {}", settings.refused_version, settings.refusal));
+    line("refused", Format("from version {}: {}", settings.refused_version, settings.refusal));
   if (!settings.reload_problem.empty()) line("problem", "the last reload failed: " + settings.reload_problem);
   if (!settings.need_restart.empty()) line("restart", "to change " + Join(settings.need_restart, ", "));
   line("privacy", PrivacyAsText(status));

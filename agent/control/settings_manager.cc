@@ -1,6 +1,7 @@
 #include "agent/control/settings_manager.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "agent/state/device_state.h"
 #include "base/files.h"
@@ -13,6 +14,7 @@ namespace {
 constexpr uint32_t kSettingsFileFormat = 0x4A425301;  // "JBS", 1
 // This is many times more capture requests than a server sends at once.
 constexpr size_t kCapturesRemembered = 64;
+constexpr size_t kLongestRefusal = 1024;
 
 Result<config::Settings> ReadLocalSettings(const config::Sources& sources) {
   config::Settings settings = JB_TRY(config::LoadSettings(sources.files, sources.flags));
@@ -36,58 +38,98 @@ SettingsManager::SettingsManager(Parts parts)
 
 Status SettingsManager::Start() { return ApplyLocal(parts_.local); }
 
-Status SettingsManager::Apply(const config::Settings& local, uint64_t version,
-                              const config::RemoteSettings& remote) {
+config::RemoteSettings SettingsManager::Saved::Wanted() const {
+  config::RemoteSettings wanted = refused;
+  wanted.insert(settings.begin(), settings.end());
+  return wanted;
+}
+
+Status SettingsManager::Apply(const config::Settings& local, const config::RemoteSettings& remote) {
   JB_TRY(parts_.apply(JB_TRY(config::WithRemote(local, remote, parts_.sources.flags))));
-  status_.version = version;
+  in_force_ = remote;
   status_.remote = config::WithoutFlagged(remote, parts_.sources.flags);
   return {};
 }
 
-// The device's own limits come first, so it is the server's settings that give way if the two do not fit.
 Status SettingsManager::ApplyLocal(const config::Settings& local) {
-  if (saved_.url != local.upload.url) return Apply(local, 0, {});
-  if (saved_.settings.empty()) return Apply(local, saved_.version, {});
-  const Status with_remote = Apply(local, saved_.version, saved_.settings);
-  if (with_remote) return {};
-  JB_TRY(Apply(local, 0, {}));
-  Refuse(saved_.version, with_remote.error());
+  if (saved_.url != local.upload.url) return ApplyRemote(local, 0, {}, {});
+  return ApplyRemote(local, saved_.version, saved_.Wanted(), saved_.settings);
+}
+
+// The device's own limits come first, so it is the server's value that gives way if the two do not fit.
+Status SettingsManager::ApplyRemote(const config::Settings& local, uint64_t version,
+                                    const config::RemoteSettings& wanted,
+                                    const config::RemoteSettings& last_good) {
+  config::RemoteSettings allowed;
+  Refusals refusals;
+  for (const auto& setting : wanted) {
+    const auto checked = config::WithRemote(local, {setting}, parts_.sources.flags);
+    if (checked) {
+      allowed.insert(setting);
+      continue;
+    }
+    refusals[setting.first] = checked.error().message;
+    const auto last = last_good.find(setting.first);
+    if (last != last_good.end() && config::WithRemote(local, {*last}, parts_.sources.flags))
+      allowed.insert(*last);
+  }
+  if (!Apply(local, allowed)) JB_TRY(ApplyOneByOne(local, allowed, refusals));
+  SetOutcome(version, refusals);
   return {};
 }
 
-void SettingsManager::Refuse(uint64_t version, const Error& error) {
-  if (status_.refused_version != version || status_.refusal != error.message)
-    Log("refusing the server's settings, version {}: {}", version, error.message);
-  status_.refused_version = version;
-  status_.refusal = error.message;
+// A value within the limits can still fail, as resuming does with no memory for the pool. Only trying each
+// change shows which one it is.
+Status SettingsManager::ApplyOneByOne(const config::Settings& local, const config::RemoteSettings& remote,
+                                      Refusals& refusals) {
+  if (!Apply(local, config::RemoteSettings(in_force_))) JB_TRY(Apply(local, {}));
+  for (const std::string& key : config::RemoteKeys()) {
+    config::RemoteSettings next = in_force_;
+    next.erase(key);
+    if (const auto value = remote.find(key); value != remote.end()) next.insert(*value);
+    if (next == in_force_) continue;
+    if (const Status applied = Apply(local, next); !applied) {
+      const Error& error = applied.error();
+      refusals.emplace(key, error.message.starts_with(key) ? error.message : error.In(key).message);
+    }
+  }
+  return {};
 }
 
-void SettingsManager::ClearRefusal() {
-  status_.refused_version = 0;
-  status_.refusal.clear();
+void SettingsManager::SetOutcome(uint64_t version, const Refusals& refusals) {
+  std::vector<std::string> reasons;
+  reasons.reserve(refusals.size());
+  for (const auto& [key, reason] : refusals) reasons.push_back(reason);
+  const std::string refusal(Truncated(Join(reasons, "; and "), kLongestRefusal));
+  if (version != 0 && (version != status_.version || refusal != status_.refusal))
+    Log("applied the server's settings, version {}{}", version,
+        refusal.empty() ? "" : ", except: " + refusal);
+  status_.version = version;
+  status_.refused_version = refusal.empty() ? 0 : version;
+  status_.refusal = refusal;
 }
 
 bool SettingsManager::OnCheckin(const protocol::CheckinReply& reply) {
-  const auto outcome = [&] { return std::tuple(status_.version, status_.refused_version, status_.refusal); };
-  const auto before = outcome();
+  const auto before = std::pair(status_.version, status_.refusal);
+  const std::string& url = parts_.local.upload.url;
   // Compare the content, not just the version: a device's labels can change, and a server that is restored
-  // from a backup reuses versions.
-  const bool is_saved = saved_.url == parts_.local.upload.url && saved_.version == reply.settings_version &&
-                        saved_.settings == reply.settings;
-  const bool in_force = is_saved && status_.version == reply.settings_version;
-  const Status applied = in_force ? Status() : Apply(parts_.local, reply.settings_version, reply.settings);
-  if (!applied) {
-    Refuse(reply.settings_version, applied.error());
-    return outcome() != before;
+  // from a backup reuses versions. What was refused is tried again, since memory may have come free.
+  const bool is_done =
+      status_.version == reply.settings_version && status_.refusal.empty() && in_force_ == reply.settings;
+  if (!is_done &&
+      !ApplyRemote(parts_.local, reply.settings_version, reply.settings, config::RemoteSettings(in_force_))) {
+    return false;
   }
-  ClearRefusal();
-  if (!in_force && reply.settings_version != 0)
-    Log("applied the server's settings, version {}", reply.settings_version);
-  saved_.url = parts_.local.upload.url;
-  saved_.version = reply.settings_version;
-  saved_.settings = reply.settings;
-  if (!is_saved || unsaved_) Save({});
-  return outcome() != before;
+  config::RemoteSettings refused;
+  std::set_difference(reply.settings.begin(), reply.settings.end(), in_force_.begin(), in_force_.end(),
+                      std::inserter(refused, refused.end()));
+  const auto outcome = std::tie(url, status_.version, in_force_, refused);
+  if (auto kept = std::tie(saved_.url, saved_.version, saved_.settings, saved_.refused);
+      kept != outcome || unsaved_) {
+    kept = outcome;
+    Save({});
+  }
+  return std::pair(status_.version, status_.refusal) != before;
 }
 
 void SettingsManager::Capture(const std::vector<protocol::CaptureRequest>& requests) {
@@ -137,7 +179,6 @@ void SettingsManager::Reload(const Task& after) {
 Status SettingsManager::FinishReload(config::Settings fresh) {
   std::vector<std::string> kept = JB_TRY(config::KeepStartOnlyKeys(fresh, parts_.local));
   JB_TRY(ApplyLocal(fresh));
-  if (fresh.upload.url != parts_.local.upload.url) ClearRefusal();
   parts_.local = std::move(fresh);
   Log("reloaded the settings{}", kept.empty() ? "" : "; restart the agent to change " + Join(kept, ", "));
   status_.need_restart = std::move(kept);

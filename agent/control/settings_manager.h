@@ -1,9 +1,11 @@
 // Decides which settings are in force: the files, the server's over them, and the flags over both. A change
-// takes effect whole or not at all. It keeps the server's last good settings, and which of its capture
+// to the files takes effect whole or not at all. The server's values are taken or refused one by one, since
+// one version serves devices with different limits. It keeps the server's settings, and which of its capture
 // requests are done, in the state folder. Files are read and written by a worker.
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -42,15 +44,25 @@ class SettingsManager {
     uint32_t format = 0;
     std::string url;  // The server that the settings came from.
     uint64_t version = 0;
-    config::RemoteSettings settings;
+    config::RemoteSettings settings;  // For a key that was refused, its last good value.
     std::vector<std::string> captured;
-    JB_WIRE_FIELDS(format, url, version, settings, captured)
+    config::RemoteSettings refused;
+    JB_WIRE_FIELDS(format, url, version, settings, captured, refused)
+
+    config::RemoteSettings Wanted() const;
   };
 
-  Status Apply(const config::Settings& local, uint64_t version, const config::RemoteSettings& remote);
+  // The reason for each refusal, by key.
+  using Refusals = std::map<std::string, std::string>;
+
+  Status Apply(const config::Settings& local, const config::RemoteSettings& remote);
   Status ApplyLocal(const config::Settings& local);
-  void Refuse(uint64_t version, const Error& error);
-  void ClearRefusal();
+  // Applies all of `wanted` that the device can. A refused key keeps its value in `last_good`, if it can.
+  Status ApplyRemote(const config::Settings& local, uint64_t version, const config::RemoteSettings& wanted,
+                     const config::RemoteSettings& last_good);
+  Status ApplyOneByOne(const config::Settings& local, const config::RemoteSettings& remote,
+                       Refusals& refusals);
+  void SetOutcome(uint64_t version, const Refusals& refusals);
   Status FinishReload(config::Settings fresh);
   void Save(const std::vector<protocol::CaptureRequest>& then_capture);
   void FinishSave(const Status& written, const std::vector<protocol::CaptureRequest>& requests);
@@ -59,6 +71,7 @@ class SettingsManager {
   std::string path_;
   Saved saved_;
   bool unsaved_ = false;
+  config::RemoteSettings in_force_;
   protocol::SettingsStatus status_;
   Lifetime lifetime_;
 };

@@ -71,8 +71,8 @@ Result<std::string> DescribeProgress(Catalog& catalog, const SettingsScope& scop
     json.emplace_back("devices", JsonValue::Object({{"total", rollout.devices},
                                                     {"applied", rollout.applied},
                                                     {"refusing", rollout.refusing}}));
-    return Format("Devices in the fleet: {}, of which {} applied it and {} refused.", rollout.devices,
-                  rollout.applied, rollout.refusing);
+    return Format("Devices in the fleet: {}, of which {} applied all of it and {} refused a value.",
+                  rollout.devices, rollout.applied, rollout.refusing);
   }
   const auto device = JB_TRY(FindHealth(catalog, scope.device));
   json.emplace_back("health", device ? DeviceHealthAsJson(*device) : JsonValue::Null());
@@ -82,7 +82,7 @@ Result<std::string> DescribeProgress(Catalog& catalog, const SettingsScope& scop
                 health.settings_version,
                 health.refusal.empty()
                     ? ""
-                    : Format(", and refused {}: {}", health.refused_version, Printable(health.refusal)));
+                    : Format(", and refused from {}: {}", health.refused_version, Printable(health.refusal)));
 }
 
 Status RunSettingsShow(const config::Invocation& call, const Installation& installation) {

@@ -35,7 +35,7 @@ Finding CheckSettings(const AgentChecks& checks) {
   if (!settings.reload_problem.empty())
     return Finding::Problem("settings", "the last reload failed: " + settings.reload_problem);
   if (!settings.refusal.empty()) {
-    return Finding::Problem("settings", Format("the server's version {} is refused: {}",
+    return Finding::Problem("settings", Format("part of the server's version {} is refused: {}",
                                                settings.refused_version, settings.refusal));
   }
   if (!settings.need_restart.empty())

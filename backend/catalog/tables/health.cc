@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "protocol/checkin.h"
 
 namespace jankbox::backend {
@@ -117,7 +118,9 @@ std::vector<std::string> ConcernsOf(const DeviceHealth& device) {
     if (number > 0) concerns.push_back(Format("{}: {}", what, number));
   };
   if (device.cloned) concerns.emplace_back("cloned");
-  if (!health.refusal.empty()) concerns.push_back(Format("refused settings {}", health.refused_version));
+  if (!health.refusal.empty())
+    concerns.push_back(
+        Format("refused from settings {}: {}", health.refused_version, Printable(health.refusal)));
   if (health.paused) concerns.emplace_back("paused");
   if (!health.paused && !health.kernel) concerns.emplace_back("no kernel events");
   if (!health.anonymized) concerns.emplace_back("not anonymized");

@@ -191,7 +191,8 @@ Result<std::vector<SettingsVersion>> ListSettingsVersions(Catalog& catalog, cons
 Result<Rollout> CountRollout(Catalog& catalog) {
   const int64_t latest = JB_TRY(LatestSettingsVersion(catalog));
   const auto rollout =
-      JB_TRY(catalog.SelectOne("SELECT COUNT(*), SUM(CASE WHEN h.settings_version = ? THEN 1 ELSE 0 END), "
+      JB_TRY(catalog.SelectOne("SELECT COUNT(*), "
+                               "SUM(CASE WHEN h.settings_version = ? AND h.refusal = '' THEN 1 ELSE 0 END), "
                                "SUM(CASE WHEN h.refusal <> '' THEN 1 ELSE 0 END) "
                                "FROM devices AS d JOIN tokens AS t ON t.id = d.id LEFT JOIN device_health AS "
                                "h ON h.device = d.id WHERE t.revoked_ns IS NULL",

@@ -119,7 +119,7 @@ function deviceNotices({health}) {
   return [
     health.cloned && notice("More than one machine uses this identity, as when a disk image is copied. ",
       "Run ", el("code", {}, "jankbox enrol"), " on each."),
-    refusal && notice(`It refused version ${refused} of the settings: ${refusal}`),
+    refusal && notice(`It refused part of version ${refused} of the settings: ${refusal}`),
     anonymized && !fleetKey && notice("It has no fleet key, so its pseudonyms match no other device's. Set ",
       el("code", {}, "privacy.key_file"), " on it."),
   ];

@@ -1,6 +1,7 @@
 """Settings that change under a running agent: from a real server, from a hostile one, and by SIGHUP."""
 
 import json
+import resource
 import signal
 
 import pytest
@@ -62,24 +63,43 @@ def test_the_server_refuses_bad_settings_in_one_line(live_server):
     assert live_server.ask("settings", "history")["versions"] == []
 
 
-def test_the_last_good_settings_outlast_bad_ones_and_a_restart_with_no_server(enrol_agent, live_server):
+def test_a_refused_value_keeps_its_last_good_one_and_holds_back_no_other(enrol_agent, live_server):
     agent = enrol_agent("--pool.max_size=32MiB")
-    good = set_remotely(live_server, "set", "pool.size=4MiB")
-    agent.await_version(good)
+    agent.await_version(set_remotely(live_server, "set", "pool.size=4MiB"))
     bad = set_remotely(live_server, "set", "pool.size=64MiB", "agent.paused=true")
     status = agent.await_status(lambda status: status["settings"]["refused"])
-    assert status["settings"]["refused"]["version"] == bad and status["recording"]
+    assert status["settings"]["refused"]["version"] == bad and not status["recording"]
+    later = set_remotely(live_server, "set", "agent.paused=false", "trigger.freeze=1h")
+    assert agent.await_version(later)["pool"]["size_bytes"] == 4 * MIB
     agent.await_checkins()
-    assert "pool.max_size" in live_server.command("settings", "show", "--device", agent.device_id()).stdout
+    assert live_server.ask("settings", "show")["devices"] == {"total": 1, "applied": 0, "refusing": 1}
+    for command in ["settings", "show", "--device", agent.device_id()], ["devices", "list"]:
+        assert "pool.size (64 MiB) is above pool.max_size" in live_server.command(*command).stdout
+
     live_server.stop()
+    before = agent.status()["settings"]
     agent.restart()
-    status = agent.status()
-    assert (status["settings"]["version"], status["pool"]["size_bytes"]) == (good, 4 * MIB)
+    assert (agent.status()["settings"], agent.status()["pool"]["size_bytes"]) == (before, 4 * MIB)
     agent.flags += ["--pool.max_size=2MiB"]
     agent.write_settings("pool.size = 1MiB")
     agent.restart()
     status = agent.status()
-    assert (status["settings"]["refused"]["version"], status["pool"]["size_bytes"]) == (good, MIB)
+    assert status["pool"]["size_bytes"] == MIB and status["settings"]["remote"]["trigger.freeze"] == "1h"
+    live_server.start()
+    status = agent.await_version(set_remotely(live_server, "unset", "pool.size"))
+    assert status["settings"]["refused"] is None
+
+
+def test_a_pool_that_cannot_be_mapped_holds_back_no_other_value(enrol_agent, live_server):
+    agent = enrol_agent("--pool.max_size=16GiB")
+    agent.await_version(set_remotely(live_server, "set", "agent.paused=true"))
+    resource.prlimit(agent.process.pid, resource.RLIMIT_AS, (8192 * MIB, resource.RLIM_INFINITY))
+    set_remotely(live_server, "set", "agent.paused=false", "trigger.freeze=1h")
+    status = agent.await_status(lambda status: status["settings"]["refused"])
+    assert status["settings"]["refused"]["reason"].startswith("agent.paused: ")
+    assert status["settings"]["remote"] == {"agent.paused": "true", "trigger.freeze": "1h"}
+    resource.prlimit(agent.process.pid, resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+    assert agent.await_status(lambda status: status["recording"])["settings"]["refused"] is None
 
 
 def orders(version, settings):
@@ -100,7 +120,7 @@ def test_a_hostile_server_changes_nothing_outside_the_allowlist(enrol_agent, liv
         for version, (key, value) in enumerate(forbidden.items(), 1):
             current[0] = orders(version, {key: value, "pool.size": "1MiB"})
             status = agent.await_status(lambda s: (s["settings"]["refused"] or {}).get("version") == version)
-            assert (status["settings"]["version"], status["pool"]["size_bytes"]) == (0, 16 * MIB), key
+            assert status["settings"]["remote"] == {"pool.size": "1MiB"}, key
         assert status["privacy"]["anonymized"] and "\x1b" not in agent.log.read_text()
         current[0] = answer(200, body=b"<html>")
         agent.await_status(lambda status: "not a JSON object" in (status["upload"]["problem"] or ""))

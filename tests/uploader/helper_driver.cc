@@ -25,7 +25,11 @@ WindowBuilder WindowFor(const config::Invocation& call) {
   builder.settings = call.settings;
   builder.window.id = call.Get("id").value_or(builder.window.id);
   builder.AddRequests(ParseNumber<size_t>(call.Get("requests").value_or("0")).value_or(0));
-  if (call.Has("report")) builder.window.glitches.front().kind = events::GlitchKind::kReport;
+  events::Glitch& glitch = builder.window.glitches.front();
+  glitch.kind = ParseEnum<events::GlitchKind>(call.Get("kind").value_or("")).value_or(glitch.kind);
+  if (call.Has("report")) glitch.kind = events::GlitchKind::kReport;
+  glitch.app = call.Get("app").value_or(glitch.app);
+  if (const auto length = ParseDuration(call.Get("length").value_or(""))) glitch.start = glitch.end - *length;
   return builder;
 }
 
@@ -98,9 +102,10 @@ Status PrintBundle(const config::Invocation& call) { return config::Print(Window
 }  // namespace jankbox
 
 int main(int argc, char** argv) {
-  const std::vector<jankbox::config::Option> window = {{"id", "HEX", "the bundle's id"},
-                                                       {"requests", "COUNT", "block requests to add"},
-                                                       {"report", "", "make it a user's report"}};
+  const std::vector<jankbox::config::Option> window = {
+      {"id", "HEX", "the bundle's id"},      {"requests", "COUNT", "block requests to add"},
+      {"kind", "KIND", "the glitch's kind"}, {"app", "NAME", "its app"},
+      {"length", "TIME", "its length"},      {"report", "", "make it a user's report"}};
   return jankbox::config::RunSubcommand(
       "helper_driver", "Stand where the agent does, for tests.",
       {{.name = "pack", .summary = "Run jankbox pack.", .options = window, .run = jankbox::DrivePack},

@@ -37,18 +37,22 @@ Spool Spool::ForReading(const std::string& state_dir) {
 
 Status Spool::Stage(const NewBundle& bundle) {
   const std::string sha256 = Hex(Sha256::Of(bundle.bytes));
+  const EvictionCandidate candidate{.is_report = bundle.is_report,
+                                    .glitches = WorstGlitchesOf(bundle::MemorySource(bundle.bytes))};
+  const std::string glitches = wire::Encode(candidate.glitches);
   return file_.Use(SpoolFile::Access::kCreate, [&](Database& database) -> Status {
     if (JB_TRY(database.Number("SELECT count(*) FROM bundles WHERE id = ?", {bundle.id})) > 0) return {};
     SpoolSpace space(file_, database, quota_);
-    JB_TRY(space.MakeRoom(bundle.bytes.size(), bundle.is_report, min_free_));
+    JB_TRY(space.MakeRoom(bundle.bytes.size(), candidate, min_free_));
     for (size_t start = 0; start < bundle.bytes.size(); start += space.chunk_size()) {
       const sqlite::Blob chunk{bundle.bytes.substr(start, space.chunk_size())};
       JB_TRY(database.Run("INSERT INTO chunks VALUES (?, ?, ?)", {bundle.id, start, chunk}));
     }
-    JB_TRY(
-        database.Run("INSERT INTO bundles (id, is_report, triggers, size, sha256, staged_wall_ns) VALUES (?, "
-                     "?, ?, ?, ?, ?)",
-                     {bundle.id, bundle.is_report, bundle.triggers, bundle.bytes.size(), sha256, WallNow()}));
+    JB_TRY(database.Run(R"(
+        INSERT INTO bundles (id, is_report, triggers, size, sha256, staged_wall_ns, glitches)
+        VALUES (?, ?, ?, ?, ?, ?, ?))",
+                        {bundle.id, bundle.is_report, bundle.triggers, bundle.bytes.size(), sha256, WallNow(),
+                         sqlite::Blob{glitches}}));
     return {};
   });
 }

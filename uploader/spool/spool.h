@@ -44,7 +44,7 @@ class Spool {
   static Spool ForReading(const std::string& state_dir);
 
   // Staging an id that is already there changes nothing. EFBIG means that the bundle does not fit in the
-  // quota, and has been counted as lost.
+  // quota beside those that are worth more, and has been counted as lost.
   Status Stage(const NewBundle& bundle);
 
   Result<protocol::SpoolCounts> Counts() const;

@@ -40,7 +40,9 @@ constexpr const char* kSpoolSchema[] = {R"(
   CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID)",
                                         R"(
   ALTER TABLE bundles ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
-  CREATE TABLE budget (saved BLOB NOT NULL))"};
+  CREATE TABLE budget (saved BLOB NOT NULL))",
+                                        // This holds WorstGlitchesOf. While it is null, the bundle is read.
+                                        "ALTER TABLE bundles ADD COLUMN glitches BLOB"};
 
 // The lock file also holds the number of bundles, so that they can be counted as lost if the database is. The
 // number is not synced, and nothing else relies on it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/units.h"
 
@@ -22,14 +23,14 @@ SpoolSpace::SpoolSpace(const SpoolFile& file, sqlite::Database& database, uint64
       // The last term is for deleting the largest possible bundle, which rewrites the lists of free pages.
       usable_bytes_(quota - std::min(quota, chunk_size_ + kFixedBytes + quota / 50)) {}
 
-Status SpoolSpace::MakeRoom(uint64_t size, bool is_report, uint64_t min_free) {
+Status SpoolSpace::MakeRoom(uint64_t size, const EvictionCandidate& bundle, uint64_t min_free) {
   const uint64_t needed = Footprint(size);
   if (kFixedBytes + needed > usable_bytes_) {
     return Refuse("over_quota", Format("a bundle of {} does not fit in a spool of {}; raise spool.quota",
                                        FormatSize(size), FormatSize(quota_)));
   }
   // Check this first, so that nothing is evicted for a bundle that is then refused.
-  const uint64_t least = kFixedBytes + needed + (is_report ? 0 : JB_TRY(FootprintOfReports()));
+  const uint64_t least = kFixedBytes + needed + (bundle.is_report ? 0 : JB_TRY(FootprintOfReports()));
   if (least > usable_bytes_) {
     return Refuse("spool_full", "the spool is full of users' reports; upload them, or raise spool.quota");
   }
@@ -40,12 +41,15 @@ Status SpoolSpace::MakeRoom(uint64_t size, bool is_report, uint64_t min_free) {
                  ENOSPC};
   }
   JB_TRY(DeleteOrphanChunks());
-  while (JB_TRY(BytesInUse()) + needed > room) {
-    if (!JB_TRY(EvictOne(is_report)))
-      return Refuse("spool_full", "the spool is full; upload it, or raise spool.quota");
-  }
+  if (JB_TRY(BytesInUse()) + needed > room) JB_TRY(file_.RemoveCorruptCopy());
+  // A quota that has been lowered holds even if the new bundle is refused.
+  JB_TRY(EvictFor({.is_report = true}, usable_bytes_));
+  const bool fits = JB_TRY(EvictFor(bundle, room - needed));
   // Free pages are left for the new bundle, unless the quota has been lowered beneath them.
-  return JB_TRY(FileBytes()) > usable_bytes_ ? Compact() : Status();
+  if (JB_TRY(FileBytes()) > usable_bytes_) JB_TRY(Compact());
+  if (fits) return {};
+  return Refuse("spool_full", Format("the spool is full of bundles that are worth more; upload them, or {}",
+                                     room < usable_bytes_ ? "free some disk space" : "raise spool.quota"));
 }
 
 Status SpoolSpace::Compact() {
@@ -90,22 +94,64 @@ Result<uint64_t> SpoolSpace::RoomOnDisk(uint64_t min_free) {
   return JB_TRY(FileBytes()) + growth;
 }
 
-Result<bool> SpoolSpace::EvictOne(bool reports_too) {
-  if (file_.CorruptCopyBytes() > 0) {
-    JB_TRY(file_.RemoveCorruptCopy());
-    return true;
+Result<bool> SpoolSpace::EvictFor(const EvictionCandidate& bundle, uint64_t most) {
+  if (JB_TRY(BytesInUse()) <= most) return true;
+  const std::vector<Victim> victims = JB_TRY(VictimsFor(bundle));
+  // Check this first, so that nothing is evicted for a bundle that is then refused. A report may evict
+  // anything.
+  uint64_t freeable = 0;
+  for (const Victim& victim : victims) freeable += victim.size + victim.size / 256 + kPageBytes;
+  if (!bundle.is_report && JB_TRY(BytesInUse()) > most + freeable) return false;
+  for (const Victim& victim : victims) {
+    if (JB_TRY(BytesInUse()) <= most) break;
+    JB_TRY(database_.Transact([&]() -> Status {
+      // The + bypasses the index, so that a row that a damaged index has lost shows up as corruption.
+      JB_TRY(database_.Run("DELETE FROM bundles WHERE +id = ?", {victim.id}));
+      return AddToCounter(database_, "evicted", 1);
+    }));
+    JB_TRY(DeleteOrphanChunks());
   }
-  bool evicted = false;
-  JB_TRY(database_.Transact([&]() -> Status {
-    evicted = JB_TRY(database_.Run(R"(
-        DELETE FROM bundles WHERE sequence = (
-          SELECT sequence FROM bundles WHERE ? OR NOT is_report
-          ORDER BY is_report, refusal = '', sequence LIMIT 1))",
-                                   {reports_too})) > 0;
-    return evicted ? AddToCounter(database_, "evicted", 1) : Status();
-  }));
-  JB_TRY(DeleteOrphanChunks());
-  return evicted;
+  return JB_TRY(BytesInUse()) <= most;
+}
+
+Result<std::vector<SpoolSpace::Victim>> SpoolSpace::VictimsFor(const EvictionCandidate& bundle) {
+  JB_TRY(FillInGlitches());
+  std::vector<Victim> staged;
+  std::vector<EvictionCandidate> candidates;
+  JB_TRY(database_.ForEach(
+      "SELECT id, size, is_report, refusal != '', glitches FROM bundles ORDER BY sequence", {},
+      [&](const sqlite::Row& row) {
+        staged.push_back({row.Text(0), row.Size(1)});
+        candidates.push_back(
+            {row.Int(2) != 0, row.Int(3) != 0,
+             wire::Decode<std::vector<WorstGlitch>>(row.Text(4)).value_or(std::vector<WorstGlitch>())});
+      }));
+  candidates.push_back(bundle);
+  std::vector<Victim> victims;
+  for (const size_t index : EvictionOrder(candidates)) {
+    if (index == staged.size()) break;
+    victims.push_back(staged[index]);
+  }
+  return victims;
+}
+
+// A migrated spool has bundles whose glitches were never noted.
+Status SpoolSpace::FillInGlitches() {
+  const std::vector<std::string> ids = JB_TRY(database_.Select(
+      "SELECT id FROM bundles WHERE glitches IS NULL", {},
+      +[](const sqlite::Row& row) { return row.Text(0); }));
+  for (const std::string& id : ids) {
+    std::string chunk;
+    uint64_t start = 0;
+    const std::string glitches = wire::Encode(WorstGlitchesOf([&]() -> Result<std::string_view> {
+      start += std::exchange(chunk, {}).size();
+      JB_TRY(database_.ForEach("SELECT bytes FROM chunks WHERE bundle = ? AND start = ?", {id, start},
+                               [&](const sqlite::Row& row) { chunk = row.Text(0); }));
+      return std::string_view(chunk);
+    }));
+    JB_TRY(database_.Run("UPDATE bundles SET glitches = ? WHERE id = ?", {sqlite::Blob{glitches}, id}));
+  }
+  return {};
 }
 
 Status SpoolSpace::DeleteOrphanChunks() {

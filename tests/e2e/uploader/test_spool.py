@@ -4,9 +4,12 @@ import fcntl
 import json
 import os
 import pwd
+import secrets
 import shutil
+import sqlite3
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -128,3 +131,29 @@ def test_a_truncated_spool_is_replaced(device):
     assert device.sync()["spool"]["lost"] == {"corrupt_spool": 1}
     bundle_id = device.stage()
     assert list(device.staged()) == [bundle_id]
+
+
+def offer(device, *flags):
+    """Packs a window of which five fit in the spool. Returns its id, and the packer's report."""
+    bundle_id = secrets.token_hex(16)
+    return bundle_id, device.start("pack", f"--id={bundle_id}", "--requests=5000", "--spool.quota=1MiB",
+                                   "--spool.min_free=off", *flags).wait()
+
+
+@pytest.mark.parametrize("schema", [2, 3])
+def test_a_full_spool_keeps_what_is_worth_most(device, schema):
+    worst, other_app, report, _, _ = (offer(device, *flags)[0] for flags in (
+        ["--length=5s"], ["--length=110ms", "--app=other"], ["--report"], ["--length=150ms"],
+        ["--length=140ms"]))
+    if schema == 2:
+        with closing(sqlite3.connect(device.uploader_dir / "spool.db")) as database:
+            if database.execute("PRAGMA user_version").fetchone() > (2,):
+                database.executescript("ALTER TABLE bundles DROP COLUMN glitches; PRAGMA user_version = 2")
+    assert len(device.staged()) == 5
+    *_, worst_repeat, _ = (offer(device, f"--length={length}ms")[0] for length in (200, 300, 900, 400))
+    kept = set(device.staged())
+    assert {worst, other_app, report, worst_repeat} < kept
+
+    _, refusal = offer(device, "--length=120ms")
+    assert "worth more" in refusal["problem"] and refusal["spool"]["lost"] == {"evicted": 4, "spool_full": 1}
+    assert set(device.staged()) == kept

@@ -2,8 +2,10 @@
 
 #include <curl/curl.h>
 #include <linux/sockios.h>
+#include <openssl/ssl.h>
 #include <sys/ioctl.h>
 
+#include "base/crypto/pin.h"
 #include "base/json/json.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -102,15 +104,39 @@ Error UnsupportedLibcurl() {
                     "libcurl lacks an option that uploads need; install version 7.85 or later, with OpenSSL");
 }
 
-std::optional<Nanos> CertificateExpiry(CURL* curl) {
-  constexpr std::string_view kField = "Expire date:";
+// Returns a field of the server's certificate, if the last transfer made a handshake.
+std::optional<std::string> CertificateField(CURL* curl, std::string_view label) {
   curl_certinfo* chain = nullptr;
   if (curl_easy_getinfo(curl, CURLINFO_CERTINFO, &chain) != CURLE_OK || chain->num_of_certs == 0)
     return std::nullopt;
   for (const curl_slist* field = chain->certinfo[0]; field != nullptr; field = field->next) {
-    if (std::string_view(field->data).starts_with(kField)) return ParseHttpDate(field->data + kField.size());
+    if (std::string_view(field->data).starts_with(label)) return field->data + label.size();
   }
   return std::nullopt;
+}
+
+bool FoundEarlyCertificate(CURL* curl, CURLINFO peer) {
+  long result = X509_V_OK;
+  return curl_easy_getinfo(curl, peer, &result) == CURLE_OK && result == X509_V_ERR_CERT_NOT_YET_VALID;
+}
+
+CURLcode IgnoreCertificateDates(CURL*, void* context, void*) {
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(static_cast<SSL_CTX*>(context)), X509_V_FLAG_NO_CHECK_TIME);
+  return CURLE_OK;
+}
+
+CURLcode VerifyAtClientsTime(CURL*, void* context, void* client) {
+  X509_VERIFY_PARAM_set_time(SSL_CTX_get0_param(static_cast<SSL_CTX*>(context)),
+                             static_cast<const HttpsClient*>(client)->Now() / kSecond);
+  return CURLE_OK;
+}
+
+Nanos RetryAfterOf(const HttpReply& reply, Nanos now) {
+  const std::string text = reply.Header("retry-after");
+  if (const auto seconds = ParseNumber<int64_t>(text)) return ClampRetryAfter(*seconds);
+  // A date is on the server's clock, which may differ from ours by years.
+  const std::optional<Nanos> until = ParseHttpDate(text);
+  return until ? ClampRetryAfter((*until - ParseHttpDate(reply.Header("date")).value_or(now)) / kSecond) : 0;
 }
 
 }  // namespace
@@ -143,9 +169,21 @@ HttpsClient::HttpsClient(std::string base_url, Trust trust, Nanos stall_timeout)
       stall_timeout_(stall_timeout),
       curl_(curl_easy_init(), curl_easy_cleanup) {}
 
+Nanos HttpsClient::Now() const { return std::max(WallNow(), boot_to_wall_ ? BootNow() + *boot_to_wall_ : 0); }
+
+HttpsClient HttpsClient::IgnoringDates() const {
+  HttpsClient client(base_url_, trust_, stall_timeout_);
+  client.ignores_dates_ = true;
+  return client;
+}
+
 Result<HttpReply> HttpsClient::Send(const HttpRequest& request) {
-  retry_after_ = 0;
-  if (!request.upgrade.empty()) return Upgrade(request);
+  Result<HttpReply> reply = request.upgrade.empty() ? Exchange(request) : Upgrade(request);
+  retry_after_ = reply ? RetryAfterOf(*reply, Now()) : 0;
+  return reply;
+}
+
+Result<HttpReply> HttpsClient::Exchange(const HttpRequest& request) {
   std::vector<std::string> lines = request.headers;
   lines.emplace_back("Expect:");
   // Otherwise libcurl labels the empty body as a form.
@@ -167,19 +205,11 @@ Result<HttpReply> HttpsClient::Send(const HttpRequest& request) {
   }
   const CURLcode code = curl_easy_perform(curl);
   long status = 0;
-  long tunnel_status = 0;
-  curl_off_t retry_after_seconds = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-  curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
-  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after_seconds);
-  if (const auto expiry = CertificateExpiry(curl)) certificate_expiry_ = expiry;
-  refused_certificate_ = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
-                         code == CURLE_SSL_PINNEDPUBKEYNOTMATCH;
+  const Status finished = FinishTransfer(curl, code, detail);
   // Resetting keeps the connection, and drops libcurl's pointers into this stack frame.
   curl_easy_reset(curl);
-  if (code != CURLE_OK && tunnel_status >= 300) return TunnelError(tunnel_status);
-  if (code != CURLE_OK) return TransferError(code, detail[0] != '\0' ? detail : curl_easy_strerror(code));
-  if (transfer.reply.headers.contains("retry-after")) retry_after_ = ClampRetryAfter(retry_after_seconds);
+  JB_TRY(finished);
   transfer.reply.status = static_cast<int>(status);
   return std::move(transfer.reply);
 }
@@ -201,11 +231,23 @@ Result<HttpReply> HttpsClient::Upgrade(const HttpRequest& request) {
   const CURLcode code = curl_easy_perform(curl);
   SetOption(curl, CURLOPT_ERRORBUFFER, static_cast<char*>(nullptr));
   SetOption(curl, CURLOPT_RESOLVE, static_cast<curl_slist*>(nullptr));
+  JB_TRY(FinishTransfer(curl, code, detail));
+  return RequestUpgrade(std::move(handle), request, stall_timeout_);
+}
+
+Status HttpsClient::FinishTransfer(void* curl, int code, std::string_view detail) {
+  if (const auto date = CertificateField(curl, "Expire date:")) certificate_expiry_ = ParseHttpDate(*date);
+  if (const auto pem = CertificateField(curl, "Cert:")) server_pin_ = PinOfCertificate(*pem);
+  refused_certificate_ = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
+                         code == CURLE_SSL_PINNEDPUBKEYNOTMATCH;
+  certificate_is_early_ =
+      refused_certificate_ && (FoundEarlyCertificate(curl, CURLINFO_SSL_VERIFYRESULT) ||
+                               FoundEarlyCertificate(curl, CURLINFO_PROXY_SSL_VERIFYRESULT));
+  if (code == CURLE_OK) return {};
   long tunnel_status = 0;
   curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
-  if (code != CURLE_OK && tunnel_status >= 300) return TunnelError(tunnel_status);
-  if (code != CURLE_OK) return TransferError(code, detail[0] != '\0' ? detail : curl_easy_strerror(code));
-  return RequestUpgrade(std::move(handle), request, stall_timeout_);
+  if (tunnel_status >= 300) return TunnelError(tunnel_status);
+  return TransferError(code, detail.empty() ? curl_easy_strerror(static_cast<CURLcode>(code)) : detail);
 }
 
 bool HttpsClient::UsesProxy() const {
@@ -234,8 +276,8 @@ bool HttpsClient::ConfigureConnection() {
       (!SetOption(curl, CURLOPT_PROXY, proxy) || !SetOption(curl, CURLOPT_NOPROXY, ""))) {
     return false;
   }
-  return SetOption(curl, CURLOPT_PROTOCOLS_STR, "https") && SetOption(curl, CURLOPT_SSL_VERIFYPEER, 1L) &&
-         SetOption(curl, CURLOPT_SSL_VERIFYHOST, 2L) &&
+  return ConfigureDateCheck() && SetOption(curl, CURLOPT_PROTOCOLS_STR, "https") &&
+         SetOption(curl, CURLOPT_SSL_VERIFYPEER, 1L) && SetOption(curl, CURLOPT_SSL_VERIFYHOST, 2L) &&
          SetOption(curl, CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2}) &&
          SetOption(curl, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1}) &&
          SetOption(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L) && SetOption(curl, CURLOPT_NOSIGNAL, 1L) &&
@@ -244,6 +286,13 @@ bool HttpsClient::ConfigureConnection() {
          SetOption(curl, CURLOPT_USERAGENT, Format("jankbox/{}", Version()).c_str()) &&
          SetOption(curl, CURLOPT_SOCKOPTFUNCTION, OnNewSocket) &&
          SetOption(curl, CURLOPT_SOCKOPTDATA, &sockets_);
+}
+
+bool HttpsClient::ConfigureDateCheck() {
+  if (!ignores_dates_ && !boot_to_wall_) return true;
+  return SetOption(curl_.get(), CURLOPT_SSL_CTX_FUNCTION,
+                   ignores_dates_ ? IgnoreCertificateDates : VerifyAtClientsTime) &&
+         SetOption(curl_.get(), CURLOPT_SSL_CTX_DATA, this);
 }
 
 Error HttpsClient::TunnelError(long status) const {

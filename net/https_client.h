@@ -54,15 +54,32 @@ class HttpsClient {
   Nanos retry_after() const { return retry_after_; }
   // Whether the last request failed over the server's certificate.
   bool refused_certificate() const { return refused_certificate_; }
-  // The wall time at which the server's certificate expires, if a handshake has shown it.
+  // Whether that was because a certificate is not valid yet, as it seems to a clock that is behind.
+  bool certificate_is_early() const { return certificate_is_early_; }
+  // The wall time at which the server's certificate expires, and the pin of its key, if a handshake has shown
+  // them.
   std::optional<Nanos> certificate_expiry() const { return certificate_expiry_; }
+  const std::string& server_pin() const { return server_pin_; }
+
+  // The wall time at which certificates must be valid.
+  Nanos Now() const;
+  // Tells the client that the present wall time is at least `wall`. Now() is never earlier than the system's
+  // clock, so this cannot make an expired certificate valid.
+  void AdvanceClockTo(Nanos wall) { boot_to_wall_ = wall - BootNow(); }
+  // Returns a client that checks all of a certificate but its dates. Send it no secret, and believe nothing
+  // of its replies that they do not prove.
+  HttpsClient IgnoringDates() const;
 
   // Returns the reply whatever its HTTP status. Errors are classified as in failure.h.
   Result<HttpReply> Send(const HttpRequest& request);
 
  private:
+  Result<HttpReply> Exchange(const HttpRequest& request);
   Result<HttpReply> Upgrade(const HttpRequest& request);
   bool ConfigureConnection();
+  bool ConfigureDateCheck();
+  // Notes what the handshake showed, and returns the error for libcurl's `code`.
+  Status FinishTransfer(void* curl, int code, std::string_view detail);
   bool UsesProxy() const;
   Error TransferError(int code, std::string_view detail) const;
   Error TunnelError(long status) const;
@@ -72,7 +89,11 @@ class HttpsClient {
   Nanos stall_timeout_;
   Nanos retry_after_ = 0;
   bool refused_certificate_ = false;
+  bool certificate_is_early_ = false;
   std::optional<Nanos> certificate_expiry_;
+  std::string server_pin_;
+  bool ignores_dates_ = false;
+  std::optional<Nanos> boot_to_wall_;
   std::set<int> sockets_;  // Every descriptor that libcurl has connected with.
   std::unique_ptr<void, void (*)(void*)> curl_;
 };

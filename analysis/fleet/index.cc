@@ -67,9 +67,7 @@ bool HasEveryWord(const std::string& note, const std::vector<std::string_view>& 
 }  // namespace
 
 void Index::Add(const Arrival& arrival, const Digest& digest) {
-  const auto credible = [&](Nanos time) {
-    return time < kEarliestCredibleTime || time > arrival.received ? arrival.received : time;
-  };
+  const auto credible = [&](Nanos time) { return CredibleTime(time, arrival.received); };
   Entry entry{.bundle = arrival.bundle,
               .serial = arrival.serial,
               .origin = interned_.OriginOf(digest, arrival.device, credible(digest.time)),

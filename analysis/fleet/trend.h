@@ -12,6 +12,11 @@ namespace jankbox::fleet {
 // The start of 2020. A device that reports an earlier time has not had its clock set.
 inline constexpr Nanos kEarliestCredibleTime = 1'577'836'800 * kSecond;
 
+// Returns a device's `time`, or when the bundle was `received` if the device's clock cannot have been right.
+inline Nanos CredibleTime(Nanos time, Nanos received) {
+  return time < kEarliestCredibleTime || time > received ? received : time;
+}
+
 // Glitches in equal steps of wall time, oldest first.
 struct Trend {
   Nanos begin = 0;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "backend/api/routes.h"
 #include "backend/catalog/tables/bundles.h"
 #include "backend/catalog/tables/devices.h"
@@ -6,6 +8,7 @@
 #include "backend/catalog/tables/usage.h"
 #include "base/log.h"
 #include "protocol/checkin.h"
+#include "protocol/proof.h"
 
 namespace jankbox::backend {
 namespace {
@@ -16,6 +19,37 @@ Result<Answer> PostEnrol(const Call& call) {
   const IssuedToken issued =
       JB_TRY(EnrolDevice(call.services.catalog, call.caller, call.services.wall_now()));
   return JsonResponse(201, JsonValue::Object({{"device", issued.id}, {"token", issued.secret}}));
+}
+
+bool IsHexOfLength(std::string_view text, size_t digits) {
+  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+// A revoked or expired token gets a proof too, so that its device goes on to learn why it is refused.
+Result<Answer> PostProof(const Call& call) {
+  const std::string nonce = JsonStringMember(call.body, "nonce").value_or("");
+  const std::string listed = JsonStringMember(call.body, "tokens").value_or("");
+  const std::vector<std::string_view> hints = Words(listed);
+  const auto is_hint = [](std::string_view hint) { return IsHexOfLength(hint, protocol::kTokenHintDigits); };
+  if (!IsHexOfLength(nonce, protocol::kProofNonceDigits) || hints.size() > protocol::kMaxTokenHints ||
+      !std::all_of(hints.begin(), hints.end(), is_hint)) {
+    return FailUsage("give a nonce of {} hex digits, and as tokens at most {} words of {}",
+                     protocol::kProofNonceDigits, protocol::kMaxTokenHints, protocol::kTokenHintDigits);
+  }
+  const protocol::ProofStatement statement{nonce, std::to_string(call.services.wall_now() / kMillisecond),
+                                           call.services.url, call.request.server_pin};
+  std::string proof;
+  for (const std::string_view hint : hints) {
+    if (const auto hash = JB_TRY(FindSecretHash(call.services.catalog, std::string(hint)))) {
+      proof = statement.SignedWith(*hash);
+      break;
+    }
+  }
+  if (proof.empty()) return JsonResponse(200, JsonValue::Object({{"proof", proof}}));
+  return JsonResponse(200, JsonValue::Object({{"proof", proof},
+                                              {"time_ms", statement.time_ms},
+                                              {"url", statement.url},
+                                              {"pin", statement.pin}}));
 }
 
 Result<Answer> GetReceipt(const Call& call) {
@@ -81,6 +115,7 @@ Result<Answer> PostCheckin(const Call& call) {
 
 Routes DeviceRoutes() {
   return {{"GET", "/healthz", Role::kAnyone, GetHealth},
+          {"POST", "/api/v1/proof", Role::kAnyone, PostProof, kKiB},
           {"POST", "/api/v1/enrol", Role::kEnroller, PostEnrol},
           {"POST", "/api/v1/checkin", Role::kDevice, PostCheckin, protocol::kMaxCheckinBytes},
           {"GET", "/api/v1/receipts/{bundle}", Role::kDevice, GetReceipt}};

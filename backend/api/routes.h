@@ -8,7 +8,7 @@ namespace jankbox::backend {
 
 struct Analyzer;
 
-// What devices call: the health check, enrolment, check-ins and receipts.
+// What devices call: the health check, proofs, enrolment, check-ins and receipts.
 Routes DeviceRoutes();
 // Devices, their labels and revocation, and the audit log.
 Routes OperatorRoutes();

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "backend/api/throttle.h"
 #include "backend/catalog/catalog.h"
@@ -29,6 +30,7 @@ struct Services {
   std::shared_ptr<Metrics> metrics = std::make_shared<Metrics>();
   std::shared_ptr<Throttle> throttle = std::make_shared<Throttle>();
   FleetQueries* fleet = nullptr;
+  std::string url;  // The installation's, as its device.conf gives it.
 };
 
 }  // namespace jankbox::backend

@@ -175,6 +175,7 @@ Status RunServe(const config::Invocation& call, const Installation& installation
   if (const auto text = call.Get("listen")) listen = JB_TRY(ParseListenAddress(*text));
   FleetQueries fleet(*installation.catalog);
   Services services{.catalog = *installation.catalog, .store = *installation.store, .fleet = &fleet};
+  services.url = installation.address.Url();
   const FleetOptions fleet_options = JB_TRY(FleetOptionsOf(call));
   const Routes routes =
       AllRoutes(fleet_options.analysis.analyzer, JB_TRY(DualRunOptionsOf(call, installation.folder)));

@@ -24,6 +24,7 @@ struct Request {
   std::string path;                            // Without the query.
   std::map<std::string, std::string> headers;  // Names are in lower case; repeats are joined by commas.
   std::string query;                           // What follows the question mark, still encoded.
+  std::string server_pin;                      // The TLS key that this connection was served with.
 
   std::string Header(const std::string& name) const;
 };

@@ -112,7 +112,9 @@ void HttpsConnection::ReadHeader() {
   keep_alive_ = parser_->keep_alive();
   Work(
       [this] {
-        Answer answer = options_.handler(parser_->request());
+        Request request = parser_->request();
+        request.server_pin = tls_.server_pin();
+        Answer answer = options_.handler(request);
         if (auto* response = std::get_if<Response>(&answer)) {
           response_ = std::move(*response);
         } else {

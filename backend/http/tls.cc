@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/crypto/pin.h"
+
 namespace jankbox::backend {
 namespace {
 
@@ -43,12 +45,14 @@ Result<TlsIdentity> TlsIdentity::Load(const std::string& certificate_file, const
     return UnusablePem(key_file);
   }
   identity.expires_ = ExpiryOf(SSL_CTX_get0_certificate(context));
+  identity.pin_ = PinOfKey(SSL_CTX_get0_privatekey(context));
   return identity;
 }
 
 TlsSession::TlsSession(const TlsIdentity& identity, int socket)
     : ssl_(SSL_new(identity.context_.get()), SSL_free),
-      broken_(!ssl_ || SSL_set_fd(ssl_.get(), socket) != 1) {}
+      broken_(!ssl_ || SSL_set_fd(ssl_.get(), socket) != 1),
+      server_pin_(identity.pin_) {}
 
 // OpenSSL's error queue belongs to the thread, so one connection's errors must not stay for the next.
 Io TlsSession::OutcomeOf(int returned) {

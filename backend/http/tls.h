@@ -26,6 +26,7 @@ class TlsIdentity {
 
   std::shared_ptr<ssl_ctx_st> context_;
   Nanos expires_ = 0;
+  std::string pin_;
 };
 
 // How a call on a socket ended. After kWantsRead or kWantsWrite, make the same call again once the socket is
@@ -47,12 +48,14 @@ class TlsSession {
 
   // Counts both directions, including records that are not yet complete.
   uint64_t bytes_moved() const;
+  const std::string& server_pin() const { return server_pin_; }
 
  private:
   Io OutcomeOf(int returned);
 
   std::unique_ptr<ssl_st, void (*)(ssl_st*)> ssl_;
   bool broken_ = false;
+  std::string server_pin_;
 };
 
 }  // namespace jankbox::backend

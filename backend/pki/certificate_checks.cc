@@ -7,7 +7,7 @@
 
 #include "analysis/fleet/request.h"
 #include "backend/pki/openssl_objects.h"
-#include "base/crypto/digest.h"
+#include "base/crypto/pin.h"
 #include "base/text.h"
 
 namespace jankbox::backend {
@@ -64,8 +64,9 @@ int VerifyChain(const Chain& chain, X509* root) {
 }  // namespace
 
 Result<std::string> PinOf(std::string_view key) {
-  const auto parsed = JB_TRY(ParseKey(key));
-  return "sha256//" + Base64(Sha256::Of(JB_TRY(PublicKeyDer(parsed.get()))));
+  std::string pin = PinOfKey(JB_TRY(ParseKey(key)).get());
+  if (pin.empty()) return OpenSslFailure();
+  return pin;
 }
 
 Result<CertificateInfo> DescribeCertificate(std::string_view chain) {

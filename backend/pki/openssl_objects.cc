@@ -72,10 +72,6 @@ Result<std::string> CertificateDer(const X509* certificate) {
   return WrittenBy([&](BIO* out) { return i2d_X509_bio(out, certificate) == 1; });
 }
 
-Result<std::string> PublicKeyDer(const EVP_PKEY* key) {
-  return WrittenBy([&](BIO* out) { return i2d_PUBKEY_bio(out, key) == 1; });
-}
-
 Result<std::string> NameText(const X509_NAME* name) {
   return WrittenBy([&](BIO* out) { return X509_NAME_print_ex(out, name, 0, XN_FLAG_RFC2253) >= 0; });
 }

@@ -25,7 +25,6 @@ Result<std::vector<OpenSslOwned<X509>>> ParseCertificates(std::string_view pem);
 Result<std::string> KeyPem(const EVP_PKEY* key);
 Result<std::string> CertificatePem(const X509* certificate);
 Result<std::string> CertificateDer(const X509* certificate);
-Result<std::string> PublicKeyDer(const EVP_PKEY* key);
 Result<std::string> NameText(const X509_NAME* name);
 
 }  // namespace jankbox::backend

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "uploader/spool/spool.h"
 #include "uploader/sync/device_session.h"
+#include "uploader/sync/server_proof.h"
 
 namespace jankbox::client {
 namespace {
@@ -51,7 +52,7 @@ Finding CheckClock(std::optional<Nanos> server_time) {
   const Nanos now = WallNow();
   constexpr std::string_view kFix = "set the clock, or run an NTP client";
   if (now < kEarliestRealTime)
-    return Finding::Problem("clock", Format("it is years behind, so no certificate verifies; {}", kFix));
+    return Finding::Problem("clock", Format("it is years behind, so bundles carry wrong dates; {}", kFix));
   if (!server_time) return Finding::Ok("clock", "plausible, though not compared with a server's");
   if (std::abs(now - *server_time) <= kToleratedSkew) return Finding::Ok("clock", "agrees with the server's");
   return Finding::Problem("clock",
@@ -64,7 +65,7 @@ Finding CheckCertificate(const net::HttpsClient& client, const net::Trust& trust
       Format("verifies against {}{}", trust.source, trust.pins.empty() ? "" : " and upload.pin");
   const std::optional<Nanos> expiry = client.certificate_expiry();
   if (!expiry) return Finding::Ok("certificate", text);
-  const Nanos left = *expiry - WallNow();
+  const Nanos left = *expiry - client.Now();
   text += Format(", and expires in {} days", left / kDay);
   return left > kExpiryWarning ? Finding::Ok("certificate", text)
                                : Finding::Note("certificate", text + "; renew it at the server");
@@ -72,13 +73,15 @@ Finding CheckCertificate(const net::HttpsClient& client, const net::Trust& trust
 
 // `client` is null when the server cannot be asked.
 Result<Finding> CheckToken(const config::Settings& settings, net::HttpsClient* client) {
-  const uploader::Identity identity = JB_TRY(uploader::IdentityFile(settings).Read());
+  const uploader::SavedIdentities saved = JB_TRY(uploader::IdentityFiles(settings).Read());
+  const uploader::Identity identity =
+      client != nullptr ? JB_TRY(uploader::IdentityForServer(*client, saved, {})) : saved.here;
   uploader::TokenStatus status = uploader::TokenStatus::kUnknown;
   if (!identity.token.empty() && client != nullptr)
     status = JB_TRY(uploader::QueryTokenStatus(*client, identity.token));
   if (status == uploader::TokenStatus::kDevice)
     return Finding::Ok("token", "the server accepts this device's token");
-  if (status == uploader::TokenStatus::kRevokedDevice || identity.revoked)
+  if (status == uploader::TokenStatus::kRevokedDevice || identity.revoked || saved.here.revoked)
     return Fail("the server has revoked this device; have it reinstated there, or run jankbox enrol");
   const bool can_enrol = uploader::FitsInHeader(settings.upload.enrol_token);
   if (client == nullptr && (can_enrol || !identity.token.empty()))
@@ -122,7 +125,10 @@ Findings CheckServer(const config::Settings& settings, bool cloned) {
   if (!trust) return unreached(trust.error(), true);
   net::HttpsClient client(url, *trust, settings.upload.timeout);
   const net::HttpRequest request{"GET", url + "/healthz"};
-  const auto reply = client.Send(request);
+  const auto saved = uploader::IdentityFiles(settings).Read();
+  const auto reply = uploader::SendDespiteClock(
+      client, request,
+      uploader::TokensForTime(saved ? *saved : uploader::SavedIdentities{}, settings.upload.enrol_token));
   if (!reply) return unreached(reply.error(), client.refused_certificate());
   const bool healthy = reply->status == 200;
   if (const auto plain = healthy ? false : uploader::IsTusEndpoint(client, settings.upload.enrol_token);

@@ -95,7 +95,7 @@ Json EncodeBundle(const ListedBundle& bundle) {
                     : bundle.failure.empty() ? "waiting"
                                              : "set_aside"},
           {"failure", TextOrNull(bundle.failure)},
-          {"time", digest ? Json(FormatTimestamp(digest->time)) : Json()},
+          {"time", digest ? Json(FormatTimestamp(CredibleTime(digest->time, bundle.received))) : Json()},
           {"summary", digest ? TextOrNull(digest->summary) : Json()},
           {"groups", digest ? List(digest->groups, EncodeGroupInBundle) : Json::array()}};
 }

@@ -152,8 +152,9 @@ def server_disk_full(rig):
 
 def clock_at_1970(rig):
     rig.device_shim.control.wall_offset_ns = -time.time_ns()
+    before = len(rig.link.receipts)
     rig.stage()
-    rig.upload_until(lambda: "clock" in (rig.agent.status()["upload"]["problem"] or ""))
+    rig.upload_until(lambda: len(rig.link.receipts) > before)
     rig.device_shim.control.wall_offset_ns = 0
 
 

@@ -17,7 +17,7 @@ class Exchange(http.server.BaseHTTPRequestHandler):
     def serve(self):
         self.close_connection = True
         self.server.requests.append((self.command, self.path, self.headers))
-        self.server.take_fault(self.command)(self)
+        self.server.take_fault("PROOF" if self.path.endswith("/proof") else self.command)(self)
 
     do_GET = do_HEAD = do_OPTIONS = do_POST = do_PATCH = serve
 
@@ -68,15 +68,18 @@ class FaultProxy(BackgroundServer, http.server.ThreadingHTTPServer):
         self.keep_alive = False
         self.closing = threading.Event()
         self._faults = {}
+        self.use_certificate(certificate or upstream.data / "server.pem", upstream.data / "server.key")
+
+    def use_certificate(self, certificate, key):
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self._tls.load_cert_chain(certificate or upstream.data / "server.pem", upstream.data / "server.key")
+        self._tls.load_cert_chain(certificate, key)
 
     def __exit__(self, *error):
         self.closing.set()
         super().__exit__(*error)
 
     def inject(self, method, *faults):
-        """The next requests with this method meet these faults, one each."""
+        """The next requests with this method meet these faults, one each. A proof's method is PROOF."""
         self._faults.setdefault(method, []).extend(faults)
 
     def take_fault(self, method):

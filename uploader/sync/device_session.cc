@@ -1,21 +1,17 @@
 #include "uploader/sync/device_session.h"
 
-#include <algorithm>
 #include <csignal>
 
-#include "base/crypto/digest.h"
 #include "base/files.h"
 #include "base/json/json.h"
 #include "base/text.h"
-#include "config/state_dir.h"
 #include "net/failure.h"
 #include "protocol/checkin.h"
 #include "uploader/folder.h"
+#include "uploader/sync/server_proof.h"
 
 namespace jankbox::uploader {
 namespace {
-
-constexpr std::string_view kRevokedPrefix = "revoked ";
 
 constexpr int kUnauthorized = 401;
 
@@ -30,29 +26,6 @@ Status CheckTokenCanBeSaved(const std::string& folder) {
 }
 
 }  // namespace
-
-bool FitsInHeader(std::string_view token) {
-  return !token.empty() && token.size() <= 512 &&
-         std::all_of(token.begin(), token.end(), [](char letter) { return letter > ' ' && letter <= '~'; });
-}
-
-IdentityFile::IdentityFile(const config::Settings& settings)
-    : folder_(config::UploaderDir(settings.agent.state_dir)),
-      path_(Format("{}/token-{}", folder_, Hex(Sha256::Of(settings.upload.url)).substr(0, 16))) {}
-
-Result<Identity> IdentityFile::Read() const {
-  const ScopedFolderOwner owner(folder_);
-  const auto content = ReadFile(path_);
-  if (!content) return content.error().system_code == ENOENT ? Result<Identity>(Identity{}) : content.error();
-  const bool revoked = content->starts_with(kRevokedPrefix);
-  const std::string_view token = Trim(std::string_view(*content).substr(revoked ? kRevokedPrefix.size() : 0));
-  return Identity{FitsInHeader(token) ? std::string(token) : "", revoked};
-}
-
-Status IdentityFile::Write(const Identity& identity) const {
-  const ScopedFolderOwner owner(folder_);
-  return WriteFileDurably(path_, Format("{}{}\n", identity.revoked ? kRevokedPrefix : "", identity.token));
-}
 
 Result<TokenStatus> QueryTokenStatus(net::HttpsClient& client, const std::string& token) {
   // This receipt cannot exist, but only a device's token gets far enough to be answered with 404.
@@ -76,7 +49,7 @@ Result<bool> IsTusEndpoint(net::HttpsClient& client, const std::string& token) {
 
 DeviceSession::DeviceSession(const config::Settings& settings, net::Trust trust)
     : client_(settings.upload.url, std::move(trust), settings.upload.timeout),
-      file_(settings),
+      files_(settings),
       enrol_token_(settings.upload.enrol_token),
       lock_timeout_(2 * settings.upload.timeout) {}
 
@@ -84,7 +57,9 @@ Result<bool> DeviceSession::IsPlainTus() {
   if (plain_tus_ || !token_.empty()) return plain_tus_;
   const Status got_token = ReplaceToken();
   if (got_token) return false;
-  if (revoked_ || net::ClassOf(got_token.error()) != net::FailureClass::kBlocked) return got_token.error();
+  if (revoked_ || client_.refused_certificate() ||
+      net::ClassOf(got_token.error()) != net::FailureClass::kBlocked)
+    return got_token.error();
   plain_tus_ = JB_TRY(IsTusEndpoint(client_, enrol_token_));
   if (!plain_tus_) return got_token.error();
   return true;
@@ -100,9 +75,9 @@ Result<net::HttpReply> DeviceSession::Send(const net::HttpRequest& request) {
   }
   if (!SaysRevoked(reply)) return reply;
   // If the revocation cannot be saved, the server reports it again next time.
-  const auto lock = TakeLock(file_.folder(), "token.lock", lock_timeout_);
-  if (const auto saved = file_.Read(); lock && saved && saved->token == token_)
-    (void)file_.Write({token_, true});
+  const auto lock = TakeLock(files_.folder(), "token.lock", lock_timeout_);
+  if (const auto saved = files_.Read(); lock && saved && saved->here.token == token_)
+    (void)files_.Write({token_, true}, token_);
   return Revoked();
 }
 
@@ -117,32 +92,38 @@ Error DeviceSession::Revoked() {
 
 Result<net::HttpReply> DeviceSession::SendWithToken(net::HttpRequest request, const std::string& token) {
   if (FitsInHeader(token)) request.headers.push_back("Authorization: Bearer " + token);
-  return client_.Send(request);
+  return SendDespiteClock(client_, request, time_tokens_);
 }
 
 Status DeviceSession::ReplaceToken() {
   // Under the lock, a push and a sync that start together end up with one identity.
-  const Fd lock = JB_TRY(TakeLock(file_.folder(), "token.lock", lock_timeout_));
-  const Identity saved = JB_TRY(file_.Read());
-  if (saved.revoked) {
-    const auto status = QueryTokenStatus(client_, saved.token);
+  const Fd lock = JB_TRY(TakeLock(files_.folder(), "token.lock", lock_timeout_));
+  const SavedIdentities saved = JB_TRY(files_.Read());
+  time_tokens_ = TokensForTime(saved, enrol_token_);
+  const Result<Identity> found = IdentityForServer(client_, saved, time_tokens_);
+  if (saved.here.revoked && (!found || found->token.empty())) return Revoked();
+  const Identity identity = JB_TRY(found);
+  if (identity.revoked) {
+    const auto status = QueryTokenStatus(client_, identity.token);
     if (!status || *status != TokenStatus::kDevice) return Revoked();
-    JB_TRY(file_.Write({saved.token}));
   }
-  if (saved.token.empty() || saved.token == token_) {
-    JB_TRY(Enrol());
-  } else {
-    token_ = saved.token;
+  if (identity.token.empty() || identity.token == token_) {
+    JB_TRY(Enrol(identity.token));
+    return {};
   }
+  token_ = identity.token;
+  // If this cannot be saved, the next session finds the same token again.
+  if (identity.revoked || token_ != saved.here.token) (void)files_.Write({token_}, token_);
   return {};
 }
 
 Result<std::string> DeviceSession::Reenrol() {
-  const Fd lock = JB_TRY(TakeLock(file_.folder(), "token.lock", lock_timeout_));
-  return Enrol();
+  const Fd lock = JB_TRY(TakeLock(files_.folder(), "token.lock", lock_timeout_));
+  time_tokens_ = TokensForTime({}, enrol_token_);
+  return Enrol(JB_TRY(IdentityForServer(client_, JB_TRY(files_.Read()), time_tokens_)).token);
 }
 
-Result<std::string> DeviceSession::Enrol() {
+Result<std::string> DeviceSession::Enrol(const std::string& replaced) {
   if (!FitsInHeader(enrol_token_)) {
     return net::Classified(
         net::FailureClass::kBlocked,
@@ -150,7 +131,7 @@ Result<std::string> DeviceSession::Enrol() {
                "server's device.conf to --config",
                client_.base_url(), enrol_token_.empty() ? "not set" : "malformed"));
   }
-  JB_TRY(CheckTokenCanBeSaved(file_.folder()));
+  JB_TRY(CheckTokenCanBeSaved(files_.folder()));
   const net::HttpRequest request{.method = "POST", .url = Url("enrol")};
   const net::HttpReply reply = JB_TRY(SendWithToken(request, enrol_token_));
   if (reply.status == kUnauthorized) {
@@ -162,7 +143,7 @@ Result<std::string> DeviceSession::Enrol() {
   }
   const std::string token = JsonStringMember(reply.body, "token").value_or("");
   if (reply.status == 201 && FitsInHeader(token)) {
-    JB_TRY(file_.Write({token}));
+    JB_TRY(files_.Write({token}, replaced));
     token_ = token;
     enrolled_ = true;
     return JsonStringMember(reply.body, "device").value_or("");

@@ -1,6 +1,6 @@
-// The device's identity, and requests that are authenticated with it. A session exchanges the enrolment token
-// for a device token when it has none, or when the server no longer knows its token. Errors are classified as
-// in failure.h.
+// Requests that are authenticated as the device. A session sends a saved token only after the server has
+// proved that it knows it. If it knows none, the session exchanges the enrolment token for a new one. Errors
+// are classified as in failure.h.
 //
 // A revoked device remembers that it was revoked, so it never enrols again by itself, even with a server that
 // has since forgotten it. It only asks whether it has been reinstated.
@@ -8,34 +8,14 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/result.h"
 #include "config/settings.h"
 #include "net/https_client.h"
+#include "uploader/sync/identity.h"
 
 namespace jankbox::uploader {
-
-struct Identity {
-  std::string token;  // Empty when the device is not enrolled, or the file is damaged.
-  bool revoked = false;
-};
-
-bool FitsInHeader(std::string_view token);
-
-// Stores the device's identity with one server. Each server URL has a file of its own, so a token never goes
-// to a server that did not issue it.
-class IdentityFile {
- public:
-  explicit IdentityFile(const config::Settings& settings);
-
-  const std::string& folder() const { return folder_; }
-  Result<Identity> Read() const;
-  Status Write(const Identity& identity) const;
-
- private:
-  std::string folder_;
-  std::string path_;
-};
 
 enum class TokenStatus : uint8_t { kDevice, kRevokedDevice, kOtherRole, kUnknown };
 // Asks the server what kind of token this is. The request reveals nothing else and changes nothing there.
@@ -64,14 +44,16 @@ class DeviceSession {
  private:
   Result<net::HttpReply> SendWithToken(net::HttpRequest request, const std::string& token);
   Status ReplaceToken();
-  Result<std::string> Enrol();
+  // The new token also takes the place of `replaced` for other URLs.
+  Result<std::string> Enrol(const std::string& replaced);
   Error Revoked();
 
   net::HttpsClient client_;
-  IdentityFile file_;
+  IdentityFiles files_;
   std::string enrol_token_;
   Nanos lock_timeout_;
   std::string token_;
+  std::vector<std::string> time_tokens_;
   bool plain_tus_ = false;
   bool revoked_ = false;
   // A session enrols at most once, so that a server that refuses every token is not flooded.

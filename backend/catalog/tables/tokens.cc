@@ -69,6 +69,14 @@ Result<std::optional<Token>> FindTokenBySecret(Catalog& catalog, std::string_vie
                            {SecretHash(secret)}, TokenFromRow);
 }
 
+Result<std::optional<std::string>> FindSecretHash(Catalog& catalog, const std::string& start) {
+  return catalog.SelectOne(
+      "SELECT secret_hash FROM tokens WHERE secret_hash > ? AND secret_hash < ? AND role IN ('device', "
+      "'enrol') "
+      "LIMIT 1",
+      {start, start + "g"}, [](const SqlRow& row) { return row.Text(0); });
+}
+
 Result<std::vector<Token>> ListTokens(Catalog& catalog) {
   return catalog.Select(
       Format("SELECT {} FROM tokens WHERE role <> 'device' ORDER BY created_ns, id", kTokenColumns), {},

@@ -42,6 +42,8 @@ std::string SecretHash(std::string_view secret);
 Result<IssuedToken> IssueToken(Catalog& catalog, const Token& token);
 Result<std::optional<Token>> FindToken(Catalog& catalog, const std::string& id);
 Result<std::optional<Token>> FindTokenBySecret(Catalog& catalog, std::string_view secret);
+// Returns the hash of a device's or an enrolment token's secret that starts with the hex digits `start`.
+Result<std::optional<std::string>> FindSecretHash(Catalog& catalog, const std::string& start);
 // Lists all tokens except those of devices, oldest first.
 Result<std::vector<Token>> ListTokens(Catalog& catalog);
 

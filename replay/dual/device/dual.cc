@@ -105,8 +105,8 @@ std::thread StartWithoutSigpipe(Work work) {
 }
 
 bool IsEnrolled(const config::Settings& settings) {
-  const Result<uploader::Identity> identity = uploader::IdentityFile(settings).Read();
-  return identity && !identity->token.empty();
+  const Result<uploader::SavedIdentities> saved = uploader::IdentityFiles(settings).Read();
+  return saved && !saved->here.token.empty();
 }
 
 Result<DeviceRun::Parts> OpenParts(const config::Settings& settings, const DualOptions& options,

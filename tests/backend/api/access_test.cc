@@ -50,9 +50,9 @@ TEST_F(AccessTest, OnlyTheseRoutesAreOpenToAnyone) {
   }
   // The dashboard's pages are one fixed document, and its files are fixed too.
   EXPECT_THAT(open, ::testing::UnorderedElementsAre(
-                        "GET /healthz", "GET /static/{file}", "GET /", "GET /groups", "GET /groups/{key}",
-                        "GET /bundles", "GET /compare", "GET /storage", "GET /reports", "GET /devices",
-                        "GET /devices/{device}", "GET /devices/{device}/bundles/{id}"));
+                        "GET /healthz", "POST /api/v1/proof", "GET /static/{file}", "GET /", "GET /groups",
+                        "GET /groups/{key}", "GET /bundles", "GET /compare", "GET /storage", "GET /reports",
+                        "GET /devices", "GET /devices/{device}", "GET /devices/{device}/bundles/{id}"));
 }
 
 TEST_F(AccessTest, NoTokenIsRefused) {

@@ -145,7 +145,8 @@ def test_a_revoked_device_stops_and_keeps_its_bundles_until_it_is_reinstated(enr
         agent.restart()
         agent.await_status(lambda status: status["device"]["revoked"])
         assert "REVOKED" in agent.output("status") and agent.status()["spool"]["pending"] == 1
-        assert {(method, path) for method, path, _ in link.requests} == {("GET", "/api/v1/receipts/none")}
+        assert {(method, path) for method, path, _ in link.requests} == {("POST", "/api/v1/proof"),
+                                                                         ("GET", "/api/v1/receipts/none")}
         device, = devices(live_server)
         live_server.ask("devices", "reinstate", device)
         agent.await_status(lambda status: status["spool"]["uploaded"] and not status["device"]["revoked"])
@@ -159,6 +160,7 @@ def test_a_revoked_device_that_the_server_forgets_enrols_only_when_a_person_says
         live_server.ask("devices", "revoke", device)
         agent.await_status(lambda status: status["device"]["revoked"])
         asked = len(link.seen("GET"))
+        link.inject("PROOF", *[answer(200, body=b'{"proof": ""}')] * 2)
         link.inject("GET", answer(401), answer(401))
         wait_until(lambda: len(link.seen("GET")) > asked + 3)
         assert list(devices(live_server)) == [device]

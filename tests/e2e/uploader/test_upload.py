@@ -1,6 +1,5 @@
 """Delivery by `jankbox sync` and `jankbox push` to a real server, through a link with faults."""
 
-import datetime
 import json
 import os
 import select
@@ -12,8 +11,6 @@ import threading
 import time
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
 
 from device_rig import LARGE, Device, make_bundle
 from fault_proxy import Exchange, FaultProxy, answer
@@ -237,42 +234,10 @@ def test_with_a_wrong_ca_nothing_is_sent(device, server, proxy, tmp_path):
     assert_delivers_all(device, server, f"--upload.ca_file={server.ca}")
 
 
-def test_a_certificate_that_is_not_yet_valid_points_at_the_clock(device, server, tmp_path):
-    current = x509.load_pem_x509_certificate((server.data / "server.pem").read_bytes())
-    tomorrow = datetime.datetime.utcnow() + datetime.timedelta(days=1)
-    future = x509.CertificateBuilder(current.issuer, current.subject, current.public_key(), 2, tomorrow,
-                                     current.not_valid_after, list(current.extensions))
-    ca_key = serialization.load_pem_private_key((server.data / "ca.key").read_bytes(), None)
-    certificate = tmp_path / "future.pem"
-    certificate.write_bytes(future.sign(ca_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
-    device.stage()
-    with FaultProxy(server, certificate) as early:
-        report = device.sync(f"--upload.url={early.url}")
-    assert_kept(report, "blocked", "not yet valid")
-    assert "clock" in report["problem"] and early.requests == []
-
-
 def test_a_wrong_enrolment_token_blocks(device, server):
     device.stage()
     server.device_conf.write_text(server.device_conf.read_text().replace(server.enrol_token, "wrong"))
     assert_kept(device.sync(), "blocked", "does not accept upload.enrol_token")
-
-
-def test_a_token_goes_only_to_its_own_server_and_is_replaced_when_unknown(device, server, proxy):
-    def deliver(url):
-        device.stage()
-        assert device.sync(f"--upload.url={url}")["spool"]["pending"] == 0
-
-    deliver(server.url)
-    (other_token,) = [path.read_text().strip() for path in device.uploader_dir.glob("token-*")]
-    deliver(proxy.url)
-    deliver(proxy.url)
-    assert len(proxy.seen("POST", "enrol")) == 1
-    assert not any(other_token in headers["Authorization"] for _, _, headers in proxy.requests)
-    for path in device.uploader_dir.glob("token-*"):
-        path.write_text("forgotten\n")
-    deliver(proxy.url)
-    assert len(proxy.seen("POST", "enrol")) == 2
 
 
 def test_a_silent_link_times_out_and_resumes(device, server, proxy):

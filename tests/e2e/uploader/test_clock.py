@@ -1,0 +1,136 @@
+"""A device whose clock is behind delivers, and refuses every certificate that a right clock would."""
+
+import datetime
+import hashlib
+import hmac
+import json
+import time
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+
+from device_rig import Device
+from fault_proxy import FaultProxy
+from fault_shim import Shim
+from remote_settings_rig import select_rows
+from server_rig import Server, wait_until
+
+DAY = 86400
+
+
+@pytest.fixture
+def clock(tmp_path):
+    """Programs that start in its `loaded` block think that it is 1970."""
+    shim = Shim(tmp_path / "shim")
+    shim.control.wall_offset_ns = -time.time_ns()
+    return shim
+
+
+@pytest.fixture
+def device(live_server, tmp_path):
+    return Device(tmp_path / "device", f"--config={live_server.device_conf}")
+
+
+def sync(device, clock, *flags):
+    device.stage()
+    with clock.loaded():
+        return device.sync(*flags)
+
+
+def certificate_valid(server, first_day, last_day):
+    """Returns the path of a certificate from the server's CA. The days count from now."""
+    current = x509.load_pem_x509_certificate((server.data / "server.pem").read_bytes())
+    begin, end = (datetime.datetime.utcnow() + datetime.timedelta(days=day) for day in (first_day, last_day))
+    builder = x509.CertificateBuilder(current.issuer, current.subject, current.public_key(), 2, begin, end,
+                                      list(current.extensions))
+    ca_key = serialization.load_pem_private_key((server.data / "ca.key").read_bytes(), None)
+    path = server.folder / "dated.pem"
+    path.write_bytes(builder.sign(ca_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
+    return path
+
+
+def assert_refused(report, link, words):
+    assert report["outcome"] == "blocked" and words in report["problem"], report
+    assert {(path, sent["Authorization"]) for _, path, sent in link.requests} <= {("/api/v1/proof", None)}
+
+
+def test_an_agent_in_1970_delivers_and_counts_as_today(enrol_agent, live_server, clock):
+    began = time.time()
+    with clock.loaded():
+        agent = enrol_agent("--trigger.jank=100ms")
+    agent.app().do("jank()")
+    status = agent.await_status(lambda status: status["spool"]["uploaded"] or status["upload"]["problem"])
+    assert status["upload"]["problem"] is None
+    agent.await_checkins()
+    token = live_server.ask("tokens", "create", "viewer")["token"]
+
+    def listed(what):
+        return live_server.api("GET", f"{what}?since=1h", token)[1][what]
+
+    wait_until(lambda: listed("groups"))
+    (group,), (bundle,) = listed("groups"), listed("bundles")
+    assert group["last_seen"] == bundle["time"] == bundle["received"]
+    (day, captures, frames), = select_rows(
+        live_server, "SELECT day, captures, frames FROM usage_periods NATURAL JOIN usage_apps")
+    assert began // DAY <= day <= time.time() // DAY and (captures, frames) == (1, 1)
+    assert "wrong clock" in live_server.command("devices", "list").stdout
+    with clock.loaded():
+        checks = json.loads(agent.jankbox("doctor", "--json").stdout)["checks"]
+    assert [each["check"] for each in checks if each["result"] == "problem"] == ["clock"]
+
+
+@pytest.mark.parametrize("days_behind", [None, 30])
+def test_it_follows_a_change_of_certificate_and_key(device, live_server, clock, days_behind):
+    if days_behind:
+        clock.control.wall_offset_ns = -days_behind * DAY * 10**9
+    assert sync(device, clock)["outcome"] == "done"
+    live_server.ask("certificate", "renew", "--spare-key", "--lifetime=1h")
+    live_server.restart()
+    assert sync(device, clock)["spool"]["uploaded"] == 2
+
+
+@pytest.mark.parametrize("days, words", [((-1.5, -1), "expired"), ((1, 2), "not yet valid")])
+def test_a_certificate_must_be_valid_at_the_real_time(device, live_server, clock, days, words):
+    with FaultProxy(live_server, certificate_valid(live_server, *days)) as link:
+        assert_refused(sync(device, clock, f"--upload.url={link.url}"), link, words)
+        assert_refused(device.sync(f"--upload.url={link.url}"), link, words)
+
+
+def test_the_ca_the_name_and_the_pins_still_count(device, live_server, clock, tmp_path):
+    with FaultProxy(live_server) as link:
+        for flag, words in [(f"--upload.ca_file={Server(tmp_path / 'other').ca}", "does not verify"),
+                            (f"--upload.url=https://localhost:{link.server_port}", "does not verify"),
+                            ("--upload.pin=sha256//" + "A" * 43 + "=", "upload.pin")]:
+            assert_refused(sync(device, clock, f"--upload.url={link.url}", flag), link, words)
+        assert link.requests == []
+
+
+def test_an_expired_server_cannot_turn_the_time_back(device, live_server, clock):
+    """It has the old key and device.conf, and has seen a real proof."""
+    def forge(exchange):
+        then = str(int((time.time() - 1.25 * DAY) * 1000))
+        signed = "\n".join(["jankbox proof", json.loads(exchange.read_body())["nonce"], then, "", ""])
+        key = hashlib.sha256(live_server.enrol_token.encode()).hexdigest()
+        proof = hmac.new(key.encode(), signed.encode(), "sha256").hexdigest()
+        exchange.reply(200, body=json.dumps({"time_ms": then, "proof": proof}).encode())
+
+    def replay(exchange):
+        exchange.read_body()
+        exchange.relay(seen[0])
+
+    def record(exchange):
+        seen.append(exchange.forward(exchange.read_body()))
+        exchange.relay(seen[0])
+
+    seen = []
+    with FaultProxy(live_server) as link:
+        device.flags.append(f"--upload.url={link.url}")
+        assert sync(device, clock)["outcome"] == "done"
+        link.inject("PROOF", record)
+        assert sync(device, clock)["outcome"] == "done"
+        link.use_certificate(certificate_valid(live_server, -1.5, -1), live_server.data / "server.key")
+        link.requests.clear()
+        for fault in (forge, replay):
+            link.inject("PROOF", fault)
+            assert_refused(sync(device, clock), link, "cannot prove the time")

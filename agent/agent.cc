@@ -73,9 +73,10 @@ Agent::Agent(const config::Settings& settings, const config::Sources& sources, D
       stalls_(settings.trigger.system_stall, suspends_),
       state_file_(settings.agent.state_dir, device_.boot_id, workers.state_files),
       apps_(settings_.trigger, suspends_, history_, state_),
-      helpers_({settings_, device_.key, std::move(helper_program), loop, workers.spawner, history_,
+      helpers_({settings_, device_.key, helper_program, loop, workers.spawner, history_,
                 [this](const std::string& id, const Status& staged) { requests_.OnStaged(id, staged); },
                 [this] { return DescribeHealth(); }}),
+      resets_({settings_, device_, std::move(helper_program), loop, workers, history_, state_}),
       settings_manager_({settings, sources, workers.state_files,
                          [this](const config::Settings& next) { return ApplySettings(next); },
                          [this](const protocol::CaptureRequest& request) { CaptureForServer(request); }}),
@@ -112,11 +113,13 @@ Status Agent::Start() {
   // those.
   history_.CountLoss("usage_periods_dropped", state_.usage().Begin({}), MonoNow());
   RestoreTopLevelBuffer(settings_, device_, workers_.state_files);
+  resets_.Start();
   JB_TRY(settings_manager_.Start());
+  resets_.AdmitRecovered();
   if (device_.consent) helpers_.StartUploading(MonoNow() + kFirstSaveTimeout);
   ready_ = !recording_;
   if (!recording_) LogLine(NotRecording().message);
-  state_.set_unstaged(0);
+  state_.set_unstaged(resets_.window_count());
   state_file_.Save(MonoNow(), [this] { helpers_.CheckInSoon(); });
   return {};
 }
@@ -134,13 +137,18 @@ Result<Nanos> Agent::RunOnce(Nanos due) {
 
   const Nanos now = MonoNow();
   const Nanos recording_due = recording_ ? JB_TRY(recording_->Step(now)) : kNever;
+  resets_.CollectHelper();
+  // A reset's bundle waits until it is counted on disk. Otherwise a boot loop could pass the daily cap.
+  if (auto window = state_file_.has_saved() ? resets_.TakeRecovered() : std::nullopt)
+    helpers_.Enqueue(std::move(*window));
   const Nanos helpers_due = helpers_.Step(now);
-  state_.set_unstaged(helpers_.window_count() + (recording_ && recording_->is_capturing() ? 1 : 0));
+  state_.set_unstaged(helpers_.window_count() + resets_.window_count() +
+                      (recording_ && recording_->is_capturing() ? 1 : 0));
   if (WallNow() / kDay != state_.usage().open().day) UpdateUsagePeriod();
   state_file_.SaveIfDue(now);
   ready_ |= !recording_ || recording_->ready();
   // Consent has changed once recording is under way, or once no helper is left to stage or send anything.
-  if (device_.consent ? !recording_ || recording_->ready() : !helpers_.is_running())
+  if (device_.consent ? !recording_ || recording_->ready() : !helpers_.is_running() && !resets_.is_busy())
     requests_.ConfirmConsentChange();
   if (const auto reply = helpers_.TakeCheckin()) {
     OnCheckin(*reply);
@@ -150,8 +158,9 @@ Result<Nanos> Agent::RunOnce(Nanos due) {
 }
 
 Status Agent::StartRecording() {
-  recording_ = JB_TRY(Recording::Start({settings_, device_, loop_, workers_, suspends_, history_, state_,
-                                        apps_, helpers_, updates_, [this] { requests_.DisconnectApps(); }}));
+  recording_ =
+      JB_TRY(Recording::Start({settings_, device_, loop_, workers_, suspends_, history_, state_, apps_,
+                               helpers_, resets_, updates_, [this] { requests_.DisconnectApps(); }}));
   Log("recording into a pool of {}; apps connect at {}", FormatSize(recording_->pool().pool().bytes()),
       settings_.agent.socket);
   for (const PeerId peer : apps_.Peers()) requests_.WelcomeApp(peer);
@@ -163,6 +172,7 @@ void Agent::StopRecording() {
   requests_.DisconnectApps();
   apps_.ForgetDeparted();
   recording_.reset();
+  resets_.Erase();
   updates_.clear();
   malloc_trim(0);
   stalls_.IgnoreThisIteration();
@@ -177,6 +187,7 @@ Status Agent::SetConsent(bool given) {
     return {};
   }
   helpers_.Abort();
+  resets_.TakeRecovered();
   StopRecording();
   history_ = {};
   state_.usage() = {};
@@ -198,7 +209,7 @@ void Agent::ShutDown() {
     loop_.Wait(std::min(due, deadline));
     loop_.Dispatch();
   }
-  state_.set_unstaged(helpers_.window_count());
+  state_.set_unstaged(helpers_.window_count() + resets_.window_count());
   if (helpers_.window_count() > 0)
     Log("stopping before every frozen window is staged; the spool's disk is slow or full");
   state_.EndRun();
@@ -275,6 +286,7 @@ protocol::AgentStatus Agent::DescribeStatus() {
   if (recording_) recording_->Describe(status);
   apps_.Describe(status);
   helpers_.Describe(status);
+  resets_.Describe(status);
   return status;
 }
 

@@ -57,6 +57,7 @@ class Agent {
   PersistentState& state_ = state_file_.state();
   AppRegistry apps_;
   HelperScheduler helpers_;
+  ResetRecorder resets_;
   SettingsManager settings_manager_;
   std::unique_ptr<Recording> recording_;
   Nanos started_at_ = MonoNow();

@@ -34,6 +34,7 @@ Result<std::unique_ptr<Recording>> Recording::Start(Parts parts) {
       given.apps.replay_logs(), [&self](events::Window& window) { self.DescribeDevice(window); }});
   if (given.settings.atrace.enabled) self.StartMarkers();
   self.WatchReportKeys();
+  self.SaveForReset(MonoNow());
   return recording;
 }
 
@@ -105,6 +106,11 @@ void Recording::Tick(Nanos now) {
   for (const auto& [reason, count] : system_->Tick(now)) parts_.history.CountLoss(reason, count, now);
   pool_.SetRequestedSize(parts_.apps.WantedPoolBytes(now));
   if (!scheduler_->is_open()) parts_.apps.replay_logs().Expire(now);
+  SaveForReset(now);
+}
+
+void Recording::SaveForReset(Nanos now) {
+  parts_.resets.SaveIfDue(now, {pool_, *system_, [this](events::Window& window) { DescribeDevice(window); }});
 }
 
 Result<Nanos> Recording::Step(Nanos now) {

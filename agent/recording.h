@@ -8,6 +8,7 @@
 
 #include "agent/capture/capture_scheduler.h"
 #include "agent/control/app_registry.h"
+#include "agent/reset/reset_recorder.h"
 #include "agent/sources/atrace/marker_recorder.h"
 #include "agent/sources/input/report_keys.h"
 #include "agent/state/device_state.h"
@@ -27,6 +28,7 @@ class Recording {
     PersistentState& state;
     AppRegistry& apps;
     HelperScheduler& helpers;
+    ResetRecorder& resets;
     GlitchQueue& updates;
     // Ends every app's connection, so that each comes back for the new pool.
     std::function<void()> disconnect_apps;
@@ -61,6 +63,7 @@ class Recording {
   void PollApps(Nanos now);
   Status ReplacePoolIfBroken();
   void Tick(Nanos now);
+  void SaveForReset(Nanos now);
   void DescribeDevice(events::Window& window) const;
 
   Parts parts_;

@@ -15,6 +15,7 @@ config::Command EnrolCommand();
 config::Command ExportCommand();
 config::Command ImportCommand();
 config::Command KeygenCommand();
+config::Command MaskCommand();
 config::Command PackCommand();
 config::Command PushCommand();
 config::Command QueryCommand();

@@ -1,3 +1,4 @@
+#include "agent/reset/save_file.h"
 #include "base/json/json.h"
 #include "cli/commands.h"
 #include "client/connection.h"
@@ -17,19 +18,26 @@ Status TellAgent(const config::Settings& settings, bool given) {
   return {};
 }
 
-Status GiveConsent(const config::Settings& settings, const std::string& state_dir) {
+Status EraseRecordings(const config::Settings& in_use) {
+  Status erased = agent::EraseSaveFiles(in_use);
+  JB_TRY(uploader::WipeSpool(in_use.agent.state_dir));
+  return erased;
+}
+
+Status GiveConsent(const config::Settings& settings, const config::Settings& in_use) {
+  const std::string& state_dir = in_use.agent.state_dir;
   // A revocation that was interrupted may have left bundles, which must not go out now.
-  if (JB_TRY(config::ReadConsent(state_dir)) == Consent::kRevoked) JB_TRY(uploader::WipeSpool(state_dir));
+  if (JB_TRY(config::ReadConsent(state_dir)) == Consent::kRevoked) JB_TRY(EraseRecordings(in_use));
   JB_TRY(config::WriteConsent(state_dir, Consent::kGiven));
   return TellAgent(settings, true);
 }
 
 // Tells the agent first, so that recording stops even if the disk is stalled, and so that no helper is left
 // to stage a bundle after the wipe. The other steps run even if that fails.
-Status RevokeConsent(const config::Settings& settings, const std::string& state_dir) {
+Status RevokeConsent(const config::Settings& settings, const config::Settings& in_use) {
   Status told = TellAgent(settings, false);
-  Status written = config::WriteConsent(state_dir, Consent::kRevoked);
-  Status wiped = uploader::WipeSpool(state_dir);
+  Status written = config::WriteConsent(in_use.agent.state_dir, Consent::kRevoked);
+  Status wiped = EraseRecordings(in_use);
   return !told ? told : !written ? written : wiped;
 }
 
@@ -37,9 +45,10 @@ Status RunConsent(const config::Invocation& call) {
   const bool give = call.operands[0] == "give";
   if (!give && call.operands[0] != "revoke")
     return FailUsage("usage: jankbox consent give, or jankbox consent revoke");
-  const std::string state_dir = JB_TRY(client::StateDirInUse(call.settings));
+  const config::Settings in_use = JB_TRY(client::SettingsInUse(call.settings));
+  const std::string& state_dir = in_use.agent.state_dir;
   const bool was_used = access(config::UploaderDir(state_dir).c_str(), F_OK) == 0;
-  JB_TRY(give ? GiveConsent(call.settings, state_dir) : RevokeConsent(call.settings, state_dir));
+  JB_TRY(give ? GiveConsent(call.settings, in_use) : RevokeConsent(call.settings, in_use));
   if (call.Has("json"))
     return config::Print(JsonValue::Object({{"consent", give}, {"state_dir", state_dir}}).Line());
   if (give)

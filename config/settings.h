@@ -76,6 +76,13 @@ struct Settings {
     std::vector<uint16_t> report_keys;  // See key_chord.h.
   } trigger;
 
+  struct Reset {
+    bool enabled = true;
+    Nanos save_interval = 30 * kSecond;
+    std::string memory;
+    std::vector<std::string> pstore = {"/sys/fs/pstore", "/var/lib/systemd/pstore"};
+  } reset;
+
   struct Privacy {
     bool consent = false;  // privacy.consent = given
     std::string key_file;

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "base/wire.h"
 #include "events/clock_map.h"
 #include "events/glitch.h"
+#include "events/panic.h"
 #include "events/records.h"
 #include "events/system_spec.h"
 
@@ -135,10 +137,15 @@ struct Window {
   SystemSpec system;
   WindowReplayLog replay_log;
 
+  // These are for a window that was saved before a reset. If there is a key id, the boot id, the texts, the
+  // apps, the markers' names and the system already have their pseudonyms under that key.
+  std::string key_id;
+  std::optional<Panic> panic;
+
   JB_WIRE_FIELDS(id, machine_id, boot_id, build, model, fleet_key, agent_pid, begin, end, complete_since,
                  gaps, lost, glitches, kernel_events, missing, mono_to_real_offset, mono_to_boot_offset,
                  clock_pairs, texts, apps, tasks, summaries, totals, system, recording_since, replay_log,
-                 marker_names)
+                 key_id, panic, marker_names)
 };
 
 }  // namespace jankbox::events

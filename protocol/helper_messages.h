@@ -1,4 +1,4 @@
-// How the agent talks to the helpers that it starts, `jankbox pack` and `jankbox sync`.
+// How the agent talks to the helpers that it starts, `jankbox pack`, `sync` and `mask`.
 #pragma once
 
 #include <cstdint>
@@ -13,15 +13,16 @@
 
 namespace jankbox::protocol {
 
-// The descriptors that a helper starts with. All but the channel are sealed memory files.
+// The descriptors that a helper starts with. All but the channel are memory files.
 struct HelperFd {
   static constexpr int kChannel = 3;    // A packet socket, for HelperReports. It closes when the agent goes.
   static constexpr int kSettings = 4;   // config::EncodeSettings
-  static constexpr int kKey = 5;        // pack only, like the next two: the HMAC key's bytes
+  static constexpr int kKey = 5;        // pack and mask, like the next: the HMAC key's bytes
   static constexpr int kWindow = 6;     // A wire-encoded Window
-  static constexpr int kBlocks = 7;     // window_blocks.h
+  static constexpr int kBlocks = 7;     // pack only: window_blocks.h
   static constexpr int kReplayLog = 8;  // pack only, if the Window has one: a live log, sealed only in size
   static constexpr int kHealth = 5;     // sync only: a wire-encoded Health
+  static constexpr int kMasked = 7;     // mask only: empty, for the wire-encoded Window that it makes
 };
 
 struct SpoolCounts {

@@ -56,6 +56,7 @@ std::string DescribeTrigger(const bundle::Trigger& trigger) {
     return Format("a request{}{} took {}", device.empty() ? "" : Format(" to {}", device),
                   TriggerSubject(trigger, "from"), length);
   }
+  if (trigger.kind == events::GlitchKind::kReset) return "the device went down after this last save";
   if (trigger.kind == events::GlitchKind::kSystemStall)
     return Format("the whole system stood still for {}", length);
   if (trigger.kind == events::GlitchKind::kFreeze && trigger.frame == 0) {

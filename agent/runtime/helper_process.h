@@ -1,4 +1,4 @@
-// One run of `jankbox pack` or `jankbox sync`. Starting it reads the disk, so a worker does that.
+// One run of a helper, such as `jankbox pack`. Starting it reads the disk, so a worker does that.
 #pragma once
 
 #include <sys/types.h>

@@ -138,12 +138,12 @@ void SystemRecorder::SampleFrozenApp(uint32_t pid) {
   if (started) ++inspections_;
 }
 
-void SystemRecorder::RecordPendingIo(Nanos time) {
+void SystemRecorder::RecordPendingIo(Nanos time, RecordSink& sink) {
   decoder_.requests().ForEachInFlight(time, [&](const events::PairedRequest& paired) {
-    sink_.Write(events::RequestPending{paired.request}, time);
+    sink.Write(events::RequestPending{paired.request}, time);
   });
   for (const events::PagesDirtied& entry : decoder_.dirty_pages().entries()) {
-    if (entry.first <= time) sink_.Write(entry, time);
+    if (entry.first <= time) sink.Write(entry, time);
   }
 }
 

@@ -49,7 +49,8 @@ class SystemRecorder {
   void set_sweep_observer(SweepObserver observer) { on_sweep_ = std::move(observer); }
   const events::RequestPairer& requests() { return decoder_.requests(); }
   // Writes records of the requests in flight, and of the tasks that have dirtied pages.
-  void RecordPendingIo(Nanos time);
+  void RecordPendingIo(Nanos time) { RecordPendingIo(time, sink_); }
+  void RecordPendingIo(Nanos time, RecordSink& sink);
 
   TaskTable& tasks() { return tasks_; }
   const TextTable& texts() const { return texts_; }

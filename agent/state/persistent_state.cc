@@ -98,6 +98,8 @@ void PersistentState::CountRecorded(Nanos duration) {
 
 void PersistentState::BeginRun(std::string id, const std::string& boot_id) {
   Runs& runs = runs_;
+  if (runs.running && runs.boot_id != boot_id && !runs.lineage.empty())
+    interrupted_run_ = {runs.lineage.back(), runs.boot_id};
   if (std::exchange(runs.running, true)) ++(runs.boot_id == boot_id ? runs.crashes : runs.unclean_boots);
   runs.boot_id = boot_id;
   runs.lineage.push_back(std::move(id));

@@ -50,6 +50,12 @@ struct Runs {
   JB_WIRE_FIELDS(lineage, boot_id, running, unclean_boots, crashes)
 };
 
+// A run during which the system went down.
+struct InterruptedRun {
+  std::string id;
+  std::string boot_id;
+};
+
 class PersistentState {
  public:
   // Returns nothing if the bytes are damaged.
@@ -69,6 +75,8 @@ class PersistentState {
   void BeginRun(std::string id, const std::string& boot_id);
   void EndRun() { runs_.running = false; }
   const Runs& runs() const { return runs_; }
+  // The previous run, if BeginRun counted an unclean boot.
+  const std::optional<InterruptedRun>& interrupted_run() const { return interrupted_run_; }
 
   // The number of windows that exist only in the agent's memory. In a restored state, they were lost.
   uint32_t unstaged() const { return unstaged_; }
@@ -82,6 +90,7 @@ class PersistentState {
   events::Totals totals_;
   uint32_t unstaged_ = 0;
   Runs runs_;
+  std::optional<InterruptedRun> interrupted_run_;  // Not saved.
   UsageLog usage_;
 
  public:

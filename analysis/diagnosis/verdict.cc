@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "analysis/diagnosis/explain.h"
+#include "analysis/diagnosis/reset.h"
 #include "analysis/diagnosis/wording.h"
 
 namespace jankbox::analysis {
@@ -96,6 +97,8 @@ class GlitchAnalyzer {
     }
     if (trigger.kind == GlitchKind::kSlowIo) {
       ExplainRequest(context_, DeviceOf(trigger), glitch);
+    } else if (trigger.kind == GlitchKind::kReset) {
+      ExplainReset(context_, glitch);
     } else if (trigger.kind == GlitchKind::kSystemStall && trace_.manifest.agent_pid != 0) {
       // The trigger is the agent's main thread not getting to run.
       glitch.tid = trace_.manifest.agent_pid;

@@ -150,6 +150,8 @@ std::string EncodeManifest(const Manifest& manifest, std::span<const StreamSchem
                {"collector", manifest.collector},
                {"events_enabled", manifest.events_enabled},
                {"jankbox", EncodeOwnKeys(manifest)}};
+  if (const auto& panic = manifest.panic)
+    root["jankbox"]["panic"] = {{"kind", panic->kind.name()}, {"functions", panic->functions}};
   root["clock"]["mono_to_real_offset_ns"] = manifest.mono_to_real_offset;
   root["streams"] = root["rows_written"] = root["files_written"] = json::object();
   for (const StreamSchema* schema : schemas)

@@ -241,6 +241,10 @@ void ReadOwnKeys(const ManifestNode& own, Manifest& manifest) {
   const ManifestNode replay = own["replay"];
   manifest.replay = {replay["log_bytes"].Count(kMaxReplayLogBytes), replay["pid"].Id(),
                      replay["trace_only"].Text()};
+  if (const ManifestNode panic = own["panic"]) {
+    manifest.panic = {OpenEnum<events::PanicKind>(ReadSnakeCase(panic["kind"])),
+                      ReadTexts(panic["functions"])};
+  }
   manifest.totals = ReadTotals(own["totals"]);
 }
 

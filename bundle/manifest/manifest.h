@@ -73,6 +73,12 @@ struct ReplayContents {
   std::string trace_only;  // Why there is no log, as a clause.
 };
 
+// An events::Panic, in the bundle's terms.
+struct PanicContents {
+  OpenEnum<events::PanicKind> kind;
+  std::vector<std::string> functions;
+};
+
 // In a parsed manifest, no moment or duration is negative or past kNever, so their sums do not overflow.
 struct Manifest {
   std::string id;
@@ -102,6 +108,7 @@ struct Manifest {
   bool fleet_key = false;
   std::string key_id;
   ReplayContents replay;
+  std::optional<PanicContents> panic;
 
   std::map<std::string, StreamContents, std::less<>> streams;
 };

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "bundle/manifest/manifest.h"
 #include "bundle/pack/window_rows.h"
+#include "bundle/pack/window_texts.h"
 #include "bundle/privacy/anonymizer.h"
 #include "bundle/privacy/window_privacy.h"
 #include "bundle/write/bundle_writer.h"
@@ -111,6 +112,12 @@ Manifest DescribeWindow(const events::Window& window, const events::SystemSpec& 
   }
   for (const events::Glitch& glitch : window.glitches)
     manifest.triggers.push_back(TriggerFor(glitch, manifest));
+  if (window.panic) manifest.panic = {window.panic->kind, window.panic->functions};
+  if (!window.key_id.empty()) {
+    manifest.anonymized = true;
+    manifest.fleet_key = window.fleet_key;
+    manifest.key_id = window.key_id;
+  }
   return manifest;
 }
 
@@ -131,7 +138,26 @@ ReplayContents DescribeReplay(const events::Window& window, const ReplayAttachme
   return {.trace_only = "the glitch is of no recorded program in replay.ship_payloads"};
 }
 
+Anonymizer MakeAnonymizer(bool enabled, const events::Window& window, const config::Settings& settings,
+                          std::string_view key) {
+  return Anonymizer({.enabled = enabled,
+                     .key = std::string(key),
+                     .fleet_key = window.fleet_key || !settings.privacy.key_file.empty(),
+                     .allowed_names = settings.privacy.allow});
+}
+
 }  // namespace
+
+events::Window MaskText(const events::Window& raw, const config::Settings& settings, std::string_view key) {
+  Anonymizer anonymizer = MakeAnonymizer(/*enabled=*/true, raw, settings, key);
+  events::Window window = AnonymizeMarkers({.apps = raw.apps, .marker_names = raw.marker_names}, anonymizer);
+  for (auto& [client, app] : window.apps) app.executable.clear();
+  for (const auto& [id, text] : raw.texts) window.texts[id] = {text.kind, AnonymizeText(text, anonymizer)};
+  window.system = AnonymizeSpec(raw.system, anonymizer);
+  window.boot_id = anonymizer.Pseudonym(raw.boot_id);
+  window.key_id = anonymizer.KeyId();
+  return window;
+}
 
 Status WriteBundle(const events::Window& window, std::string_view blocks, const config::Settings& settings,
                    std::string_view key, int out_fd, const ReplayAttachment& replay) {
@@ -141,10 +167,8 @@ Status WriteBundle(const events::Window& window, std::string_view blocks, const 
   if (window.begin < 0 || window.begin > window.end || window.end > kNever) {
     return Fail("cannot pack a window from {} ns to {} ns", window.begin, window.end);
   }
-  Anonymizer anonymizer({.enabled = settings.privacy.anonymize,
-                         .key = std::string(key),
-                         .fleet_key = window.fleet_key || !settings.privacy.key_file.empty(),
-                         .allowed_names = settings.privacy.allow});
+  Anonymizer anonymizer =
+      MakeAnonymizer(settings.privacy.anonymize && window.key_id.empty(), window, settings, key);
   const events::SystemSpec spec = AnonymizeSpec(window.system, anonymizer);
   const events::Window anonymized = AnonymizeMarkers(window, anonymizer);
   Manifest manifest = DescribeWindow(anonymized, spec, settings.trigger, anonymizer);

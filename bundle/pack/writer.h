@@ -23,4 +23,8 @@ struct ReplayAttachment {
 Status WriteBundle(const events::Window& window, std::string_view blocks, const config::Settings& settings,
                    std::string_view key, int out_fd, const ReplayAttachment& replay = {});
 
+// Returns a window that has only the text of `raw`, as a bundle would have it, and a key id that says so.
+// privacy.anonymize does not apply, since whatever boots next can read the memory that this goes to.
+events::Window MaskText(const events::Window& raw, const config::Settings& settings, std::string_view key);
+
 }  // namespace jankbox::bundle

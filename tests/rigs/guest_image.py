@@ -9,7 +9,10 @@ from pathlib import Path
 from server_rig import CACHE, ROOT
 
 MODULES = ("virtio_pci", "virtio_console", "virtio_blk", "virtio_net", "evdev", "virtio_input",
-           "crc32c_generic", "ext4")
+           "crc32c_generic", "ext4", "nd_e820", "nd_pmem", "ramoops")
+# Two parts of RAM that a reset leaves alone: /dev/pmem0, and a megabyte for pstore.
+LASTING_MEMORY = ("memmap=128M!512M memmap=1M$768M ramoops.mem_address=0x30000000 ramoops.mem_size=0x100000 "
+                  "ramoops.record_size=0x20000")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Architecture:
     qemu: tuple
     console: str
     compiler: str
+    kernel_flags: str = ""
     host_threads: str = "single"  # For all of the guest's CPUs, or "multi" for one each.
 
 
@@ -26,7 +30,7 @@ ARCHITECTURES = {architecture.name: architecture for architecture in (
     # With no PS/2 controller, the virtio keyboard is the only one.
     Architecture("amd64", "cloud-amd64",
                  ("qemu-system-x86_64", "-machine", "q35,i8042=off", "-cpu", "qemu64,+rdrand"),
-                 "ttyS0", "x86_64-linux-gnu-gcc"),
+                 "ttyS0", "x86_64-linux-gnu-gcc", LASTING_MEMORY),
     Architecture("arm64", "cloud-arm64", ("qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a53"),
                  "ttyAMA0", "aarch64-linux-gnu-gcc"),
     # This kernel hangs as it frees its init memory if its CPUs take turns on one thread.

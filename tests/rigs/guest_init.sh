@@ -8,7 +8,13 @@ mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 mount -t tracefs tracefs /sys/kernel/tracing
-for module in /modules/*; do insmod "$module"; done
+for module in /modules/*; do
+  case $module in
+    # insmod does not take options from the kernel's command line.
+    *ramoops.ko) grep -o 'ramoops\.[^ ]*' /proc/cmdline | cut -d . -f 2 | xargs insmod "$module" ;;
+    *) insmod "$module" ;;
+  esac
+done
 
 until [ -e /dev/vda ] && [ -e /sys/class/net/eth0 ] && ls /dev/vport*p1 2>/dev/null; do sleep 0.1; done
 mount -t ext4 /dev/vda /disk

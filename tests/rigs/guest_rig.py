@@ -71,7 +71,7 @@ class Guest:
             "setpriv", "--pdeathsig", "KILL", *architecture.qemu, "-smp", "2", "-m", "1G",
             "-accel", f"tcg,thread={architecture.host_threads}", "-nodefaults", "-display", "none",
             "-no-reboot", "-kernel", kernel, "-initrd", initramfs, "-serial", "stdio",
-            "-append", f"console={architecture.console} {KERNEL_FLAGS}",
+            "-append", f"console={architecture.console} {KERNEL_FLAGS} {architecture.kernel_flags}",
             "-chardev", f"socket,id=shell,fd={shell[1].fileno()}", "-device", "virtio-serial-pci",
             "-device", "virtserialport,chardev=shell,nr=1",
             "-chardev", f"socket,id=monitor,fd={monitor[1].fileno()}", "-mon", "monitor,mode=control",
@@ -151,6 +151,17 @@ class Guest:
         """Zero lifts the limit."""
         unlimited = dict.fromkeys(("bps_rd", "bps_wr", "iops", "iops_rd", "iops_wr"), 0)
         self.ask_qemu("block_set_io_throttle", device="disk", bps=bytes_per_second, **unlimited)
+
+    def reset(self, script):
+        """Runs a script that makes the kernel panic, and waits for the next boot. RAM and the disk stay."""
+        self.ask_qemu("set-action", reboot="reset")
+        self.shell.write(script.encode() + b"\n")
+        self.shell.flush()
+        while json.loads(self._line(self.monitor)).get("event") != "RESET":
+            pass
+        self.throttle_disk(0)
+        assert self._line(self.shell) == "ready\n"
+        self.ask_qemu("set-action", reboot="shutdown")
 
     def keys(self, *changes):
         """Each change is a key as QEMU names it, after + for down or - for up."""

@@ -68,6 +68,13 @@ Status RunAsHelper(std::string_view name, const std::function<HelperReport(const
   return {};
 }
 
+Result<events::Window> ReadAgentWindow() {
+  const Mapping encoded = JB_TRY(Mapping::ReadWholeFile(HelperFd::kWindow));
+  auto window = wire::Decode<events::Window>(encoded.bytes());
+  if (!window) return Fail("cannot decode the agent's window; install jankbox and jankboxd of one version");
+  return std::move(*window);
+}
+
 void ReportProgress(const protocol::SpoolCounts& counts) {
   (void)SendPacket(HelperFd::kChannel, wire::Encode(HelperReport{.spool = counts}));
 }

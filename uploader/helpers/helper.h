@@ -1,4 +1,4 @@
-// What `jankbox pack` and `jankbox sync` share: their start, and their reports to the agent.
+// What the agent's helpers share: their start, and their reports to the agent.
 #pragma once
 
 #include <functional>
@@ -6,6 +6,7 @@
 
 #include "base/result.h"
 #include "config/settings.h"
+#include "events/window.h"
 #include "protocol/helper_messages.h"
 
 namespace jankbox::uploader {
@@ -14,6 +15,8 @@ namespace jankbox::uploader {
 // there is no agent to tell, as when a person runs the command `name`.
 Status RunAsHelper(std::string_view name,
                    const std::function<protocol::HelperReport(const config::Settings&)>& work);
+
+Result<events::Window> ReadAgentWindow();
 
 // The report is dropped if the agent's queue is full, since the next report supersedes it.
 void ReportProgress(const protocol::SpoolCounts& counts);

@@ -57,13 +57,6 @@ Result<std::string> FinishReplayLog(int live_fd, const events::WindowReplayLog& 
   return log;
 }
 
-Result<events::Window> ReadWindow() {
-  const Mapping encoded = JB_TRY(Mapping::ReadWholeFile(protocol::HelperFd::kWindow));
-  auto window = wire::Decode<events::Window>(encoded.bytes());
-  if (!window) return Fail("cannot decode the agent's window; install jankbox and jankboxd of one version");
-  return std::move(*window);
-}
-
 Result<Mapping> WriteBundleToMemory(const events::Window& window, const config::Settings& settings,
                                     const bundle::ReplayAttachment& replay) {
   const Mapping key = JB_TRY(Mapping::ReadWholeFile(protocol::HelperFd::kKey));
@@ -107,7 +100,7 @@ protocol::HelperReport Pack(const config::Settings& settings) {
   if (const Status confined = Confine(settings.agent.helper_user); !confined) {
     return BlockedReport(confined.error());
   }
-  const auto window = ReadWindow();
+  const auto window = ReadAgentWindow();
   if (!window) return BuildFailureReport(window.error());
   const auto bundle = BuildBundle(*window, settings);
   if (!bundle) return BuildFailureReport(bundle.error());

@@ -14,7 +14,9 @@
 namespace jankbox::agent {
 namespace {
 
-// How long a stop waits for staging, and again for the state file, on a disk that may be stalled.
+// How long a stop waits for staging, if there is no service manager to end the wait.
+constexpr Nanos kStagingTimeout = 45 * kSecond;
+// How long a stop waits for the state file, and for staging once it has been signalled twice.
 constexpr Nanos kStopTimeout = 3 * kSecond;
 // Restoring the top-level trace buffer runs several of Android's programs.
 constexpr Nanos kRestoreTimeout = kMinute;
@@ -40,13 +42,6 @@ class BackgroundLog {
   Worker& worker_;
   uint64_t dropped_ = 0;  // Only the main thread logs.
 };
-
-protocol::Thresholds ThresholdsOf(const config::Settings::Trigger& trigger) {
-  return {{"jank", trigger.jank},
-          {"freeze", trigger.freeze},
-          {"slow_io", trigger.slow_io},
-          {"system_stall", trigger.system_stall}};
-}
 
 }  // namespace
 
@@ -93,12 +88,12 @@ Status Agent::Run(int signal_fd, ServiceManager& manager) {
   Result<Nanos> due = MonoNow();
   while (due && !stopping_) due = RunOnce(std::min(*due, manager.Step(MonoNow(), ready_)));
   manager.Stopping();
-  ShutDown();
+  ShutDown(manager);
   return due ? Status() : due.error();
 }
 
 void Agent::OnSignal(uint32_t number) {
-  stopping_ |= number == SIGINT || number == SIGTERM;
+  if (number == SIGINT || number == SIGTERM) signalled_twice_ = std::exchange(stopping_, true);
   if (number == SIGHUP && !stopping_) settings_manager_.Reload([this] { helpers_.CheckInSoon(); });
 }
 
@@ -198,21 +193,32 @@ Status Agent::SetConsent(bool given) {
   return {};
 }
 
-void Agent::ShutDown() {
+void Agent::ShutDown(ServiceManager& manager) {
   if (recording_) recording_->Finish();
   recording_.reset();
-  helpers_.StopUploading();
-  const Nanos deadline = MonoNow() + kStopTimeout;
-  for (Nanos now; (now = MonoNow()) < deadline;) {
-    const Nanos due = helpers_.Step(now);
-    if (helpers_.window_count() == 0 && !helpers_.is_running()) break;
+  helpers_.PrepareToStop();
+  // The service manager may end the wait with SIGKILL, which must not pass for a crash or a reset.
+  state_.EndRun();
+  const Nanos began = MonoNow();
+  const Nanos last_deadline = manager.is_present() ? kNever : began + kStagingTimeout;
+  std::optional<uint32_t> saved;
+  for (Nanos now = began;; now = MonoNow()) {
+    const Nanos due = std::min(helpers_.Step(now), manager.Step(now, ready_));
+    const uint32_t windows = helpers_.window_count();
+    const Nanos deadline = windows == 0 || signalled_twice_ ? began + kStopTimeout : last_deadline;
+    if (now >= deadline || (windows == 0 && !helpers_.is_running())) break;
+    if (windows > 0 && saved != windows) {
+      if (!saved) Log("stopping once every frozen window is staged; a second signal cuts that short");
+      saved = windows;
+      state_.set_unstaged(windows + resets_.window_count());
+      state_file_.Save(now);
+    }
     loop_.Wait(std::min(due, deadline));
     loop_.Dispatch();
   }
   state_.set_unstaged(helpers_.window_count() + resets_.window_count());
   if (helpers_.window_count() > 0)
     Log("stopping before every frozen window is staged; the spool's disk is slow or full");
-  state_.EndRun();
   state_file_.Save(MonoNow());
   workers_.state_files.AwaitIdle(settings_.atrace.enabled ? kRestoreTimeout : kStopTimeout);
 }

@@ -29,7 +29,7 @@ class Agent {
 
  private:
   void OnSignal(uint32_t number);
-  void ShutDown();
+  void ShutDown(ServiceManager& manager);
 
   Status StartRecording();
   void StopRecording();
@@ -64,6 +64,7 @@ class Agent {
   bool ready_ = false;  // Stays true even while recording restarts after a pause.
   bool reporting_outcome_ = false;
   bool stopping_ = false;
+  bool signalled_twice_ = false;
   RequestHandler requests_;
 };
 

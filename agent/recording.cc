@@ -94,6 +94,9 @@ Status Recording::CatchUp(bool check_pool) {
   slow_io_.Check(system_->requests(), drained, parts_.updates);
   if (markers_ && system_->ready()) markers_->Drain(drained);
   PollApps(MonoNow());
+  const std::vector<Death> deaths = system_->TakeDeaths();
+  parts_.apps.ReportDeaths(deaths, parts_.updates);
+  if (markers_) markers_->ReportDeaths(deaths);
   pool_.Calibrate();
   if (check_pool || !parts_.updates.empty()) JB_TRY(ReplacePoolIfBroken());
   for (const GlitchUpdate& update : std::exchange(parts_.updates, {})) scheduler_->OnGlitch(update);

@@ -21,6 +21,7 @@ class ServiceManager {
   // Sends the notifications that are due, and returns the time by which it must be called again. Call it from
   // the loop that the watchdog is meant to supervise.
   Nanos Step(Nanos now, bool ready);
+  bool is_present() const { return static_cast<bool>(socket_); }
   void Stopping() { Send("STOPPING=1"); }
 
  private:

@@ -282,6 +282,8 @@ std::vector<Key> MakeKeys() {
       Bind("trigger.freeze", &S::trigger, &S::Trigger::freeze, DurationOrOff(10 * kMillisecond)),
       Bind("trigger.slow_io", &S::trigger, &S::Trigger::slow_io, DurationOrOff(kMicrosecond)),
       Bind("trigger.system_stall", &S::trigger, &S::Trigger::system_stall, DurationOrOff(10 * kMillisecond)),
+      Bind("trigger.slow_frames", &S::trigger, &S::Trigger::slow_frames, DurationOrOff(kSecond)),
+      Bind("trigger.crash", &S::trigger, &S::Trigger::crash, Switch()),
       Bind("trigger.report_keys", &S::trigger, &S::Trigger::report_keys,
            Syntax<KeyChord>{ParseKeyChord, FormatKeyChord}),
       Bind("reset.enabled", &S::reset, &S::Reset::enabled, Switch()),

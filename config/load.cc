@@ -104,9 +104,10 @@ Result<Settings> DecodeSettings(std::string_view bytes) {
 
 const std::vector<std::string>& RemoteKeys() {
   static const std::vector<std::string> keys = {
-      "agent.paused",       "pool.size",        "capture.before",      "capture.after",
-      "capture.max_length", "capture.cooldown", "capture.max_per_day", "capture.sampling",
-      "trigger.jank",       "trigger.freeze",   "trigger.slow_io",     "trigger.system_stall"};
+      "agent.paused",        "pool.size",        "capture.before",      "capture.after",
+      "capture.max_length",  "capture.cooldown", "capture.max_per_day", "capture.sampling",
+      "trigger.jank",        "trigger.freeze",   "trigger.slow_io",     "trigger.system_stall",
+      "trigger.slow_frames", "trigger.crash"};
   return keys;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -73,6 +74,8 @@ struct Settings {
     Threshold freeze = 2 * kSecond;
     Threshold slow_io = kSecond;
     Threshold system_stall = 2 * kSecond;
+    Threshold slow_frames = 3 * kSecond;
+    bool crash = true;                  // It covers OOM kills too.
     std::vector<uint16_t> report_keys;  // See key_chord.h.
   } trigger;
 
@@ -116,5 +119,14 @@ struct Settings {
 };
 
 Settings DefaultSettings();
+
+// Returns the thresholds by the name of their kind of glitch.
+inline std::map<std::string, Threshold> ThresholdsOf(const Settings::Trigger& trigger) {
+  return {{"jank", trigger.jank},
+          {"freeze", trigger.freeze},
+          {"slow_frames", trigger.slow_frames},
+          {"slow_io", trigger.slow_io},
+          {"system_stall", trigger.system_stall}};
+}
 
 }  // namespace jankbox::config

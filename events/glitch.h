@@ -1,6 +1,7 @@
 // A glitch is a moment that deserves a capture, such as a late frame, a freeze or a slow request.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -15,6 +16,7 @@ namespace jankbox::events {
 // Counts by reason, such as of what was lost or suppressed. Reasons are snake_case.
 using Counts = std::map<std::string, uint64_t>;
 
+// The agent saves these numbers in its state file, so those up to kReset must not change.
 enum class GlitchKind : uint8_t {
   kJank,
   kFreeze,
@@ -51,9 +53,20 @@ struct Glitch {
 
   uint32_t device = 0;
   std::string note;
+  std::string signal;  // Such as "SIGSEGV", for an app that died.
 
   JB_WIRE_FIELDS(kind, at, start, end, ongoing, app, app_version, client, pid, tid, frame, budget, device,
-                 note)
+                 note, signal)
 };
+
+// A glitch is as severe as it is long. The kinds that have no length outrank all that have one.
+inline Nanos SeverityOf(const Glitch& glitch) {
+  using enum GlitchKind;
+  const bool has_length =
+      glitch.kind != kReport && glitch.kind != kCrash && glitch.kind != kOomKill && glitch.kind != kReset;
+  return has_length ? std::clamp<Nanos>(glitch.end - glitch.start, 0, kNever) : kNever;
+}
+
+constexpr bool IsMuchWorse(Nanos severity, Nanos other) { return severity - other > other; }
 
 }  // namespace jankbox::events

@@ -2,9 +2,11 @@
 // that stays in the agent's memory. `Fields` gives each member's width in bits, for record_codec.h.
 #pragma once
 
+#include <algorithm>
 #include <csignal>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "base/clock.h"
 #include "base/enum_names.h"
@@ -48,6 +50,7 @@ enum class Kind : uint8_t {
   kReclaimEdge,
   kCpuClock,
   kFileAccess,
+  kMemoryHolder,
 };
 inline constexpr Kind kFirstAgentKind = Kind::kSchedSwitch;
 
@@ -323,12 +326,29 @@ enum class Signal : uint8_t {
   kAbrt,
   kHup,
   kUsr1,
-  kUsr2
+  kUsr2,
+  kSegv,
+  kBus,
+  kIll,
+  kFpe,
+  kTrap,
+  kSys,
 };
 JB_ENUM_NAMES(Signal, "STOP", "TSTP", "TTIN", "TTOU", "CONT", "KILL", "TERM", "INT", "QUIT", "ABRT", "HUP",
-              "USR1", "USR2")
+              "USR1", "USR2", "SEGV", "BUS", "ILL", "FPE", "TRAP", "SYS")
 inline constexpr int kSignalNumbers[] = {SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGKILL, SIGTERM,
-                                         SIGINT,  SIGQUIT, SIGABRT, SIGHUP,  SIGUSR1, SIGUSR2};
+                                         SIGINT,  SIGQUIT, SIGABRT, SIGHUP,  SIGUSR1, SIGUSR2, SIGSEGV,
+                                         SIGBUS,  SIGILL,  SIGFPE,  SIGTRAP, SIGSYS};
+// The kernel raises these for an instruction that went wrong. Runtimes such as the JVM handle them in normal
+// work.
+inline constexpr int kFaultSignals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+
+constexpr bool IsFaultSignal(int number) {
+  return std::find(std::begin(kFaultSignals), std::end(kFaultSignals), number) != std::end(kFaultSignals);
+}
+constexpr bool IsCrashSignal(int number) { return number == SIGABRT || IsFaultSignal(number); }
+
+inline std::string FullNameOf(Signal signal) { return "SIG" + std::string(NameOf(signal)); }
 
 constexpr std::optional<Signal> RecordedSignal(int number) {
   for (size_t index = 0; index < std::size(kSignalNumbers); ++index) {
@@ -357,6 +377,20 @@ struct ReclaimEdge {
 
   static constexpr void Fields(auto& r, auto& field) {
     field(r.begins, 1), field(r.for_cgroup, 1), field(r.tid, kTidBits);
+  }
+};
+
+// One of the largest processes among those that the kernel weighed for an OOM kill. It is stamped at the
+// kill.
+struct MemoryHolder {
+  static constexpr Kind kKind = Kind::kMemoryHolder;
+  bool for_cgroup = false;
+  uint32_t pid = 0;
+  uint32_t victim_pid = 0;
+  uint64_t resident_kib = 0;
+
+  static constexpr void Fields(auto& r, auto& field) {
+    field(r.for_cgroup, 1), field(r.pid, kTidBits), field(r.victim_pid, kTidBits), field(r.resident_kib, 48);
   }
 };
 
@@ -436,9 +470,10 @@ struct ThreadSample {
 template <class... T>
 struct TypeList {};
 
-using AllRecords = TypeList<SliceBegin, SliceEnd, Instant, Counter, FrameBegin, FrameEnd, FrameCancel,
-                            Heartbeat, SchedSwitch, SchedWaking, TaskFork, TaskExec, TaskRename, TaskExit,
-                            RequestDone, RequestPending, KernelLoss, ProcessSample, ThreadSample,
-                            PagesDirtied, SignalSent, ReclaimEdge, CpuClock, LibcCall, FileAccess>;
+using AllRecords =
+    TypeList<SliceBegin, SliceEnd, Instant, Counter, FrameBegin, FrameEnd, FrameCancel, Heartbeat,
+             SchedSwitch, SchedWaking, TaskFork, TaskExec, TaskRename, TaskExit, RequestDone, RequestPending,
+             KernelLoss, ProcessSample, ThreadSample, PagesDirtied, SignalSent, ReclaimEdge, CpuClock,
+             LibcCall, FileAccess, MemoryHolder>;
 
 }  // namespace jankbox::events

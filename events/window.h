@@ -118,6 +118,7 @@ struct Window {
   std::vector<Interval> gaps;  // Where the pool may have lost records. None ends after complete_since.
   Counts lost;                 // What the agent dropped while this window was recorded.
   std::vector<Glitch> glitches;
+  std::vector<uint32_t> thinned_threads;  // The switches among these were left out. They are in order.
 
   std::vector<std::string> kernel_events;  // "sched/sched_switch" and so on; none without ftrace.
   std::vector<std::string> missing;        // Sentences on what could not be recorded, and why. No user text.
@@ -145,7 +146,7 @@ struct Window {
   JB_WIRE_FIELDS(id, machine_id, boot_id, build, model, fleet_key, agent_pid, begin, end, complete_since,
                  gaps, lost, glitches, kernel_events, missing, mono_to_real_offset, mono_to_boot_offset,
                  clock_pairs, texts, apps, tasks, summaries, totals, system, recording_since, replay_log,
-                 key_id, panic, marker_names)
+                 key_id, panic, marker_names, thinned_threads)
 };
 
 }  // namespace jankbox::events

@@ -7,26 +7,11 @@
 namespace jankbox::events {
 namespace {
 
-constexpr size_t kBlockPrefixWords = 3;
-
-struct StoredBlock {
-  uint64_t sequence;
-  uint64_t opened_ticks;
-  std::span<const uint64_t> words;
-};
-
 // The longest copy of each block, by sequence number.
 std::vector<StoredBlock> DistinctBlocks(std::string_view file, uint64_t& damaged) {
   std::vector<StoredBlock> blocks;
-  std::span rest(reinterpret_cast<const uint64_t*>(file.data()), file.size() / sizeof(uint64_t));
-  while (!rest.empty()) {
-    if (rest.size() < kBlockPrefixWords || rest[2] > rest.size() - kBlockPrefixWords) {
-      ++damaged;
-      break;
-    }
-    blocks.push_back({rest[0], rest[1], rest.subspan(kBlockPrefixWords, rest[2])});
-    rest = rest.subspan(kBlockPrefixWords + rest[2]);
-  }
+  const std::span words(reinterpret_cast<const uint64_t*>(file.data()), file.size() / sizeof(uint64_t));
+  if (!ForEachBlock(words, [&](const StoredBlock& block) { blocks.push_back(block); })) ++damaged;
   std::sort(blocks.begin(), blocks.end(), [](const StoredBlock& a, const StoredBlock& b) {
     return a.sequence != b.sequence ? a.sequence < b.sequence : a.words.size() > b.words.size();
   });
@@ -48,6 +33,11 @@ bool ForEachRecord(const StoredBlock& block, Consumer consume) {
 
 }  // namespace
 
+Nanos MonoOf(uint64_t first_word, ClockPair opened, const ClockMap& clock) {
+  return KindOf(first_word) < kFirstAgentKind ? clock.ToMono(StampOf(first_word, opened.ticks))
+                                              : static_cast<Nanos>(StampOf(first_word, opened.mono));
+}
+
 void AppendBlock(std::string& file, uint64_t sequence, uint64_t opened_ticks,
                  std::span<const uint64_t> words) {
   const uint64_t prefix[kBlockPrefixWords] = {sequence, opened_ticks, words.size()};
@@ -65,11 +55,9 @@ WindowRecords ReadWindowBlocks(std::string_view file, const ClockMap& clock, Nan
   result.records.reserve(count);
 
   for (const StoredBlock& block : blocks) {
-    const Nanos opened = clock.ToMono(block.opened_ticks);
+    const ClockPair opened{.ticks = block.opened_ticks, .mono = clock.ToMono(block.opened_ticks)};
     const bool sound = ForEachRecord(block, [&](const uint64_t* words) {
-      const Nanos mono = KindOf(words[0]) < kFirstAgentKind
-                             ? clock.ToMono(StampOf(words[0], block.opened_ticks))
-                             : static_cast<Nanos>(StampOf(words[0], opened));
+      const Nanos mono = MonoOf(words[0], opened, clock);
       if (mono < 0 || mono > latest) return false;
       result.records.push_back({mono, words});
       return true;

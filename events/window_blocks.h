@@ -14,6 +14,28 @@
 
 namespace jankbox::events {
 
+inline constexpr size_t kBlockPrefixWords = 3;
+
+struct StoredBlock {
+  uint64_t sequence;
+  uint64_t opened_ticks;
+  std::span<const uint64_t> words;
+};
+
+// Returns false if the file ends inside a block.
+bool ForEachBlock(std::span<const uint64_t> file, auto consume) {
+  while (!file.empty()) {
+    if (file.size() < kBlockPrefixWords || file[2] > file.size() - kBlockPrefixWords) return false;
+    const StoredBlock block{file[0], file[1], file.subspan(kBlockPrefixWords, file[2])};
+    file = file.subspan(kBlockPrefixWords + block.words.size());
+    consume(block);
+  }
+  return true;
+}
+
+// Returns the time of the record that starts with `first_word`, in a block that opened at `opened`.
+Nanos MonoOf(uint64_t first_word, ClockPair opened, const ClockMap& clock);
+
 void AppendBlock(std::string& file, uint64_t sequence, uint64_t opened_ticks,
                  std::span<const uint64_t> words);
 

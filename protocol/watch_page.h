@@ -35,9 +35,10 @@ struct WatchPage {
   std::atomic<uint32_t> frames;
   std::atomic<uint32_t> late_frames;
   std::atomic<Nanos> worst_frame;
-  std::atomic<uint32_t> dropped_records;   // The pool was damaged.
-  std::atomic<uint32_t> dropped_messages;  // The socket was full.
-  std::atomic<uint32_t> unwatched;         // Frames and heartbeats that found no slot.
+  std::atomic<uint32_t> dropped_records;    // The pool was damaged.
+  std::atomic<uint32_t> dropped_messages;   // The socket was full.
+  std::atomic<uint32_t> unwatched;          // Frames and heartbeats that found no slot.
+  std::atomic<uint32_t> slow_microseconds;  // The sum of events::SlowTimeOf.
 
   WatchedFrame open_frames[kSlots];
   WatchedThread threads[kSlots];

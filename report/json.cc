@@ -131,6 +131,7 @@ Json GlitchJson(const analysis::Glitch& glitch) {
           {"start_mono_ns", glitch.start},
           {"duration_ms", MillisecondsJson(glitch.duration)},
           {"ongoing", glitch.ongoing},
+          {"signal", OrNull(glitch.signal)},
           {"cause", NameOf(glitch.cause)},
           {"root_cause", NameOf(glitch.root_cause)},
           {"group_key", glitch.group_key},

@@ -59,6 +59,10 @@ std::string DescribeTrigger(const bundle::Trigger& trigger) {
   if (trigger.kind == events::GlitchKind::kReset) return "the device went down after this last save";
   if (trigger.kind == events::GlitchKind::kSystemStall)
     return Format("the whole system stood still for {}", length);
+  if (trigger.kind == events::GlitchKind::kCrash || trigger.kind == events::GlitchKind::kOomKill)
+    return Format("{} ended the process{}", OrDash(trigger.signal), TriggerSubject(trigger, "of"));
+  if (trigger.kind == events::GlitchKind::kSlowFrames)
+    return Format("the frames{} were slow for {}", TriggerSubject(trigger, "of"), length);
   if (trigger.kind == events::GlitchKind::kFreeze && trigger.frame == 0) {
     return Format("no heartbeat{} for {}, with a timeout of {}", TriggerSubject(trigger, "from"), length,
                   budget);

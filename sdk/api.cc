@@ -99,7 +99,7 @@ void FinishFrame(uint64_t frame) {
   Append(*attachment, Record{{}, frame, open->intended_start, open->budget});
   const Nanos now = MonoNow();
   const Nanos duration = now - open->intended_start;
-  if (!kCancelled) CountFrame(*attachment->watch, duration, open->budget);
+  if (!kCancelled) CountFrame(*attachment->watch, now, duration, open->budget);
   const bool late = !kCancelled && duration - open->budget > attachment->welcome.jank;
   if (late || now - open->begun > attachment->welcome.freeze) {
     SendOverdue(*attachment,

@@ -1,5 +1,9 @@
 #include "sdk/watch_page.h"
 
+#include <utility>
+
+#include "events/slow_time.h"
+
 namespace jankbox::sdk {
 namespace {
 
@@ -56,9 +60,12 @@ std::optional<OpenFrame> UnwatchFrame(WatchPage& page, uint64_t frame) {
   return open;
 }
 
-void CountFrame(WatchPage& page, Nanos duration, Nanos budget) {
+void CountFrame(WatchPage& page, Nanos end, Nanos duration, Nanos budget) {
+  [[gnu::tls_model("initial-exec")]] static thread_local Nanos last_end = 0;
   ++page.frames;
   if (duration > budget) ++page.late_frames;
+  if (const Nanos slow = events::SlowTimeOf(duration, end - std::exchange(last_end, end), budget); slow > 0)
+    page.slow_microseconds += static_cast<uint32_t>(std::min(slow, kMinute) / kMicrosecond);
   Nanos worst = page.worst_frame;
   while (worst < duration && !page.worst_frame.compare_exchange_weak(worst, duration)) {
   }

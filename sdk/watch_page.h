@@ -22,7 +22,7 @@ struct OpenFrame {
 void WatchFrame(protocol::WatchPage& page, const OpenFrame& frame);
 // Returns nullopt if the frame is not open. If two threads race, only one gets the frame.
 std::optional<OpenFrame> UnwatchFrame(protocol::WatchPage& page, uint64_t frame);
-void CountFrame(protocol::WatchPage& page, Nanos duration, Nanos budget);
+void CountFrame(protocol::WatchPage& page, Nanos end, Nanos duration, Nanos budget);
 
 // Arms the thread's heartbeat for another `timeout`, or disarms it with zero. If this beat is late, returns
 // the span since the previous one.

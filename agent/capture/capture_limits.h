@@ -1,15 +1,18 @@
-// The cooldown and the daily caps: when recent captures began, and whether another may begin.
+// The cooldown and the daily caps: what recent captures kept, and whether another may begin.
 //
-// A day is the last 24 hours of a PersistentClock, so the limits hold across reboots and ignore the wall
+// A glitch is held back only by one that was kept and is nearly as bad, so a mild glitch never hides a severe
+// one. A day is the last 24 hours of a PersistentClock, so the limits hold across reboots and ignore the wall
 // clock. Every `boot_now` is a reading of CLOCK_BOOTTIME. The members are saved as part of PersistentState.
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/persistent_clock.h"
 #include "config/settings.h"
+#include "events/glitch.h"
 
 namespace jankbox::agent {
 
@@ -22,33 +25,39 @@ struct CaptureLimits {
     JB_WIRE_FIELDS(last, count)
   };
 
-  // Returns the limit that forbids another capture, as a reason to count, or an empty string if none does.
-  std::string_view Check(bool is_report, const config::Settings::Capture& settings, Nanos boot_now) const {
-    if (is_report) return CountToday(reports, boot_now) >= settings.max_reports_per_day ? "report_cap" : "";
-    if (CountToday(captures, boot_now) >= settings.max_per_day) return "daily_cap";
-    return !captures.empty() && clock.TimeAt(boot_now) - captures.back().last < settings.cooldown ? "cooldown"
-                                                                                                  : "";
-  }
+  struct Kept {
+    events::GlitchKind kind{};
+    std::string subject;  // Its app or its disk.
+    Nanos severity = 0;
+    Nanos captured = 0;  // When its window opened.
+    JB_WIRE_FIELDS(kind, subject, severity, captured)
+  };
 
-  void Count(bool is_report, Nanos boot_now) {
-    const Nanos now = clock.TimeAt(boot_now);
-    std::vector<Minute>& minutes = is_report ? reports : captures;
-    std::erase_if(minutes, [&](const Minute& minute) { return now - minute.last >= kDay; });
-    if (minutes.empty() || minutes.back().last / kMinute != now / kMinute) minutes.emplace_back();
-    minutes.back() = {now, minutes.back().count + 1};
-  }
+  // How a glitch compares with those of its kind that were kept in the last day.
+  enum class Rank : uint8_t {
+    kRepeat,
+    kWorstOfSubject,  // It is the first of its app or disk, or over twice as severe as any of those.
+    kWorst,           // It is the first, or over twice as severe as any.
+  };
+  Rank RankOf(const events::Glitch& glitch, Nanos boot_now) const;
 
-  uint32_t CountToday(const std::vector<Minute>& minutes, Nanos boot_now) const {
-    uint32_t count = 0;
-    for (const Minute& minute : minutes) {
-      if (clock.TimeAt(boot_now) - minute.last < kDay) count += minute.count;
-    }
-    return count;
-  }
+  // Returns the limit that forbids a window for `glitch`, as a reason to count, or an empty string.
+  std::string_view Check(const events::Glitch& glitch, const config::Settings::Capture& settings,
+                         Nanos boot_now) const;
+  // Counts the window that `glitch` opens, or a report. Call it before Keep.
+  void Count(const events::Glitch& glitch, Nanos boot_now);
+  // Notes that `glitch` is in the window that opened at `boot_opened`. Call it again if the glitch grows.
+  void Keep(const events::Glitch& glitch, Nanos boot_opened);
+
+  uint32_t CountToday(const std::vector<Minute>& minutes, Nanos boot_now) const;
+  // Drops the entries of a damaged file that would otherwise never expire.
+  void DropImpossible();
 
   PersistentClock clock;
-  std::vector<Minute> captures;  // Only automatic ones.
+  std::vector<Minute> captures;         // Only automatic ones.
+  std::vector<Minute> lesser_captures;  // Those of them that a glitch below Rank::kWorst opened.
   std::vector<Minute> reports;
+  std::vector<Kept> kept;
 };
 
 }  // namespace jankbox::agent

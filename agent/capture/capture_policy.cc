@@ -19,8 +19,11 @@ bool IsReport(const events::Glitch& glitch) { return glitch.kind == events::Glit
 // Returns the reason for suppressing `glitch`, or an empty string if it may be captured. Joining a window
 // costs no further bundle, so it ignores the cooldown and the daily cap. A report always obeys its own cap.
 std::string_view CapturePolicy::FindLimit(const events::Glitch& glitch, Time now) const {
-  if (window_ && !IsReport(glitch)) return window_->size() >= kMaxGlitchesInWindow ? "window_full" : "";
-  return state_.limits().Check(IsReport(glitch), settings_, now.boot);
+  if (!window_ || IsReport(glitch)) return state_.limits().Check(glitch, settings_, now.boot);
+  // The worst glitches are few, since each is twice as severe as the last, so they always have room.
+  const bool has_room = window_->size() < kMaxGlitchesInWindow ||
+                        state_.limits().RankOf(glitch, now.boot) == CaptureLimits::Rank::kWorst;
+  return has_room ? "" : "window_full";
 }
 
 CapturePolicy::Decision CapturePolicy::Refuse(const events::Glitch& glitch, std::string_view reason) const {
@@ -46,9 +49,14 @@ void CapturePolicy::Commit(const Candidate& candidate, const Decision& decision,
   const events::Glitch& glitch = candidate.glitch;
   if (decision.plan) {
     window_ = decision.plan;
-    if (decision.action == Action::kOpen || IsReport(glitch))
-      state_.limits().Count(IsReport(glitch), now.boot);
-    if (decision.action == Action::kOpen) state_.CountBundle();
+    if (decision.action == Action::kOpen || IsReport(glitch)) state_.limits().Count(glitch, now.boot);
+    if (decision.action == Action::kOpen) {
+      state_.CountBundle();
+      opened_ = now.boot;
+    }
+    if (!IsReport(glitch)) state_.limits().Keep(glitch, opened_);
+    if (glitch.ongoing) growing_.emplace_back(glitch, opened_);
+    if (growing_.size() > kMaxGlitchesInWindow) growing_.pop_front();
     return;
   }
   if (decision.action == Action::kHold) held_.push_back(glitch);
@@ -60,17 +68,26 @@ void CapturePolicy::Commit(const Candidate& candidate, const Decision& decision,
 
 void CapturePolicy::Revise(const events::Glitch& glitch) {
   if (window_) window_->Revise(glitch);
-  if (!glitch.ongoing)
-    std::erase_if(held_, [&](const events::Glitch& held) { return IsSameGlitch(held, glitch); });
+  for (events::Glitch& held : held_) {
+    if (IsSameGlitch(held, glitch)) held = glitch;
+  }
+  std::erase_if(growing_, [&](const auto& kept) {
+    if (!IsSameGlitch(kept.first, glitch)) return false;
+    state_.limits().Keep(glitch, kept.second);
+    return !glitch.ongoing;
+  });
 }
 
 std::vector<CapturePolicy::Candidate> CapturePolicy::TakeHeld(Time now) {
   std::vector<Candidate> candidates;
-  if (held_.empty() || !state_.limits().Check(/*is_report=*/false, settings_, now.boot).empty())
-    return candidates;
   for (events::Glitch& glitch : std::exchange(held_, {})) {
-    glitch.at = glitch.end = now.mono;
-    candidates.push_back({.glitch = std::move(glitch), .was_held = true});
+    if (glitch.ongoing) glitch.end = now.mono;
+    glitch.at = glitch.end;
+    if (FindLimit(glitch, now).empty()) {
+      candidates.push_back({.glitch = std::move(glitch), .was_held = true});
+    } else if (glitch.ongoing) {
+      held_.push_back(std::move(glitch));
+    }
   }
   return candidates;
 }

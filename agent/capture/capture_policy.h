@@ -7,6 +7,7 @@
 // nothing. The caller copies what the decision's plan needs, and then calls Commit exactly once.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -37,8 +38,8 @@ class CapturePolicy {
     kOpen,
     kJoin,
     kSuppress,
-    // Suppress the glitch, but retry it for as long as it goes on. Otherwise any jank would hide a deadlock
-    // that began in its cooldown.
+    // Suppress the glitch, but judge it again for as long as it goes on. Every freeze is equally short when
+    // it fires, so otherwise a brief one would hide a deadlock.
     kHold,
   };
 
@@ -60,9 +61,10 @@ class CapturePolicy {
   // Adopts the decision's plan or holds the glitch, and counts the outcome.
   void Commit(const Candidate& candidate, const Decision& decision, Time now);
 
-  // Takes a later state of a known glitch. A held glitch that has ended is dropped.
+  // Takes a later state of a known glitch.
   void Revise(const events::Glitch& glitch);
-  // Returns the held glitches once the limits allow a capture. Decide and Commit each of them again.
+  // Returns the held glitches that the limits now allow, and drops the others that have ended. Decide and
+  // Commit each of them again.
   std::vector<Candidate> TakeHeld(Time now);
 
   const std::optional<WindowPlan>& window() const { return window_; }
@@ -83,7 +85,10 @@ class CapturePolicy {
   PersistentState& state_;
   History& history_;
   std::optional<WindowPlan> window_;
+  Nanos opened_ = 0;  // When the latest window opened, on the clock of the caps.
   std::vector<events::Glitch> held_;
+  // The kept glitches that had not ended, each with the time at which its window opened.
+  std::deque<std::pair<events::Glitch, Nanos>> growing_;
   uint64_t largest_pool_ = 0;
 };
 

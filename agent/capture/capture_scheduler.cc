@@ -23,13 +23,22 @@ std::string Explain(std::string_view reason) {
 }  // namespace
 
 bool CaptureScheduler::Copy(const WindowPlan& plan) {
-  const uint64_t held = parts_.helpers.held_bytes() + copier_->bytes();
-  return copier_->Copy(plan, policy_.MemoryLeft(plan, held, parts_.pool.pool().bytes()));
+  // Any round may be the last that fits, so each has the requests that are in flight at its end.
+  const Nanos until = std::min(plan.end(), parts_.system.DrainKernel());
+  if (std::exchange(pending_io_at_, until) != until) parts_.system.RecordPendingIo(until);
+  const auto memory_left = [&] {
+    return policy_.MemoryLeft(plan, parts_.helpers.held_bytes() + copier_->bytes(),
+                              parts_.pool.pool().bytes());
+  };
+  while (!copier_->Copy(plan, until, memory_left())) {
+    if (!copier_->Shrink(plan) && !parts_.helpers.DropMuchMilderThan(plan.SeverityAt(until))) return false;
+  }
+  return true;
 }
 
 bool CaptureScheduler::Open(const WindowPlan& plan, const events::Glitch& glitch) {
   auto blocks = MakeMemoryFile("jankbox-window");
-  if (blocks) copier_.emplace(parts_.pool, std::move(*blocks));
+  if (blocks) copier_.emplace(parts_.pool, std::move(*blocks), [this] { parts_.system.DrainKernel(); });
   if (!blocks || !Copy(plan)) {
     copier_.reset();
     return false;
@@ -92,22 +101,18 @@ void CaptureScheduler::Step(Nanos now) {
 void CaptureScheduler::Close(bool copy_rest) {
   if (!copier_) return;
   const WindowPlan& plan = *policy_.window();
-  const Nanos end = std::min(plan.end(), MonoNow());
-  if (copy_rest) {
-    parts_.system.RecordPendingIo(end);
-    Copy(plan);
-  }
+  if (copy_rest) Copy(plan);
   parts_.pool.Calibrate();
 
   FrozenWindow frozen{.id = copier_->id(),
                       .is_report = plan.has_report(),
+                      .severity = plan.SeverityAt(MonoNow()),
                       .bytes = copier_->bytes(),
                       .thresholds = thresholds_at_open_};
   const Status made = [&]() -> Status {
     events::Window window;
-    frozen.blocks = JB_TRY(copier_->Finish(plan, end, window));
-    window.lost = parts_.history.LossesSince(window.begin);
-    if (window.end < plan.end()) ++window.lost["window_cut_short"];
+    frozen.blocks = JB_TRY(copier_->Finish(plan, window));
+    window.lost.merge(parts_.history.LossesSince(window.begin));
     window.summaries = parts_.history.SummariesUntil(window.end);
     window.totals = parts_.state.totals();
     window.clock_pairs = parts_.pool.clock().pairs();

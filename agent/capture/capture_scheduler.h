@@ -57,6 +57,7 @@ class CaptureScheduler {
   std::optional<WindowCopier> copier_;  // Present whenever the policy has a window.
   config::Settings::Trigger thresholds_at_open_;
   Nanos sampled_at_ = 0;
+  Nanos pending_io_at_ = 0;
 };
 
 }  // namespace jankbox::agent

@@ -16,8 +16,8 @@ namespace {
 
 using Report = protocol::HelperReport;
 
-// The attempts take about two minutes. A window that is held longer would keep newer ones out of memory.
-constexpr int kMaxPackAttempts = 8;
+// A window that keeps failing while others are staged is itself at fault, and would hold its memory for ever.
+constexpr int kMaxFailuresAfterSuccess = 3;
 // A fault that needs a person skips this many steps of the backoff, and so first waits about a minute.
 constexpr int kBlockedBackoffSteps = 6;
 
@@ -55,6 +55,18 @@ uint64_t HelperScheduler::held_bytes() const {
   return bytes;
 }
 
+bool HelperScheduler::DropMuchMilderThan(Nanos severity) {
+  const auto waiting = std::next(windows_.begin(), pack_ && !windows_.empty() ? 1 : 0);
+  const auto mildest =
+      std::min_element(waiting, windows_.end(),
+                       [](const FrozenWindow& a, const FrozenWindow& b) { return a.severity < b.severity; });
+  if (mildest == windows_.end() || !events::IsMuchWorse(severity, mildest->severity)) return false;
+  const std::string id = mildest->id;
+  windows_.erase(mildest);
+  ReportLost(id, "a much worse glitch needed its memory");
+  return true;
+}
+
 void HelperScheduler::StartUploading(Nanos at) {
   uploading_ = true;
   sync_due_ = at;
@@ -70,7 +82,9 @@ void HelperScheduler::OnSettingsChanged(const config::Settings::Upload& before) 
   fleet_ = {};
 }
 
-void HelperScheduler::StopUploading() {
+void HelperScheduler::PrepareToStop() {
+  pack_due_ = 0;
+  longest_pack_pause_ = kSecond;
   uploading_ = false;
   if (sync_) sync_->Signal(SIGTERM);
 }
@@ -125,9 +139,12 @@ void HelperScheduler::OnCheckin(protocol::CheckinReply reply) {
 void HelperScheduler::FinishPack(const Report& report, Nanos now) {
   const std::string id = windows_.front().id;
   const bool changed = std::exchange(staging_problem_, report.problem) != report.problem;
-  if (report.outcome == Report::Outcome::kRetry && ++pack_failures_ < kMaxPackAttempts) {
+  if (report.outcome == Report::Outcome::kRetry &&
+      (pack_failures_++ > 0 || ++windows_.front().failures_after_success <= kMaxFailuresAfterSuccess)) {
     if (changed) Log("cannot stage bundle {} yet: {}", id, report.problem);
-    pack_due_ = now + BackoffDelay(pack_failures_, kMinute, RandomFraction());
+    pack_due_ = now + BackoffDelay(pack_failures_, longest_pack_pause_, RandomFraction());
+    // The others get their turn, since a smaller one may still fit on the disk.
+    windows_.splice(windows_.end(), windows_, windows_.begin());
     return;
   }
   windows_.pop_front();

@@ -19,11 +19,13 @@ namespace jankbox::agent {
 struct FrozenWindow {
   std::string id;
   bool is_report = false;
+  Nanos severity = 0;
   uint64_t bytes = 0;
   config::Settings::Trigger thresholds;  // As they were when the window opened.
   Fd description;                        // This and `blocks` are sealed memory files.
   Fd blocks;
-  Fd replay_log;  // Optional. Its app may still be writing to it.
+  Fd replay_log;                   // Optional. Its app may still be writing to it.
+  int failures_after_success = 0;  // How often it failed to be staged just after another window was.
 };
 
 class HelperScheduler {
@@ -45,9 +47,12 @@ class HelperScheduler {
   void Enqueue(FrozenWindow window);
   void ReportLost(const std::string& id, const std::string& problem);
   uint64_t held_bytes() const;
+  // Drops the mildest waiting window, if `severity` is much worse than it. Returns whether it did.
+  bool DropMuchMilderThan(Nanos severity);
 
   void StartUploading(Nanos at);
-  void StopUploading();
+  // Stops uploading, and from now on tries staging again after only short pauses.
+  void PrepareToStop();
   void CheckInSoon() { sync_due_ = 0; }
   std::optional<protocol::CheckinReply> TakeCheckin() { return std::exchange(checkin_, std::nullopt); }
   void OnSettingsChanged(const config::Settings::Upload& before);
@@ -74,7 +79,8 @@ class HelperScheduler {
   std::list<FrozenWindow> windows_;  // The first is being packed, or is next.
   std::optional<HelperProcess> pack_;
   Nanos pack_due_ = 0;
-  int pack_failures_ = 0;
+  int pack_failures_ = 0;  // In a row, of any windows.
+  Nanos longest_pack_pause_ = kMinute;
   std::string staging_problem_;
 
   bool uploading_ = false;

@@ -42,6 +42,12 @@ Nanos WindowPlan::end() const {
   return std::max(least_end_, std::min(wanted, *glitch_begin_ + limits_.max_length));
 }
 
+Nanos WindowPlan::SeverityAt(Nanos now) const {
+  Nanos worst = 0;
+  for (const events::Glitch& glitch : GlitchesUntil(now)) worst = std::max(worst, events::SeverityOf(glitch));
+  return worst;
+}
+
 std::vector<events::Glitch> WindowPlan::GlitchesUntil(Nanos end) const {
   std::vector<events::Glitch> glitches = glitches_;
   for (events::Glitch& glitch : glitches) {

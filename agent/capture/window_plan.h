@@ -26,6 +26,9 @@ class WindowPlan {
   Nanos end() const;
   bool has_report() const { return report_begin_.has_value(); }
   size_t size() const { return glitches_.size(); }
+  const std::vector<events::Glitch>& glitches() const { return glitches_; }
+  // Returns the severity of the worst glitch, as it stands at `now`.
+  Nanos SeverityAt(Nanos now) const;
 
   // The glitches as they stood at `end`: one that outlasts the window is ongoing.
   std::vector<events::Glitch> GlitchesUntil(Nanos end) const;

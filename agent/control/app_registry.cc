@@ -26,6 +26,10 @@ std::string Bounded(const std::string& untrusted) {
   return std::string(Truncated(untrusted, protocol::kMaxNameBytes));
 }
 
+events::Glitch IdentityOf(events::ClientId id, const events::App& app) {
+  return {.app = app.name, .app_version = app.version, .client = id, .pid = app.pid};
+}
+
 // Reading first keeps the agent from dirtying a cache line of the app's for nothing.
 template <class T>
 T Take(std::atomic<T>& counter) {
@@ -49,7 +53,8 @@ Status AppRegistry::Add(PeerId peer, uint32_t pid, const protocol::Hello& hello,
   }
   Connected client{.app = {pid, Bounded(hello.app), Bounded(hello.version)},
                    .hello = {.drawn_id = hello.drawn_id, .drawn_from_pool = hello.drawn_from_pool},
-                   .watch_page = JB_TRY(Mapping::ReadWrite(watch_page_fd, sizeof(protocol::WatchPage)))};
+                   .watch_page = JB_TRY(Mapping::ReadWrite(watch_page_fd, sizeof(protocol::WatchPage))),
+                   .exit_status = ExitStatus(pid)};
   if (const uint32_t inner = InnerProcessId(pid); inner != 0) client.app.kernel_tids[inner] = pid;
   connected_.emplace(peer, std::move(client));
   return {};
@@ -85,12 +90,16 @@ void AppRegistry::Remove(PeerId peer, Nanos now, GlitchQueue& updates) {
   Connected& client = node.mapped();
   CollectCounts(client, now);
   client.triggers->OnDeparture(now, updates);
-  departed_.push_back({client.id, std::move(client.app)});
+  if (const int signal = client.exit_status.FatalSignal(); events::IsCrashSignal(signal))
+    crashed_.push_back({now, pid, 0, signal});
+  departed_.push_back({client.id, std::move(client.app), now});
   has_new_departures_ = true;
 }
 
 void AppRegistry::ForgetDeparted() {
   departed_.clear();
+  crashed_.clear();
+  reported_dead_.clear();
   replay_logs_.Clear();
 }
 
@@ -144,8 +153,7 @@ uint64_t AppRegistry::WantedPoolBytes(Nanos now) const {
 events::Glitch AppRegistry::Identify(PeerId peer) const {
   const auto found = connected_.find(peer);
   if (found == connected_.end()) return {};
-  const events::App& app = found->second.app;
-  return {.app = app.name, .app_version = app.version, .client = found->second.id, .pid = app.pid};
+  return IdentityOf(found->second.id, found->second.app);
 }
 
 void AppRegistry::CollectCounts(const Connected& client, Nanos now) {
@@ -167,9 +175,34 @@ Nanos AppRegistry::Poll(Nanos now, GlitchQueue& updates) {
   for (auto& [peer, client] : connected_) {
     if (!client.triggers) continue;
     CollectCounts(client, now);
+    client.triggers->CheckForSlowFrames(Take(client.page().slow_microseconds) * kMicrosecond, now, updates);
     next = std::min(next, client.triggers->Poll(client.page(), now, updates));
   }
   return next;
+}
+
+void AppRegistry::ReportDeaths(std::span<const Death> deaths, GlitchQueue& updates) {
+  constexpr size_t kRememberedDeaths = 256;
+  const auto report = [&](Death death, events::ClientId id, const events::App& app) {
+    // One death may be seen more than once: in each thread that faults, and in its exit status.
+    if (app.pid != death.pid || !thresholds_.crash ||
+        std::count(reported_dead_.begin(), reported_dead_.end(), id) > 0)
+      return;
+    reported_dead_.push_back(id);
+    if (reported_dead_.size() > kRememberedDeaths) reported_dead_.pop_front();
+    // The glitches of an app in a PID namespace carry that namespace's thread ids.
+    if (!app.kernel_tids.empty()) death.tid = 0;
+    updates.push_back({death.AsGlitchOf(IdentityOf(id, app))});
+  };
+  // The kernel's events come first, since they also have the thread and the exact time.
+  crashed_.insert(crashed_.begin(), deaths.begin(), deaths.end());
+  for (const Death& death : std::exchange(crashed_, {})) {
+    for (const auto& [peer, client] : connected_) {
+      if (client.triggers) report(death, client.id, client.app);
+    }
+    for (auto gone = departed_.rbegin(); gone != departed_.rend() && gone->at >= death.time; ++gone)
+      report(death, gone->id, gone->app);
+  }
 }
 
 // Blocks carry only the low bits of an id, so every app that shares them must be gone.

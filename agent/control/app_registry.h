@@ -11,8 +11,10 @@
 #include "agent/capture/pool_manager.h"
 #include "agent/capture/replay_logs.h"
 #include "agent/control/control_socket.h"
+#include "agent/sources/proc/exit_status.h"
 #include "agent/state/persistent_state.h"
 #include "agent/triggers/app_triggers.h"
+#include "agent/triggers/death.h"
 #include "base/memory_file.h"
 
 namespace jankbox::agent {
@@ -41,6 +43,9 @@ class AppRegistry {
 
   // Polls every watch page. Returns the latest time for the next poll.
   Nanos Poll(Nanos now, GlitchQueue& updates);
+  // Fires for the apps among the kernel's `deaths`, and for those that have left with a crash as their
+  // status.
+  void ReportDeaths(std::span<const Death> deaths, GlitchQueue& updates);
   uint64_t WantedPoolBytes(Nanos now) const;
 
   // Frees the blocks that dead apps were writing to, and only then forgets the oldest departed apps.
@@ -57,6 +62,7 @@ class AppRegistry {
     events::App app;
     protocol::Hello hello;
     Mapping watch_page;
+    ExitStatus exit_status;
     events::ClientId id = 0;
     std::optional<AppTriggers> triggers;
     uint64_t wanted_pool_bytes = 0;
@@ -67,6 +73,7 @@ class AppRegistry {
   struct Departed {
     events::ClientId id;
     events::App app;
+    Nanos at = 0;
   };
 
   Connected* Find(PeerId peer);
@@ -80,6 +87,8 @@ class AppRegistry {
   PersistentState& state_;
   std::map<PeerId, Connected> connected_;
   std::deque<Departed> departed_;
+  std::vector<Death> crashed_;  // These are known by their exit status, and are not reported yet.
+  std::deque<events::ClientId> reported_dead_;
   ReplayLogs replay_logs_;
   bool has_new_departures_ = false;
 };

@@ -20,8 +20,8 @@ constexpr size_t kReservedConnections = 16;
 
 size_t ConnectionLimit() {
   constexpr long kMost = 4096;
-  // Use at most half of the descriptors, because running out of them would stop captures.
-  return static_cast<size_t>(std::min(kMost, sysconf(_SC_OPEN_MAX) / 2));
+  // An app takes two descriptors. A third of them stay free, because running out would stop captures.
+  return static_cast<size_t>(std::min(kMost, sysconf(_SC_OPEN_MAX) / 3));
 }
 
 Status ClearStaleSocket(const std::string& path) {

@@ -16,8 +16,10 @@ constexpr Nanos kMostMemoryLag = 10 * kSecond;
 
 Result<FrozenWindow> FreezeRecovered(const RecoveredRun& run, const config::Settings::Trigger& thresholds) {
   const std::string description = wire::Encode(run.window);
-  FrozenWindow frozen{
-      .id = run.window.id, .bytes = description.size() + run.blocks.size(), .thresholds = thresholds};
+  FrozenWindow frozen{.id = run.window.id,
+                      .severity = events::SeverityOf(run.window.glitches.front()),
+                      .bytes = description.size() + run.blocks.size(),
+                      .thresholds = thresholds};
   frozen.description = JB_TRY(MakeSealedMemoryFile("jankbox-window", description));
   frozen.blocks = JB_TRY(MakeSealedMemoryFile("jankbox-window", run.blocks));
   return frozen;
@@ -99,13 +101,18 @@ void ResetRecorder::AdmitRecovered() {
   if (!run) return;
   PersistentState& state = parts_.state;
   const Nanos now = BootNow();
-  if (state.CapturesToday(now) >= parts_.settings.capture.max_per_day) {
+  const events::Glitch& reset = run->window.glitches.front();
+  // A device that is stuck in a boot loop must leave part of the cap for other glitches.
+  const config::Settings::Capture only_the_cap{.cooldown = 0,
+                                               .max_per_day = parts_.settings.capture.max_per_day};
+  if (const std::string_view limit = state.limits().Check(reset, only_the_cap, now); !limit.empty()) {
     Log("the device went down with no shutdown, but has made its captures for the day");
-    state.CountSuppressed("daily_cap", "");
+    state.CountSuppressed(limit, "");
     state.usage().CountSuppressed("");
     return;
   }
-  state.limits().Count(/*is_report=*/false, now);
+  state.limits().Count(reset, now);
+  state.limits().Keep(reset, now);
   state.CountBundle();
   run->window.totals = state.totals();
   Log("reset: capturing bundle {}", run->window.id);

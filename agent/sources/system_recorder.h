@@ -48,6 +48,7 @@ class SystemRecorder {
   using SweepObserver = std::function<void(const Sweep&, Nanos drained)>;
   void set_sweep_observer(SweepObserver observer) { on_sweep_ = std::move(observer); }
   const events::RequestPairer& requests() { return decoder_.requests(); }
+  std::vector<Death> TakeDeaths() { return decoder_.TakeDeaths(); }
   // Writes records of the requests in flight, and of the tasks that have dirtied pages.
   void RecordPendingIo(Nanos time) { RecordPendingIo(time, sink_); }
   void RecordPendingIo(Nanos time, RecordSink& sink);

@@ -55,11 +55,8 @@ void UsageLog::Forget(const std::vector<std::string>& final_ids) {
 std::optional<PersistentState> PersistentState::Restore(std::string_view saved, const ClockReading& now) {
   auto state = wire::Decode<PersistentState>(saved);
   if (!state || state->format_ != kStateFormat || !state->limits_.clock.IsSane()) return std::nullopt;
-  CaptureLimits& limits = state->limits_;
-  limits.clock.Advance(now);
-  for (auto* minutes : {&limits.captures, &limits.reports})
-    std::erase_if(*minutes,
-                  [&](const auto& minute) { return minute.last < 0 || minute.last > limits.clock.time(); });
+  state->limits_.clock.Advance(now);
+  state->limits_.DropImpossible();
   return state;
 }
 

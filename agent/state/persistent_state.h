@@ -94,7 +94,8 @@ class PersistentState {
   UsageLog usage_;
 
  public:
-  JB_WIRE_FIELDS(format_, limits_.clock, limits_.captures, limits_.reports, totals_, unstaged_, runs_, usage_)
+  JB_WIRE_FIELDS(format_, limits_.clock, limits_.captures, limits_.reports, totals_, unstaged_, runs_, usage_,
+                 limits_.lesser_captures, limits_.kept)
 };
 
 }  // namespace jankbox::agent

@@ -54,7 +54,7 @@ Nanos AppTriggers::CheckForFreeze(const Watched& watched, Nanos now, GlitchQueue
 Nanos AppTriggers::Poll(const protocol::WatchPage& page, Nanos now, GlitchQueue& updates) {
   if (!thresholds_.freeze) {
     // If the trigger was just turned off, end the open freezes, since no later poll will.
-    OnDeparture(now, updates);
+    EndFreezes(now, updates);
     return kNever;
   }
   for (Freeze& freeze : freezes_) ++freeze.polls_unseen;
@@ -81,7 +81,7 @@ Nanos AppTriggers::Poll(const protocol::WatchPage& page, Nanos now, GlitchQueue&
 }
 
 void AppTriggers::Poll(std::span<const protocol::Overdue> open_frames, Nanos now, GlitchQueue& updates) {
-  if (!thresholds_.freeze) return OnDeparture(now, updates);
+  if (!thresholds_.freeze) return EndFreezes(now, updates);
   for (Freeze& freeze : freezes_) ++freeze.polls_unseen;
   for (protocol::Overdue frame : open_frames) {
     frame.end = now;
@@ -99,12 +99,25 @@ void AppTriggers::EndUnseen(GlitchQueue& updates) {
   });
 }
 
+// An app that catches up after one stall ends many frames late. Each is judged only by the time since the one
+// before it ended, so that the stall is one glitch.
+Nanos AppTriggers::OwnStartOf(const protocol::Overdue& frame) {
+  if (frame.frame == 0 || frame.cancelled) return frame.start;
+  if (last_frames_.size() > protocol::WatchPage::kSlots) last_frames_.clear();
+  const protocol::Overdue last = std::exchange(last_frames_[frame.tid], frame);
+  // The next frame of a loop is due much of a budget later, or gains on its schedule. Others run side by
+  // side.
+  const Nanos least_step = std::min(frame.budget / 2, frame.end - last.end + kMillisecond / 10);
+  return frame.start - last.start > std::max<Nanos>(least_step, 0) ? std::max(frame.start, last.end)
+                                                                   : frame.start;
+}
+
 void AppTriggers::OnOverdue(protocol::Overdue overdue, Nanos now, GlitchQueue& updates) {
   overdue.start = ClampTime(overdue.start);
   overdue.end = std::min(ClampTime(overdue.end), now);
   overdue.budget = ClampTime(overdue.budget);
+  const Nanos lateness = suspends_.Awake(OwnStartOf(overdue), overdue.end) - overdue.budget;
   if (Freeze* known = Find(overdue)) return End(*known, overdue.end, updates);
-  const Nanos lateness = suspends_.Awake(overdue.start, overdue.end) - overdue.budget;
   const Nanos open_for =
       suspends_.Awake(std::max(overdue.start, ClampTime(overdue.begun.value_or(kNever))), overdue.end);
   // The first case is a freeze that began and ended between two polls.
@@ -116,6 +129,11 @@ void AppTriggers::OnOverdue(protocol::Overdue overdue, Nanos now, GlitchQueue& u
 }
 
 void AppTriggers::OnDeparture(Nanos now, GlitchQueue& updates) {
+  EndFreezes(now, updates);
+  slow_frames_.End(updates);
+}
+
+void AppTriggers::EndFreezes(Nanos now, GlitchQueue& updates) {
   for (Freeze& freeze : freezes_) End(freeze, now, updates);
   freezes_.clear();
 }

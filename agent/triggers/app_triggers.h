@@ -1,11 +1,13 @@
-// Jank and freezes of one app. A jank is known from the app's own message. A freeze is seen in its watch
-// page while the app is still frozen, and the message that follows, if any, gives its end.
+// Jank, freezes and slow frames of one app. A jank is known from the app's own message. A freeze is seen in
+// its watch page while the app is still frozen, and the message that follows, if any, gives its end.
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
 #include "agent/triggers/glitch_update.h"
+#include "agent/triggers/slow_frames_trigger.h"
 #include "agent/triggers/suspend_tracker.h"
 #include "config/settings.h"
 #include "protocol/agent_messages.h"
@@ -24,6 +26,10 @@ class AppTriggers {
   // This overload is for an app with no watch page, whose open frames the agent tracks itself.
   void Poll(std::span<const protocol::Overdue> open_frames, Nanos now, GlitchQueue& updates);
   void OnOverdue(protocol::Overdue overdue, Nanos now, GlitchQueue& updates);
+  // `slow_time` is the sum of events::SlowTimeOf over the frames since the last call.
+  void CheckForSlowFrames(Nanos slow_time, Nanos now, GlitchQueue& updates) {
+    slow_frames_.Add(slow_time, now, thresholds_.slow_frames, app_, updates);
+  }
   void OnDeparture(Nanos now, GlitchQueue& updates);
 
  private:
@@ -41,6 +47,8 @@ class AppTriggers {
 
   Nanos CheckForFreeze(const Watched& watched, Nanos now, GlitchQueue& updates);
   void EndUnseen(GlitchQueue& updates);
+  void EndFreezes(Nanos now, GlitchQueue& updates);
+  Nanos OwnStartOf(const protocol::Overdue& frame);
   events::Glitch Describe(events::GlitchKind kind, const protocol::Overdue& overdue) const;
   Freeze* Find(const protocol::Overdue& identity);
   static void End(Freeze& freeze, Nanos end, GlitchQueue& updates);
@@ -49,6 +57,8 @@ class AppTriggers {
   const config::Settings::Trigger& thresholds_;  // The thresholds may change between calls.
   const SuspendTracker& suspends_;
   std::vector<Freeze> freezes_;
+  std::map<uint32_t, protocol::Overdue> last_frames_;  // The last that each thread reported.
+  SlowFramesTrigger slow_frames_;
 };
 
 }  // namespace jankbox::agent

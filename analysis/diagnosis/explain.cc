@@ -6,6 +6,7 @@
 #include "analysis/diagnosis/longest.h"
 #include "analysis/diagnosis/wait_chain.h"
 #include "analysis/diagnosis/wording.h"
+#include "events/slow_time.h"
 
 namespace jankbox::analysis {
 namespace {
@@ -134,6 +135,44 @@ void ExplainThread(DiagnosisContext& context, const Frame* frame, Glitch& glitch
     finding = Unexplained(UnknownReason::kNoScheduler);
   }
   FillVerdict(context, std::move(finding), SiteOf(context, longest), glitch);
+}
+
+void ExplainSlowFrames(DiagnosisContext& context, uint32_t client, Glitch& glitch) {
+  const Trace& trace = context.trace;
+  const Span seen = glitch.span().Within(trace.window());
+  std::vector<ThreadSpan> parts;
+  std::map<uint32_t, Nanos> last_ends, slow_times;  // By thread.
+  size_t frames = 0;
+  auto frame = std::partition_point(trace.frames.begin(), trace.frames.end(),
+                                    [&](const Frame& other) { return other.span.end <= seen.begin; });
+  for (; frame != trace.frames.end() && frame->span.end <= seen.end && context.budget.TrySpend(0); ++frame) {
+    if (trace.apps[frame->app].client != client) continue;
+    ++frames;
+    const Span own =
+        frame->span.Within({std::exchange(last_ends[frame->tid], frame->span.end), kNever}).Within(seen);
+    if (events::SlowTimeOf(own.length(), own.length(), frame->budget.value_or(0)) == 0) continue;
+    parts.push_back({frame->tid, own});
+    slow_times[frame->tid] += own.length();
+    if (slow_times[frame->tid] > slow_times[glitch.tid]) glitch.tid = frame->tid;
+  }
+  if (parts.empty()) return LeaveUnexplained(context, UnknownReason::kLostEvents, glitch);
+  AddStates(context, glitch.tid, glitch.span(), glitch.breakdown);
+  FillVerdict(context,
+              trace.switches.empty() ? Unexplained(UnknownReason::kNoScheduler)
+                                     : FindRootCause(trace, FollowWaits(context, parts)),
+              SiteOf(context, {glitch.tid, seen}), glitch);
+  glitch.evidence.push_back(
+      {EvidenceKind::kInterval,
+       Format("It drew {} frames a second, and {} of those {} frames were slow.",
+              (frames * kSecond + seen.length() / 2) / seen.length(), parts.size(), frames),
+       seen, glitch.tid});
+}
+
+void ExplainMoment(DiagnosisContext& context, Blame blame, Nanos moment, Glitch& glitch) {
+  Finding finding{.cause = blame.cause, .root = {.blame = blame}};
+  finding.root.blamed.longest = {moment, moment};
+  FillVerdict(context, std::move(finding), SiteOf(context, {glitch.tid, {glitch.start - 1, glitch.start}}),
+              glitch);
 }
 
 void ExplainRequest(DiagnosisContext& context, uint32_t device, Glitch& glitch) {

@@ -12,6 +12,10 @@ namespace jankbox::analysis {
 void ExplainThread(DiagnosisContext& context, const Frame* frame, Glitch& glitch);
 // Explains a glitch by what `device` did, which may be kNoDevice.
 void ExplainRequest(DiagnosisContext& context, uint32_t device, Glitch& glitch);
+// Explains a glitch by what its app's threads did in their slow frames.
+void ExplainSlowFrames(DiagnosisContext& context, uint32_t client, Glitch& glitch);
+// Gives a glitch that has no length the cause and culprit of `blame`, whose target is named as of `moment`.
+void ExplainMoment(DiagnosisContext& context, Blame blame, Nanos moment, Glitch& glitch);
 void LeaveUnexplained(DiagnosisContext& context, UnknownReason reason, Glitch& glitch);
 
 }  // namespace jankbox::analysis

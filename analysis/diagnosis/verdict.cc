@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "analysis/diagnosis/death.h"
 #include "analysis/diagnosis/explain.h"
 #include "analysis/diagnosis/reset.h"
+#include "analysis/diagnosis/stalls.h"
 #include "analysis/diagnosis/wording.h"
 
 namespace jankbox::analysis {
@@ -13,70 +15,6 @@ namespace {
 constexpr size_t kStallsOfGlitch = 5;
 // Each trigger gets a copy of the stalls. This cost bounds that memory when a bundle has many triggers.
 constexpr size_t kWorkPerStall = 1000;
-constexpr Nanos kShortestStall = 50 * kMillisecond;
-constexpr size_t kStallsOfEachKind = 5;
-
-// A slow frame, request or thread that fired no trigger. For a thread, both pointers are null.
-struct Stall {
-  Span span;
-  uint32_t tid = 0;
-  const Frame* frame = nullptr;
-  const Request* request = nullptr;
-};
-
-// Returns whether both describe one event. An app that catches up after one stall has many late frames, and a
-// stalled disk has many slow requests.
-bool Repeats(const Stall& stall, const Stall& kept) {
-  const bool same_subject = stall.tid == kept.tid || (stall.request != nullptr && kept.request != nullptr &&
-                                                      stall.request->device == kept.request->device);
-  return same_subject && stall.span.Within(kept.span).length() > stall.span.length() / 2;
-}
-
-void KeepWorst(std::vector<Stall> found, std::vector<Stall>& kept) {
-  std::stable_sort(found.begin(), found.end(),
-                   [](const Stall& a, const Stall& b) { return a.span.length() > b.span.length(); });
-  const size_t limit = kept.size() + kStallsOfEachKind;
-  for (const Stall& stall : found) {
-    if (kept.size() == limit) break;
-    if (std::none_of(kept.begin(), kept.end(), [&](const Stall& other) { return Repeats(stall, other); }))
-      kept.push_back(stall);
-  }
-}
-
-std::vector<Stall> FindThreadStalls(const Trace& trace) {
-  std::vector<Stall> stalls;
-  const uint32_t agent = trace.manifest.agent_pid;
-  for (const Thread& thread : trace.threads) {
-    for (const StateInterval& interval : thread.states) {
-      const State state = interval.state;
-      const bool held_up = state == State::kBlocked || state == State::kRunnable || state == State::kStopped;
-      if (!held_up || interval.span.length() < kShortestStall) continue;
-      // A thread with no name is outside the recorded scope.
-      const Task task = trace.TaskAt(thread.tid, interval.span.begin);
-      const bool recorder = agent != 0 && (task.pid == agent || task.ppid == agent);
-      if (!task.kernel_thread && task.name != 0 && !recorder) stalls.push_back({interval.span, thread.tid});
-    }
-  }
-  return stalls;
-}
-
-// Returns a few distinct stalls of each kind, in the order in which a person would notice them: late frames,
-// then threads that could not run, then slow requests. Within a kind, the longest comes first.
-std::vector<Stall> FindWorstStalls(const Trace& trace) {
-  std::vector<Stall> frames, requests, worst;
-  for (const Frame& frame : trace.frames) {
-    if (frame.span.length() - frame.budget.value_or(0) >= kShortestStall)
-      frames.push_back({frame.span, frame.tid, &frame});
-  }
-  for (const Request& request : trace.requests) {
-    if (request.span.length() >= kShortestStall)
-      requests.push_back({request.span, request.tid, nullptr, &request});
-  }
-  KeepWorst(std::move(frames), worst);
-  KeepWorst(FindThreadStalls(trace), worst);
-  KeepWorst(std::move(requests), worst);
-  return worst;
-}
 
 class GlitchAnalyzer {
  public:
@@ -90,11 +28,26 @@ class GlitchAnalyzer {
                   .tid = trigger.tid,
                   .start = trigger.start,
                   .duration = std::max<Nanos>(trigger.end - trigger.start, 0),
-                  .ongoing = trigger.ongoing};
+                  .ongoing = trigger.ongoing,
+                  .signal = trigger.signal};
     if (trigger.kind == GlitchKind::kJank || trigger.kind == GlitchKind::kFreeze) {
-      ExplainThread(context_, FrameOf(trigger), glitch);
-      return glitch;
+      const Frame* frame = FrameOf(trigger);
+      ExplainThread(context_, frame, glitch);
+      if (trigger.kind == GlitchKind::kFreeze) NoteDeathInFreeze(context_, frame, glitch);
+    } else if (trigger.kind == GlitchKind::kSlowFrames) {
+      ExplainSlowFrames(context_, trigger.client, glitch);
+    } else if (trigger.kind == GlitchKind::kCrash) {
+      ExplainCrash(context_, glitch);
+    } else if (trigger.kind == GlitchKind::kOomKill) {
+      ExplainOomKill(context_, glitch);
+    } else {
+      ExplainWithoutApp(trigger, glitch);
     }
+    return glitch;
+  }
+
+ private:
+  void ExplainWithoutApp(const bundle::Trigger& trigger, Glitch& glitch) {
     if (trigger.kind == GlitchKind::kSlowIo) {
       ExplainRequest(context_, DeviceOf(trigger), glitch);
     } else if (trigger.kind == GlitchKind::kReset) {
@@ -111,10 +64,8 @@ class GlitchAnalyzer {
           context_, trace_.switches.empty() ? UnknownReason::kNoScheduler : UnknownReason::kNoStall, glitch);
     }
     AddStalls(glitch);
-    return glitch;
   }
 
- private:
   const Frame* FrameOf(const bundle::Trigger& trigger) {
     // The app reads the clock separately for the trigger and for the frame's record, so the times differ.
     constexpr Nanos kSlack = kSecond;
@@ -159,41 +110,49 @@ class GlitchAnalyzer {
     return glitch;
   }
 
-  // Lists the worst stalls. Those that overlap the glitch come first; for a report, the reporting app's do.
+  // A report lists the stalls near the moment meant. Any other glitch lists the window's worst, and those
+  // that overlap it come first.
   void AddStalls(Glitch& glitch) {
-    if (!context_.budget.TrySpend(kWorkPerStall * kStallsOfGlitch)) return;
-    if (!stalls_) {
-      stalls_.emplace();
-      for (const Stall& stall : FindWorstStalls(trace_)) stalls_->push_back(Explain(stall));
-    }
+    if (!finder_) finder_.emplace(trace_);
+    if (!context_.budget.TrySpend(kWorkPerStall * kStallsOfGlitch + finder_->size())) return;
     const bool is_report = glitch.kind == GlitchKind::kReport;
-    const auto is_relevant = [&](const Glitch& stall) {
-      if (is_report) return glitch.app.empty() || stall.pid == glitch.pid;
-      return stall.start < glitch.start + glitch.duration && glitch.start < stall.start + stall.duration;
-    };
-    glitch.stalls = *stalls_;
-    std::stable_partition(glitch.stalls.begin(), glitch.stalls.end(), is_relevant);
-    glitch.stalls.resize(std::min(glitch.stalls.size(), kStallsOfGlitch));
-    if (is_report && !glitch.stalls.empty()) CopyVerdictOfWorstStall(glitch);
+    std::vector<Stall> stalls;
+    if (is_report) {
+      stalls = finder_->Near(glitch.start, glitch.app.empty() ? 0 : glitch.pid, kStallsOfGlitch);
+    } else {
+      stalls = finder_->Worst();
+      std::stable_partition(stalls.begin(), stalls.end(), [&](const Stall& stall) {
+        return stall.span.begin < glitch.span().end && glitch.start < stall.span.end;
+      });
+      stalls.resize(std::min(stalls.size(), kStallsOfGlitch));
+    }
+    for (const Stall& stall : stalls) {
+      const auto [known, is_new] =
+          explained_.try_emplace({stall.span.begin, stall.tid, stall.frame, stall.request});
+      if (is_new) known->second = Explain(stall);
+      glitch.stalls.push_back(known->second);
+    }
+    if (is_report && !stalls.empty()) CopyVerdictOfFirstStall(glitch);
   }
 
-  static void CopyVerdictOfWorstStall(Glitch& glitch) {
-    const Glitch& worst = glitch.stalls.front();
-    glitch.site = worst.site;
-    glitch.cause = worst.cause;
-    glitch.root_cause = worst.root_cause;
-    glitch.culprit = worst.culprit;
-    glitch.group_key = worst.group_key;
-    glitch.chain = worst.chain;
-    glitch.evidence = worst.evidence;
-    glitch.requests = worst.requests;
-    glitch.missing = worst.missing;
-    glitch.summary = SummaryByWorstStall(glitch);
+  static void CopyVerdictOfFirstStall(Glitch& glitch) {
+    const Glitch& first = glitch.stalls.front();
+    glitch.site = first.site;
+    glitch.cause = first.cause;
+    glitch.root_cause = first.root_cause;
+    glitch.culprit = first.culprit;
+    glitch.group_key = first.group_key;
+    glitch.chain = first.chain;
+    glitch.evidence = first.evidence;
+    glitch.requests = first.requests;
+    glitch.missing = first.missing;
+    glitch.summary = SummaryOfReport(glitch);
   }
 
   const Trace& trace_;
   DiagnosisContext context_;
-  std::optional<std::vector<Glitch>> stalls_;
+  std::optional<StallFinder> finder_;
+  std::map<std::tuple<Nanos, uint32_t, const Frame*, const Request*>, Glitch> explained_;
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ namespace jankbox::analysis {
 using events::GlitchKind;
 
 // Raise this version whenever the same bundle would get a different verdict.
-inline constexpr int kAnalyzerVersion = 1;
+inline constexpr int kAnalyzerVersion = 2;
 
 enum class Cause : uint8_t {
   kDiskStalled,
@@ -30,10 +30,12 @@ enum class Cause : uint8_t {
   kStopped,
   kMemoryPressure,
   kCpuThrottled,
+  kCrashed,
   kUnknown,
 };
 JB_ENUM_NAMES(Cause, "disk_stalled", "disk_busy", "own_io", "page_faults", "cpu_contention", "own_cpu",
-              "lock_wait", "deadlock", "sleep", "stopped", "memory_pressure", "cpu_throttled", "unknown")
+              "lock_wait", "deadlock", "sleep", "stopped", "memory_pressure", "cpu_throttled", "crashed",
+              "unknown")
 
 enum class CulpritKind : uint8_t { kSelf, kProcess, kDevice, kSystem, kUnknown };
 JB_ENUM_NAMES(CulpritKind, "self", "process", "device", "system", "unknown")
@@ -72,9 +74,11 @@ enum class EvidenceKind : uint8_t {
   kSample,
   kFaults,
   kReclaim,
-  kCall
+  kCall,
+  kMemory,
 };
-JB_ENUM_NAMES(EvidenceKind, "interval", "request", "dirtied", "signal", "sample", "faults", "reclaim", "call")
+JB_ENUM_NAMES(EvidenceKind, "interval", "request", "dirtied", "signal", "sample", "faults", "reclaim", "call",
+              "memory")
 
 struct Evidence {
   EvidenceKind kind{};
@@ -94,6 +98,7 @@ struct Glitch {
   Nanos start = 0;
   Nanos duration = 0;
   bool ongoing = false;
+  std::string signal;  // The one that the app died of.
 
   Cause cause = Cause::kUnknown;
   Cause root_cause = Cause::kUnknown;
@@ -106,7 +111,7 @@ struct Glitch {
   std::vector<std::string> missing;   // Sentences that say what the trace could not show.
   std::string summary;
 
-  std::vector<Glitch> stalls;  // For a glitch with no app thread: the window's worst, worst first.
+  std::vector<Glitch> stalls;  // For a glitch with no app thread: the most relevant, that one first.
 
   Span span() const { return {start, start + duration}; }
 };

@@ -118,8 +118,12 @@ std::pair<Cause, Nanos> KeepDominant(std::vector<ChainEnd>& ends, CauseOf cause_
 
 std::vector<ChainEnd> FollowWaits(DiagnosisContext& context, std::span<const ThreadSpan> parts) {
   std::vector<ChainEnd> ends;
-  for (const ThreadSpan& part : parts) {
-    if (part.span.length() > 0) ChainWalker(context, part.tid, ends).Walk(part.tid, {&part.span, 1});
+  std::vector<Span> spans;
+  for (auto part = parts.begin(); part != parts.end(); ++part) {
+    if (part->span.length() > 0) spans.push_back(part->span);
+    const bool is_threads_last = part + 1 == parts.end() || part[1].tid != part->tid;
+    if (is_threads_last && !spans.empty())
+      ChainWalker(context, part->tid, ends).Walk(part->tid, std::exchange(spans, {}));
   }
   return ends;
 }

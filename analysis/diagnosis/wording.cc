@@ -28,7 +28,7 @@ std::string_view Describe(UnknownReason reason) {
       "the wait chain is too long to follow",
       "the bundle has too many long glitches to explain them all",
       "the kernel saw no delay, as when the whole machine is paused from outside",
-      "no late frame, long wait or slow request was recorded"};
+      "no late frame, long wait or slow request was recorded near that moment"};
   static_assert(std::size(kTexts) == static_cast<size_t>(UnknownReason::kNoStall) + 1);
   return kTexts[static_cast<size_t>(reason)];
 }
@@ -36,10 +36,6 @@ std::string_view Describe(UnknownReason reason) {
 std::string Named(std::string_view name, std::string_view kind, uint32_t id) {
   return name.empty() ? Format("{} {}", kind, id)
                       : Format("{} ({} {})", Truncated(name, kLongestQuotedName), kind, id);
-}
-
-std::string ThreadLabel(const Trace& trace, uint32_t tid, Nanos mono) {
-  return Named(trace.Text(trace.TaskAt(tid, mono).name), "tid", tid);
 }
 
 std::string DeviceLabel(const Trace& trace, uint32_t device) {
@@ -87,24 +83,6 @@ std::string RootPhrase(const Glitch& glitch, const Finding& finding, const Trace
     default:
       return "";
   }
-}
-
-std::string Subject(const Glitch& glitch, const Trace& trace) {
-  const std::string length =
-      Format("{}{}", glitch.ongoing ? "at least " : "", FormatDuration(glitch.duration));
-  const std::string who = glitch.app.empty() ? ThreadLabel(trace, glitch.tid, glitch.start)
-                                             : std::string(Truncated(glitch.app, kLongestQuotedName));
-  const std::string where =
-      glitch.site.empty() ? "" : Format(" in {}", Truncated(glitch.site, kLongestQuotedName));
-  if (glitch.kind == GlitchKind::kJank || glitch.kind == GlitchKind::kLateFrame)
-    return Format("A frame of {} took {}{}", who, length, where);
-  if (glitch.kind == GlitchKind::kFreeze) return Format("The app {} froze for {}{}", who, length, where);
-  if (glitch.kind == GlitchKind::kSlowIo || glitch.kind == GlitchKind::kSlowRequest)
-    return Format("A disk request took {}", length);
-  if (glitch.kind == GlitchKind::kSystemStall)
-    return Format("The recorder itself could not run for {}", length);
-  if (glitch.kind == GlitchKind::kReport) return "Someone reported a glitch";
-  return Format("The thread {} stood still for {}{}", who, length, where);
 }
 
 void AddRootEvidence(const Glitch& glitch, const ChainEnd& root, DiagnosisContext& context,
@@ -193,8 +171,39 @@ std::optional<CallTime> MainCallDuring(DiagnosisContext& context, uint32_t tid, 
 
 }  // namespace
 
+std::string ThreadLabel(const Trace& trace, uint32_t tid, Nanos mono) {
+  return Named(trace.Text(trace.TaskAt(tid, mono).name), "tid", tid);
+}
+
+std::string ProcessLabel(const Trace& trace, uint32_t pid, Nanos mono) {
+  return Named(trace.Text(trace.TaskAt(pid, mono).name), "pid", pid);
+}
+
+std::string SubjectOf(const Glitch& glitch, const Trace& trace) {
+  const std::string length =
+      Format("{}{}", glitch.ongoing ? "at least " : "", FormatDuration(glitch.duration));
+  const std::string who = glitch.app.empty()
+                              ? ThreadLabel(trace, glitch.tid != 0 ? glitch.tid : glitch.pid, glitch.start)
+                              : std::string(Truncated(glitch.app, kLongestQuotedName));
+  const std::string where =
+      glitch.site.empty() ? "" : Format(" in {}", Truncated(glitch.site, kLongestQuotedName));
+  if (glitch.kind == GlitchKind::kJank || glitch.kind == GlitchKind::kLateFrame)
+    return Format("A frame of {} took {}{}", who, length, where);
+  if (glitch.kind == GlitchKind::kFreeze) return Format("The app {} froze for {}{}", who, length, where);
+  if (glitch.kind == GlitchKind::kSlowFrames)
+    return Format("The app {} was slow for {}{}", who, length, where);
+  if (glitch.kind == GlitchKind::kCrash) return Format("The app {} crashed{}", who, where);
+  if (glitch.kind == GlitchKind::kOomKill) return Format("The app {} was killed for lack of memory", who);
+  if (glitch.kind == GlitchKind::kSlowIo || glitch.kind == GlitchKind::kSlowRequest)
+    return Format("A disk request took {}", length);
+  if (glitch.kind == GlitchKind::kSystemStall)
+    return Format("The recorder itself could not run for {}", length);
+  if (glitch.kind == GlitchKind::kReport) return "Someone reported a glitch";
+  return Format("The thread {} stood still for {}{}", who, length, where);
+}
+
 std::string SummaryOf(const Glitch& glitch, const Finding& finding, const Trace& trace) {
-  const std::string subject = Subject(glitch, trace);
+  const std::string subject = SubjectOf(glitch, trace);
   const std::vector<ChainStep>& path = finding.root.path;
   if (glitch.cause == Cause::kDeadlock && !path.empty()) {
     if (path.size() == 1) return Format("{}: it waits for a lock that it holds itself.", subject);
@@ -221,10 +230,13 @@ std::string SummaryOf(const Glitch& glitch, const Finding& finding, const Trace&
                 waits.empty() ? "waited for another thread or process" : waits, why);
 }
 
-std::string SummaryByWorstStall(const Glitch& glitch) {
-  std::string worst = glitch.stalls.front().summary;
-  worst.replace(0, 1, Lowercase(worst.substr(0, 1)));
-  return Format("In the worst stall around this report, {}", worst);
+std::string SummaryOfReport(const Glitch& report) {
+  const Glitch& stall = report.stalls.front();
+  const std::string what = Lowercase(stall.summary.substr(0, 1)) + stall.summary.substr(1);
+  const Nanos before = report.start - stall.span().end, after = stall.start - report.start;
+  if (std::max(before, after) < kSecond / 2) return Format("At the moment reported, {}", what);
+  return Format("About {} {} the moment reported, {}", FormatDuration(std::max(before, after)),
+                before > 0 ? "before" : "after", what);
 }
 
 std::vector<Evidence> EvidenceFor(const Glitch& glitch, const Finding& finding, DiagnosisContext& context) {

@@ -196,6 +196,7 @@ class TraceLoader {
     StableSortBy(trace_.tasks, [](const Task& task) { return task.tid; });
     StableSortBy(trace_.requests, [](const Request& request) { return request.span.end; });
     StableSortBy(trace_.dirtyings, [](const Dirtying& row) { return std::pair(row.device, row.span.begin); });
+    StableSortBy(trace_.memory_uses, [](const MemoryUse& use) { return use.mono; });
     StableSortBy(trace_.reclaims, [](const Reclaim& reclaim) { return reclaim.tid; });
     StableSortBy(trace_.fault_counts, [](const FaultCount& count) { return count.pid; });
     StableSortBy(trace_.clock_limits, [](const ClockLimit& limit) { return limit.cpu; });
@@ -298,8 +299,17 @@ class TraceLoader {
   }
 
   void Add(const bundle::SignalRow& row, Nanos mono) {
-    trace_.signals.push_back(
-        {mono, TaskIdOf(row.sender_tid), TaskIdOf(row.target_tid), EffectOf(row.signal)});
+    trace_.signals.push_back({mono, TaskIdOf(row.sender_tid), TaskIdOf(row.target_tid), EffectOf(row.signal),
+                              row.signal.value().value_or(events::Signal::kTerm)});
+  }
+
+  void Add(const bundle::ProcessRow& row, Nanos mono) {
+    trace_.memory_uses.push_back({mono, row.rss_kb.value_or(0) * kKiB, TaskIdOf(row.pid)});
+  }
+
+  void Add(const bundle::MemoryHolderRow& row, Nanos mono) {
+    trace_.memory_uses.push_back({mono, row.resident_bytes.value_or(0), TaskIdOf(row.pid),
+                                  TaskIdOf(row.victim_pid), row.scope == bundle::ReclaimScope::kCgroup});
   }
 
   void Add(const bundle::ReclaimRow& row, Nanos mono) {

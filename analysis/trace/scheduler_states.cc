@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 namespace jankbox::analysis {
@@ -21,7 +22,10 @@ State StateAfter(events::TaskState left_in) {
 class SchedulerStateBuilder {
  public:
   explicit SchedulerStateBuilder(Trace& trace)
-      : trace_(trace), window_(trace.window()), lost_(LostSpans(trace.manifest)) {}
+      : trace_(trace),
+        window_(trace.window()),
+        lost_(LostSpans(trace.manifest)),
+        thinned_(trace.manifest.thinned_threads.begin(), trace.manifest.thinned_threads.end()) {}
 
   void Build() {
     std::vector<Task> forks;
@@ -71,6 +75,8 @@ class SchedulerStateBuilder {
         std::partition_point(lost_.begin(), lost_.end(), [&](Span lost) { return lost.end <= span.begin; });
     return gap == lost_.end() ? span.end : std::clamp(gap->begin, span.begin, span.end);
   }
+
+  bool IsThinnedOrIdle(uint32_t tid) const { return tid == kIdleTid || thinned_.contains(tid); }
 
   bool IsUsable(Nanos mono) const {
     return mono >= window_.begin && mono <= window_.end && TrustedUntil({mono, mono + 1}) > mono;
@@ -131,6 +137,11 @@ class SchedulerStateBuilder {
     if (first) {
       cpu.now.tid = tid;
       cpu.confirmed = window_.begin;
+    }
+    if (cpu.now.tid != tid && IsThinnedOrIdle(cpu.now.tid) && IsThinnedOrIdle(tid)) {
+      // The switches in between were left out. No other thread ran, so the time goes to a thinned one.
+      if (cpu.now.tid == kIdleTid) Occupy(number, cpu.confirmed, tid);
+      Occupy(number, mono, tid);
     }
     const bool consistent = cpu.now.tid == tid && TrustedUntil({cpu.confirmed, mono}) == mono;
     if (cpu.now.tid != tid) MarkSwitchMissing(number);
@@ -209,6 +220,7 @@ class SchedulerStateBuilder {
       if (cpus_[number].seen) Occupy(number, window_.end, kUnknownTid);
     }
     for (auto& [tid, thread] : threads_) {
+      if (thinned_.contains(tid)) thread.closed = {{.span = window_}};
       trace_.threads.push_back({tid, std::move(thread.closed)});
     }
     std::sort(trace_.threads.begin(), trace_.threads.end(),
@@ -218,6 +230,7 @@ class SchedulerStateBuilder {
   Trace& trace_;
   const Span window_;
   const std::vector<Span> lost_;
+  const std::unordered_set<uint32_t> thinned_;
   std::unordered_map<uint32_t, OpenThread> threads_;
   std::vector<OpenCpu> cpus_;
 };

@@ -9,7 +9,8 @@ namespace jankbox::analysis {
 //
 // Nothing is assumed across lost events. From the start of a gap, every thread and CPU is unknown until a
 // later event shows its state. If an event finds a thread on a CPU whose last switch put another thread
-// there, that CPU and both threads are unknown since the CPU's previous event.
+// there, that CPU and both threads are unknown since the CPU's previous event. The states of the
+// manifest's thinned threads are unknown throughout.
 void BuildSchedulerStates(Trace& trace);
 
 // Returns the manifest's gaps, whatever their reason, merged and in order.

@@ -200,6 +200,16 @@ struct Signal {
   uint32_t sender_tid = 0;  // Zero if the kernel sent it from an interrupt.
   uint32_t target_tid = 0;
   SignalEffect effect{};
+  events::Signal name{};
+};
+
+// What a process held, by a sweep of /proc or, if there is a victim, by the kernel's report of an OOM kill.
+struct MemoryUse {
+  Nanos mono = 0;
+  uint64_t bytes = 0;
+  uint32_t pid = 0;
+  uint32_t victim_pid = 0;
+  bool for_cgroup = false;
 };
 
 struct Reclaim {
@@ -256,6 +266,7 @@ struct Trace {
 
   std::vector<Dirtying> dirtyings;       // By device, then begin.
   std::vector<Signal> signals;           // By time.
+  std::vector<MemoryUse> memory_uses;    // By time.
   std::vector<Reclaim> reclaims;         // By tid, then time.
   std::vector<FaultCount> fault_counts;  // By pid, then time.
   std::vector<ClockLimit> clock_limits;  // By CPU, then time.

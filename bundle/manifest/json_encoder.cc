@@ -58,7 +58,8 @@ json EncodeTrigger(const Trigger& trigger) {
           {"budget_ns", NullIfUnset(trigger.budget)},
           {"device", NullIfUnset(trigger.device)},
           {"device_name", NullIfUnset(trigger.device_name)},
-          {"note", NullIfUnset(trigger.note)}};
+          {"note", NullIfUnset(trigger.note)},
+          {"signal", NullIfUnset(trigger.signal)}};
 }
 
 json EncodeWindow(const Manifest& manifest) {
@@ -69,7 +70,8 @@ json EncodeWindow(const Manifest& manifest) {
   return {{"begin_mono_ns", manifest.begin},
           {"end_mono_ns", manifest.end},
           {"complete_since_mono_ns", manifest.complete_since},
-          {"gaps", std::move(gaps)}};
+          {"gaps", std::move(gaps)},
+          {"thinned_threads", manifest.thinned_threads}};
 }
 
 json EncodeTotals(const events::Totals& totals) {

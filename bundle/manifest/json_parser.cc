@@ -182,6 +182,7 @@ void ReadWindow(const ManifestNode& window, Manifest& manifest) {
     return Gap{gap["begin_mono_ns"].Required().Time(), gap["end_mono_ns"].Required().Time(),
                ReadSnakeCase(gap["reason"])};
   });
+  manifest.thinned_threads = window["thinned_threads"].List([](const ManifestNode& tid) { return tid.Id(); });
 }
 
 Trigger ReadTrigger(const ManifestNode& node, const Manifest& manifest) {
@@ -203,6 +204,7 @@ Trigger ReadTrigger(const ManifestNode& node, const Manifest& manifest) {
   trigger.device = node["device"].Text();
   trigger.device_name = node["device_name"].Text();
   trigger.note = node["note"].Text();
+  trigger.signal = Truncated(node["signal"].Text(), 16);
   return trigger;
 }
 

@@ -43,6 +43,7 @@ struct Trigger {
   std::string device;  // major:minor
   std::string device_name;
   std::string note;
+  std::string signal;
 };
 
 // The reasons for a gap. A kKernelGap affects no event from an app.
@@ -99,6 +100,7 @@ struct Manifest {
   std::vector<Gap> gaps;
   events::Counts lost;
   std::vector<std::string> missing;
+  std::vector<uint32_t> thinned_threads;
 
   std::vector<Trigger> triggers;
   std::map<std::string, std::optional<Nanos>> thresholds;  // By trigger kind; nothing means "off".

@@ -82,7 +82,8 @@ Trigger TriggerFor(const events::Glitch& glitch, const Manifest& manifest) {
           .budget = std::clamp<Nanos>(glitch.budget, 0, kNever),
           .device = device,
           .device_name = device_name != manifest.device_names.end() ? device_name->second : "",
-          .note = ValidUtf8(glitch.note)};
+          .note = ValidUtf8(glitch.note),
+          .signal = glitch.signal};
 }
 
 Manifest DescribeWindow(const events::Window& window, const events::SystemSpec& spec,
@@ -99,10 +100,8 @@ Manifest DescribeWindow(const events::Window& window, const events::SystemSpec& 
                        .begin = window.begin,
                        .end = window.end,
                        .missing = window.missing,
-                       .thresholds = {{"jank", thresholds.jank},
-                                      {"freeze", thresholds.freeze},
-                                      {"slow_io", thresholds.slow_io},
-                                      {"system_stall", thresholds.system_stall}},
+                       .thinned_threads = window.thinned_threads,
+                       .thresholds = config::ThresholdsOf(thresholds),
                        .totals = window.totals,
                        .anonymized = anonymizer.enabled(),
                        .fleet_key = anonymizer.enabled() && window.fleet_key,

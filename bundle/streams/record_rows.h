@@ -54,6 +54,13 @@ inline std::optional<ReclaimRow> RowOf(const events::ReclaimEdge& edge) {
                     .scope = edge.for_cgroup ? ReclaimScope::kCgroup : ReclaimScope::kSystem};
 }
 
+inline std::optional<MemoryHolderRow> RowOf(const events::MemoryHolder& holder) {
+  return MemoryHolderRow{.pid = holder.pid,
+                         .resident_bytes = holder.resident_kib * 1024,
+                         .victim_pid = holder.victim_pid,
+                         .scope = holder.for_cgroup ? ReclaimScope::kCgroup : ReclaimScope::kSystem};
+}
+
 // The caller fills in `cooler`.
 std::optional<CpuClockRow> RowOf(const events::CpuClock& clock);
 

@@ -294,7 +294,7 @@ struct SignalRow {
   Id sender_tid, target_tid;
 
   static constexpr void Columns(auto& r, auto column) {
-    column(r.signal, {"signal", kWord, "STOP, TSTP, TTIN, TTOU, CONT, KILL, TERM, INT, QUIT or ABRT"});
+    column(r.signal, {"signal", kWord, "its name, such as STOP, CONT, KILL or SEGV"});
     column(r.sender_tid, {"sender_tid", kId, "empty if an interrupt sent it"});
     column(r.target_tid, {"target_tid", kId, "a thread of the process that it was sent to"});
   }
@@ -315,6 +315,21 @@ struct ReclaimRow {
     column(r.event, {"event", kWord, "begin or end"});
     column(r.tid, {"tid", kId, "the thread that had to free memory before it could have some"});
     column(r.scope, {"scope", kWord, "what was short of memory: system or cgroup"});
+  }
+};
+
+struct MemoryHolderRow {
+  static constexpr Text kName = "memory_holder", kDescription = "The largest processes at each OOM kill";
+  Id pid;
+  Count resident_bytes;
+  Id victim_pid;
+  Word<ReclaimScope> scope;
+
+  static constexpr void Columns(auto& r, auto column) {
+    column(r.pid, {"pid", kId, "a process that shared the memory that ran out"});
+    column(r.resident_bytes, {"resident_bytes", kCount, "what it held", "bytes"});
+    column(r.victim_pid, {"victim_pid", kId, "the process that was killed"});
+    column(r.scope, {"scope", kWord, "what ran out of memory: system or cgroup"});
   }
 };
 
@@ -436,9 +451,10 @@ struct SummaryRow {
   }
 };
 
-using AllRows = events::TypeList<DsRow, DsPendingRow, DsErrorRow, ProcessRow, FsRow, FilesystemSnapshotRow,
-                                 TaskRow, ThreadSampleRow, SchedRow, KernelLossRow, DirtyRow, SignalRow,
-                                 ReclaimRow, FaultRow, CpuClockRow, AppRow, ReplayRow, SummaryRow>;
+using AllRows =
+    events::TypeList<DsRow, DsPendingRow, DsErrorRow, ProcessRow, FsRow, FilesystemSnapshotRow, TaskRow,
+                     ThreadSampleRow, SchedRow, KernelLossRow, DirtyRow, SignalRow, ReclaimRow,
+                     MemoryHolderRow, FaultRow, CpuClockRow, AppRow, ReplayRow, SummaryRow>;
 
 inline constexpr auto kAllStreams = []<class... Row>(events::TypeList<Row...>) {
   return std::array{&kSchemaOf<Row>...};

@@ -59,7 +59,8 @@ def test_the_tarball_runs_as_its_rc_file_says(phone, server):
     phone.run(f"echo 'upload.resolve = {SERVER_ADDRESS}' >>{HOME}/device.conf; chmod 600 {HOME}/device.conf")
 
     command = re.search(r"^service jankboxd (.+)", phone.run(f"cat {HOME}/jankbox.rc"), re.MULTILINE)[1]
-    only_janks = "--trigger.freeze=off --trigger.slow_io=off --trigger.system_stall=off --upload.timeout=10m"
+    only_janks = ("--trigger.freeze=off --trigger.slow_io=off --trigger.system_stall=off "
+                  "--trigger.slow_frames=off --upload.timeout=10m")
     phone.run("jankbox consent give")
     agent = phone.spawn(f"umask 077; {command} {only_janks} --capture.max_length=10m")
     try:

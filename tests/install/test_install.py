@@ -114,7 +114,8 @@ def test_the_main_job_under_the_units(installed_root, tmp_path):
             print(f"[agent]\ninstance = jankbox-test-{secrets.token_hex(4)}",
                   f"[scope]\ndevices = {disk.name}\nprocess_tree = 1",
                   "[capture]\ncooldown = 0\nbefore = 1s\nafter = 200ms",
-                  "[trigger]\njank = 400ms\nslow_io = off\nsystem_stall = off", sep="\n", file=settings)
+                  "[trigger]\njank = 400ms\nslow_io = off\nsystem_stall = off\nslow_frames = off",
+                  sep="\n", file=settings)
         # systemd mounts tracefs only if it has CAP_SYS_RAWIO.
         booted = subprocess.run(
             ["systemd-nspawn", "--directory", root, "--register=no", "--keep-unit", "--private-network",

@@ -125,7 +125,8 @@ TEST(VerdictText, NoTextSteersOrOverflowsTheTerminal) {
 
 TEST(VerdictJson, HasTheVerdictsKeys) {
   const std::string json = WithoutLayout(VerdictJson(VerdictOf(WindowBuilder::Jank())));
-  EXPECT_THAT(json, testing::StartsWith(R"({ "format": 1, "analyzer_version": 1, "id": ")"));
+  EXPECT_THAT(json, testing::StartsWith(Format(R"({{ "format": 1, "analyzer_version": {}, "id": ")",
+                                               analysis::kAnalyzerVersion)));
   EXPECT_THAT(
       json,
       HasSubstr(

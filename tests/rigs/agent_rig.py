@@ -121,7 +121,8 @@ class App:
 class Agent:
     """jankboxd, scoped to this process's tree and to `disk`. With no disk, it leaves the kernel alone.
 
-    Every trigger is off until a flag turns it on, so that a busy machine cannot add its own.
+    Every trigger that depends on timing is off until a flag turns it on, so that a busy machine cannot add
+    glitches of its own.
     """
 
     def __init__(self, folder, *flags, disk=None, start=True, **popen):
@@ -139,7 +140,7 @@ class Agent:
             f"--scope.devices={disk.name}" if disk else "--kernel.enabled=false", "--config=/dev/null",
             "--privacy.consent=given", "--capture.after=100ms", "--capture.cooldown=0", "--trigger.jank=off",
             "--trigger.freeze=off", "--trigger.slow_io=off", "--trigger.system_stall=off",
-            "--spool.min_free=off", *map(str, flags)]
+            "--trigger.slow_frames=off", "--spool.min_free=off", *map(str, flags)]
         self.popen = popen
         self.process = None
         self.apps = []

@@ -182,7 +182,8 @@ class GuestAgent:
             f"--agent.socket={self.socket}", f"--agent.state_dir={self.home}/state", "--config=/dev/null",
             "--privacy.consent=given", "--capture.before=1s", "--capture.after=100ms", "--capture.cooldown=0",
             "--capture.max_length=10m", "--trigger.jank=off", "--trigger.freeze=off", "--trigger.slow_io=off",
-            "--trigger.system_stall=off", "--spool.min_free=off", "--upload.timeout=10m", *flags]
+            "--trigger.system_stall=off", "--trigger.slow_frames=off", "--spool.min_free=off",
+            "--upload.timeout=10m", *flags]
         self.pid = None
         self.apps = []
 

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,8 +73,12 @@ def memory_cgroup(pid, limit):
             (group / "cgroup.procs").write_text(str(pid))
         except OSError as error:
             raise NoMemoryCgroup(str(error)) from error
-        undo.callback((parent / "cgroup.procs").write_text, str(pid))
-        yield
+        try:
+            yield
+        finally:
+            for member in (group / "cgroup.procs").read_text().split():
+                with suppress(ProcessLookupError):
+                    (parent / "cgroup.procs").write_text(member)
 
 
 def is_blocked(tid):

@@ -31,9 +31,19 @@ def attached():
     return bool(c_int.in_dll(library, "jankbox_maybe_attached").value)
 
 
-def jank(milliseconds=300):
-    """Ends a frame that should have started that long ago."""
-    sdk.frame_end(sdk.frame_begin(time.monotonic_ns() - milliseconds * MS, 16 * MS))
+def jank(milliseconds=300, times=1):
+    """Ends frames that all should have started that long ago."""
+    due = time.monotonic_ns() - milliseconds * MS
+    for _ in range(times):
+        sdk.frame_end(sdk.frame_begin(due, 16 * MS))
+
+
+def slow_frame(seconds, site=b"wait"):
+    frame = sdk.frame_begin(0, 16 * MS)
+    sdk.begin(sdk.name(site))
+    time.sleep(seconds)
+    sdk.end()
+    sdk.frame_end(frame)
 
 
 def rename(name):

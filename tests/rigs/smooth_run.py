@@ -17,7 +17,7 @@ from scenario_rig import verdict_of
 from server_rig import BUILD
 
 DEFAULTS = ["--trigger.jank=100ms", "--trigger.freeze=2s", "--trigger.slow_io=1s",
-            "--trigger.system_stall=2s"]
+            "--trigger.system_stall=2s", "--trigger.slow_frames=3s"]
 
 
 def main(seconds):

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "events/slow_time.h"
 
 namespace jankbox::agent {
 namespace {
@@ -75,6 +76,8 @@ auto MarkerApps::Emitter(Process& process, Nanos time) {
     sink_.Write(record, time);
     if constexpr (std::is_same_v<Record, events::FrameEnd>) {
       host_.CountFrame(process.clear_name, time - record.intended_start, time);
+      process.slow_time += events::SlowTimeOf(
+          time - record.intended_start, time - std::exchange(process.last_frame_end, time), record.budget);
       protocol::Overdue frame = OverdueOf(record);
       frame.begun = frame.start;
       frame.end = time;
@@ -150,7 +153,22 @@ void MarkerApps::Poll(Nanos now) {
   for (auto& [pid, process] : processes_) {
     if (process.frames == 0) continue;
     process.triggers.Poll(open_frames[pid], now, unnamed_updates_);
+    process.triggers.CheckForSlowFrames(std::exchange(process.slow_time, 0), now, unnamed_updates_);
     ForwardUpdates(process);
+  }
+}
+
+void MarkerApps::ReportDeaths(std::span<const Death> deaths) {
+  // Android kills apps in the background as a matter of course, and nobody sees that.
+  constexpr Nanos kForegroundTime = 10 * kSecond;
+  for (const Death& death : deaths) {
+    const auto found = processes_.find(death.pid);
+    if (found == processes_.end() || found->second.frames == 0 || !settings_.trigger.crash) continue;
+    Process& process = found->second;
+    if (death.signal == SIGKILL && death.time - process.last_marker_at > kForegroundTime) continue;
+    if (std::exchange(process.has_died, true)) continue;
+    updates_.push_back(
+        {death.AsGlitchOf({.app = process.clear_name, .client = process.client, .pid = death.pid})});
   }
 }
 

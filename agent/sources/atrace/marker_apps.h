@@ -15,6 +15,7 @@
 #include "agent/sources/record_sink.h"
 #include "agent/sources/task_table.h"
 #include "agent/triggers/app_triggers.h"
+#include "agent/triggers/death.h"
 #include "events/markers/atrace_marker.h"
 #include "events/markers/marker_stack.h"
 
@@ -48,6 +49,8 @@ class MarkerApps {
   void OnGap(Nanos since, Nanos until);
   // Looks for freezes. Every marker up to `now` must have come.
   void Poll(Nanos now);
+  // Fires for those that were drawing frames.
+  void ReportDeaths(std::span<const Death> deaths);
   // Updates names and drops exited processes. Every marker up to the sweep's end must have come.
   void Follow(const Sweep& sweep);
   // Forgets all processes. Call this for a new pool, whose ids start again.
@@ -65,6 +68,9 @@ class MarkerApps {
     Nanos last_marker_at = 0;
     uint64_t start_ticks = 0;
     uint64_t frames = 0;
+    Nanos last_frame_end = 0;
+    Nanos slow_time = 0;  // Since the last poll.
+    bool has_died = false;
   };
   // A thread that has a slice or a frame open.
   struct Thread {

@@ -44,6 +44,7 @@ class MarkerRecorder : private RingConsumer, private MarkerApps::Host {
   // thread's process, and pass the time up to which they were drained.
   void Drain(Nanos until);
   void Follow(const Sweep& sweep, Nanos until);
+  void ReportDeaths(std::span<const Death> deaths) { apps_.ReportDeaths(deaths); }
   void ForgetApps() { apps_.Clear(MonoNow()); }
 
   void Describe(events::Window& window) const;

@@ -27,7 +27,21 @@ std::string DirtyFilter(const std::vector<uint32_t>& devices) {
 }
 
 std::string SignalFilter(const std::vector<uint32_t>& /*devices*/) {
-  return AnyOfFilter(events::kSignalNumbers, [](int number) { return Format("sig == {}", number); });
+  // A positive code means that the kernel raised the signal, and then it has no sender to record.
+  return AnyOfFilter(events::kSignalNumbers, [](int number) {
+    return Format("(sig == {}{})", number, events::IsFaultSignal(number) ? " && code <= 0" : "");
+  });
+}
+
+// With no handler, these signals end the process.
+std::string CrashFilter(const std::vector<uint32_t>& /*devices*/) {
+  return Format("sa_handler == 0 && (sig == {} || {})", SIGABRT,
+                AnyOfFilter(events::kFaultSignals, [](int number) { return Format("sig == {}", number); }));
+}
+
+// These daemons kill a process before the kernel's own OOM killer would.
+bool IsOomDaemon(std::string_view name) {
+  return name == "lmkd" || name == "systemd-oomd" || name == "oomd" || name == "earlyoom" || name == "nohang";
 }
 
 std::string LoopbackFilter(const std::vector<uint32_t>& /*devices*/) { return "name == \"lo\""; }
@@ -41,7 +55,11 @@ constexpr KernelDecoder::WantedEvent IfPresent(std::string_view name,
 }  // namespace
 
 KernelDecoder::KernelDecoder(RecordSink& sink, TaskTable& tasks, RequestObserver observer)
-    : sink_(sink), tasks_(tasks), observer_(std::move(observer)), dirty_pages_(sysconf(_SC_PAGESIZE)) {}
+    : sink_(sink),
+      tasks_(tasks),
+      observer_(std::move(observer)),
+      dirty_pages_(sysconf(_SC_PAGESIZE)),
+      oom_report_(sysconf(_SC_PAGESIZE)) {}
 
 // One event as a handler sees it. Field `i` is the one that its Type names at that index.
 struct KernelDecoder::Event {
@@ -156,6 +174,30 @@ struct KernelDecoder::Handlers {
   static void OnSignal(KernelDecoder& self, const Event& event) {
     const uint32_t sender = ContextOf(event.Number(0)) == events::Context::kTask ? event.Id(1) : 0;
     self.sink_.Write(events::SignalSent{static_cast<uint8_t>(event.Id(3)), sender, event.Id(2)}, event.time);
+    if (event.Id(3) != SIGKILL || sender == 0) return;
+    if (const auto name = self.tasks_.NameIfInScope(sender); name && IsOomDaemon(name->value))
+      self.deaths_.push_back({event.time, ProcessOf(self, event.Id(2)), 0, SIGKILL});
+  }
+
+  static uint32_t ProcessOf(const KernelDecoder& self, uint32_t tid) {
+    const uint32_t pid = self.tasks_.UserProcessOf(tid);
+    return pid != 0 ? pid : tid;
+  }
+
+  static void OnCrash(KernelDecoder& self, const Event& event) {
+    self.deaths_.push_back(
+        {event.time, ProcessOf(self, event.Id(0)), event.Id(0), static_cast<int>(event.Id(1))});
+  }
+
+  static void OnLogLine(KernelDecoder& self, const Event& event) {
+    self.oom_report_.OnLogLine(event.Id(0), event.time, event.Text(1));
+  }
+
+  static void OnOomVictim(KernelDecoder& self, const Event& event) {
+    const uint32_t victim = ProcessOf(self, event.Id(1));
+    for (const events::MemoryHolder& holder : self.oom_report_.HoldersAtKill(event.Id(0), event.time, victim))
+      self.sink_.Write(holder, event.time);
+    self.deaths_.push_back({event.time, victim, 0, SIGKILL});
   }
 
   static void OnFrequency(KernelDecoder& self, const Event& event) {
@@ -208,6 +250,9 @@ struct KernelDecoder::Handlers {
         {IfPresent("signal/signal_generate", SignalFilter),
          OnSignal,
          {"common_flags", "common_pid", "pid", "sig"}},
+        {IfPresent("signal/signal_deliver", CrashFilter), OnCrash, {"common_pid", "sig"}},
+        {IfPresent("printk/console"), OnLogLine, {"common_pid", "msg"}},
+        {IfPresent("oom/mark_victim"), OnOomVictim, {"common_pid", "pid"}},
         {IfPresent("vmscan/mm_vmscan_direct_reclaim_begin"), OnReclaim<true, false>, {"common_pid"}},
         {IfPresent("vmscan/mm_vmscan_direct_reclaim_end"), OnReclaim<false, false>, {"common_pid"}},
         {IfPresent("vmscan/mm_vmscan_memcg_reclaim_begin"), OnReclaim<true, true>, {"common_pid"}},

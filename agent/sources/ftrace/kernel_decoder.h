@@ -12,10 +12,12 @@
 #include "agent/sources/ftrace/dirty_page_counts.h"
 #include "agent/sources/ftrace/event_format.h"
 #include "agent/sources/ftrace/file_decoder.h"
+#include "agent/sources/ftrace/oom_report.h"
 #include "agent/sources/ftrace/own_io.h"
 #include "agent/sources/ftrace/ring_reader.h"
 #include "agent/sources/record_sink.h"
 #include "agent/sources/task_table.h"
+#include "agent/triggers/death.h"
 #include "events/pairing/request_pairing.h"
 
 namespace jankbox::agent {
@@ -45,6 +47,9 @@ class KernelDecoder : public RingConsumer {
   void OnLoss(uint16_t cpu, Nanos since, Nanos until, uint64_t events) override;
 
   void SetClockPolicies(std::vector<ClockPolicy> policies) { clocks_ = std::move(policies); }
+
+  // Returns the crashes and OOM kills of all processes since the last call.
+  std::vector<Death> TakeDeaths() { return std::exchange(deaths_, {}); }
 
   DirtyPageCounts& dirty_pages() { return dirty_pages_; }
   events::RequestPairer& requests() { return requests_; }
@@ -78,6 +83,8 @@ class KernelDecoder : public RingConsumer {
   std::unique_ptr<FileDecoder> files_;
   OwnIo own_io_;
   DirtyPageCounts dirty_pages_;
+  OomReport oom_report_;
+  std::vector<Death> deaths_;
   std::vector<ClockPolicy> clocks_;
   std::vector<LoopbackSend> loopback_sends_;  // The last on each CPU.
   uint64_t event_count_ = 0;

@@ -45,7 +45,8 @@ std::optional<ProcStat> ParseProcStat(std::string_view text) {
                 .threads = static_cast<uint32_t>(field(20)),
                 .start_ticks = field(22),
                 .virtual_bytes = field(23),
-                .resident_pages = field(24)};
+                .resident_pages = field(24),
+                .exit_status = static_cast<int>(field(52))};
   // /proc adds a worker's latest workqueue to its name. The scheduler's events do not.
   if (stat.kernel_thread && stat.name.starts_with("kworker/") && !stat.name.starts_with("kworker/R-")) {
     stat.name.resize(std::min(stat.name.find_first_of("-+"), stat.name.size()));

@@ -26,6 +26,7 @@ struct ProcStat {
   uint64_t start_ticks = 0;
   uint64_t virtual_bytes = 0;
   uint64_t resident_pages = 0;
+  int exit_status = 0;  // As waitpid gives it, once the process has begun to end.
 };
 
 // The name may hold any bytes, brackets and line ends included.

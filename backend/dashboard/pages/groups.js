@@ -26,6 +26,7 @@ const MEANINGS = {
   sleep: "The app slept: on a timer, a device or another machine.",
   stopped: "A signal stopped the thread.",
   memory_pressure: "The thread had to reclaim memory.",
+  crashed: "The app died of a fault or an abort.",
   cpu_throttled: "A limit on the clock, or a quota, held the thread back.",
   unknown: "The recording does not explain the time. Each bundle says what it lacks.",
 };

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <map>
 #include <random>
 
@@ -106,12 +107,13 @@ TEST_F(CapturePolicyTest, TheCooldownRunsFromTheStartOfTheLastCapture) {
 TEST_F(CapturePolicyTest, TimeInSuspendCountsTowardsTheCooldown) {
   Jank();
   Wait(5 * kSecond);
+  EXPECT_EQ(policy.Decide({Make(Kind::kJank)}, {now, now}).action, Action::kSuppress);
   EXPECT_EQ(policy.Decide({Make(Kind::kJank)}, {.mono = now, .boot = now + kHour}).action, Action::kOpen);
 }
 
 TEST_F(CapturePolicyTest, TheDailyCapCoversTheLast24Hours) {
-  settings.max_per_day = 2;
-  for (const char* outcome : {"open", "open", "daily_cap"}) {
+  settings.max_per_day = 1;
+  for (const char* outcome : {"open", "daily_cap", "daily_cap"}) {
     EXPECT_EQ(Jank(), outcome);
     Wait(kHour);
   }
@@ -119,6 +121,41 @@ TEST_F(CapturePolicyTest, TheDailyCapCoversTheLast24Hours) {
   EXPECT_EQ(Jank(), "daily_cap");
   Wait(1);
   EXPECT_EQ(Jank(), "open");
+}
+
+TEST_F(CapturePolicyTest, TheCooldownHoldsBackOnlyTheLikeOfWhatWasKept) {
+  const auto later = [&](const events::Glitch& glitch) {
+    const std::string outcome = Submit({glitch});
+    Wait(3 * kSecond);
+    return outcome;
+  };
+  EXPECT_EQ(later(Make(Kind::kJank, 139 * kMillisecond)), "open");
+  EXPECT_EQ(later(Make(Kind::kJank, 278 * kMillisecond)), "cooldown");
+  EXPECT_EQ(later(Make(Kind::kJank, 279 * kMillisecond)), "open");
+  EXPECT_EQ(later(Make(Kind::kFreeze, 5 * kSecond)), "open");
+  EXPECT_EQ(later(Make(Kind::kCrash)), "open");
+  EXPECT_EQ(later(Make(Kind::kCrash)), "cooldown");
+  events::Glitch other = Make(Kind::kJank, 139 * kMillisecond);
+  other.app = "gallery";
+  EXPECT_EQ(later(other), "open");
+}
+
+TEST_F(CapturePolicyTest, RepeatsLeavePartOfTheCapForNewAppsAndMoreForTheWorst) {
+  const auto count_opens = [&](auto make) {
+    int opens = 0;
+    for (int i = 0; i < 60; ++i, Wait(2 * kMinute)) opens += Submit({make(i)}) == "open";
+    return opens;
+  };
+  EXPECT_EQ(count_opens([&](int) { return Make(Kind::kJank, 1); }), 1 + 20);
+  EXPECT_EQ(count_opens([&](int i) {
+              events::Glitch glitch = Make(Kind::kJank, 1);
+              glitch.app = std::to_string(i);
+              return glitch;
+            }),
+            5);
+  Nanos length = 1;
+  EXPECT_EQ(count_opens([&](int i) { return Make(Kind::kJank, i < 26 ? length *= 3 : 1); }), 24);
+  EXPECT_EQ(state.CapturesToday(now), settings.max_per_day);
 }
 
 TEST_F(CapturePolicyTest, TheLimitsAndCountsHoldAcrossARestart) {
@@ -161,10 +198,11 @@ TEST_F(CapturePolicyTest, AReportThatJoinsCountsAgainstItsCapButIsNoNewBundle) {
   EXPECT_EQ(state.usage().open().captures, 1u);
 }
 
-TEST_F(CapturePolicyTest, AFullWindowTakesOnlyReports) {
+TEST_F(CapturePolicyTest, AFullWindowTakesOnlyReportsAndTheWorst) {
   for (size_t i = 0; i < CapturePolicy::kMaxGlitchesInWindow; ++i) Jank();
   EXPECT_EQ(policy.window()->size(), 256u);
   EXPECT_EQ(Jank(), "window_full");
+  EXPECT_EQ(Submit({Make(Kind::kJank, kSecond)}), "join");
   EXPECT_EQ(Report(), "join");
 }
 
@@ -204,8 +242,27 @@ TEST_F(CapturePolicyTest, WindowsFromALargerPoolKeepTheirMemoryUntilTheyAreStage
   EXPECT_EQ(policy.MemoryLeft(plan, 0, kMiB), 2 * kMiB);
 }
 
+TEST_F(CapturePolicyTest, AFreezeThatGrowsTwiceAsLongAsAKeptOneEscapesItsCooldown) {
+  events::Glitch first = Make(Kind::kFreeze, 2 * kSecond, /*ongoing=*/true);
+  Submit({first});
+  first.end = now + 3 * kSecond;
+  first.ongoing = false;
+  policy.Revise(first);
+  Wait(10 * kSecond);
+  events::Glitch second = Make(Kind::kFreeze, 2 * kSecond, /*ongoing=*/true);
+  EXPECT_EQ(Submit({second}), "cooldown");
+  Wait(8 * kSecond);
+  EXPECT_TRUE(policy.TakeHeld({now, now}).empty());
+  // It ends between two retries, and is judged once more.
+  second.end = now + 1;
+  second.ongoing = false;
+  policy.Revise(second);
+  Wait(kSecond);
+  EXPECT_EQ(Submit(policy.TakeHeld({now, now}).at(0)), "open");
+}
+
 TEST_F(CapturePolicyTest, AFreezeInTheCooldownIsCapturedWhenItLiftsAndCountedOnce) {
-  Jank();
+  Submit({Make(Kind::kFreeze, 50 * kSecond)});
   Wait(10 * kSecond);
   const events::Glitch freeze = Make(Kind::kFreeze, 2 * kSecond, /*ongoing=*/true);
   EXPECT_EQ(Submit({freeze, 0}), "cooldown");
@@ -223,13 +280,13 @@ TEST_F(CapturePolicyTest, AFreezeInTheCooldownIsCapturedWhenItLiftsAndCountedOnc
 }
 
 TEST_F(CapturePolicyTest, GlitchesThatEndedOrWereSampledOutAreNotHeld) {
-  Jank();
+  Submit({Make(Kind::kFreeze, 2 * kSecond)});
   Wait(10 * kSecond);
   events::Glitch freeze = Make(Kind::kFreeze, 2 * kSecond, /*ongoing=*/true);
   Submit({freeze, 0});
   freeze.ongoing = false;
   policy.Revise(freeze);
-  Jank();
+  EXPECT_TRUE(policy.TakeHeld({now, now}).empty());
   settings.sampling = 50;
   EXPECT_EQ(Submit({Make(Kind::kSlowIo, kSecond, /*ongoing=*/true), 0.9}), "sampling");
   Wait(kMinute);
@@ -348,13 +405,76 @@ TEST(CapturePolicyDay, EveryGlitchIsAccountedForAndNoLimitIsExceeded) {
     EXPECT_EQ(day.state.totals().captures, day.closed.size());
     EXPECT_LE(day.automatic_opens.size(), day.settings.max_per_day);
     EXPECT_LE(day.reports, day.settings.max_reports_per_day);
-    for (size_t i = 1; i < day.automatic_opens.size(); ++i)
-      ASSERT_GE(day.automatic_opens[i] - day.automatic_opens[i - 1], day.settings.cooldown);
     all_reasons.insert(day.reasons.begin(), day.reasons.end());
   }
   // The days reach all six reasons for suppression, and the retry of held glitches.
   EXPECT_EQ(all_reasons.size(), 6u);
   EXPECT_GT(captured_late, 0u);
+}
+
+// Plays a day of a few thousand glitches of five apps against the default settings, a second at a time. The
+// lengths have a heavy tail, and the glitches that go on fire at their threshold, as real ones do.
+class MixedDay : public PolicyDriver {
+ public:
+  explicit MixedDay(uint32_t seed) : random_(seed) {
+    for (const Nanos end = now + kDay; now < end; Wait(ongoing_.empty() ? Below(40) * kSecond : kSecond)) {
+      EndOngoing();
+      if (Below(ongoing_.empty() ? 2 : 20) == 0) Fire();
+    }
+    for (; !ongoing_.empty(); Wait(kSecond)) EndOngoing();
+    Close();
+  }
+
+  std::map<uint64_t, Nanos> lengths;  // By Glitch::frame.
+  std::map<Kind, Nanos> worst;
+
+ private:
+  int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
+
+  void EndOngoing() {
+    std::erase_if(ongoing_, [&](const events::Glitch& glitch) {
+      if (glitch.end <= now) policy.Revise(glitch);
+      return glitch.end <= now;
+    });
+    for (const CapturePolicy::Candidate& held : policy.TakeHeld({now, now})) Submit(held);
+  }
+
+  void Fire() {
+    static constexpr std::pair<Kind, Nanos> kRarer[] = {
+        {Kind::kFreeze, 2 * kSecond},      {Kind::kSlowIo, kSecond}, {Kind::kSlowFrames, 3 * kSecond},
+        {Kind::kSystemStall, 2 * kSecond}, {Kind::kCrash, 0},        {Kind::kOomKill, 0}};
+    const auto [kind, threshold] =
+        Below(5) == 0 ? kRarer[Below(6)] : std::pair(Kind::kJank, 117 * kMillisecond);
+    const double factor = std::min(std::pow(1000.0 / static_cast<double>(1 + Below(1000)), 0.7), 100.0);
+    const auto length = static_cast<Nanos>(static_cast<double>(threshold) * factor);
+    const bool goes_on = kind == Kind::kFreeze || kind == Kind::kSlowIo || kind == Kind::kSlowFrames;
+    events::Glitch glitch = Make(kind, goes_on ? threshold : length, goes_on);
+    glitch.app = std::to_string(Below(5));
+    Submit({glitch, 0});
+    lengths[glitch.frame] = length;
+    worst[kind] = std::max(worst[kind], length);
+    glitch.end = glitch.start + length;
+    if (std::exchange(glitch.ongoing, false)) ongoing_.push_back(glitch);
+  }
+
+  std::mt19937_64 random_;
+  std::vector<events::Glitch> ongoing_;  // Each as it will be once it has ended.
+};
+
+TEST(CapturePolicyDay, AGlitchAtLeastHalfAsLongAsTheWorstOfEachKindIsKeptWithinTheCap) {
+  for (uint32_t seed = 1; seed <= 30; ++seed) {
+    SCOPED_TRACE(seed);
+    const MixedDay day(seed);
+    std::map<events::GlitchKind, Nanos> longest_kept;
+    for (const WindowPlan& window : day.closed) {
+      for (const events::Glitch& glitch : window.glitches())
+        longest_kept[glitch.kind] = std::max(longest_kept[glitch.kind], day.lengths.at(glitch.frame));
+    }
+    ASSERT_EQ(longest_kept.size(), 7u);
+    for (const auto& [kind, worst] : day.worst) EXPECT_GE(2 * longest_kept[kind], worst) << NameOf(kind);
+    EXPECT_LE(day.closed.size(), day.settings.max_per_day);
+    EXPECT_GT(day.lengths.size(), 20 * day.settings.max_per_day);
+  }
 }
 
 }  // namespace

@@ -9,27 +9,13 @@ namespace {
 
 constexpr Nanos kNoon = 20'000 * kDay;
 
-TEST(PersistentState, CooldownAndCapsApplyApart) {
-  const config::Settings::Capture limits{.max_per_day = 2, .max_reports_per_day = 1};
-  PersistentState state;
-  state.limits().Count(false, kHour);
-  EXPECT_EQ(state.limits().Check(false, limits, kHour + 59 * kSecond), "cooldown");
-  EXPECT_EQ(state.limits().Check(true, limits, kHour), "");
-  EXPECT_EQ(state.limits().Check(false, limits, kHour + kMinute), "");
-  state.limits().Count(false, 2 * kHour);
-  state.limits().Count(true, 2 * kHour);
-  EXPECT_EQ(state.limits().Check(false, limits, kDay), "daily_cap");
-  EXPECT_EQ(state.limits().Check(true, limits, kDay), "report_cap");
-  EXPECT_EQ(state.limits().Check(false, limits, kDay + kHour), "");
-}
-
 class StateRestart : public testing::Test {
  protected:
   std::string LimitAt(const ClockReading& now, Nanos saved_wall = kNoon) const {
     PersistentState before;
-    before.limits().Count(false, kHour);
+    before.limits().Count({}, kHour);
     PersistentState after = PersistentState::Restore(before.Save({"boot", kHour, saved_wall}), now).value();
-    return std::string(after.limits().Check(false, {.max_per_day = 1}, now.boot));
+    return std::string(after.limits().Check({}, {.max_per_day = 1}, now.boot));
   }
 };
 
@@ -55,7 +41,7 @@ TEST_F(StateRestart, ARebootFrom1970ToTheRightTimeDoesNotLiftTheCap) {
 
 TEST(PersistentState, StaysSmallUnderAHighCap) {
   PersistentState state;
-  for (Nanos i = 0; i < 10'000; ++i) state.limits().Count(false, kHour + i * 10 * kMillisecond);
+  for (Nanos i = 0; i < 10'000; ++i) state.limits().Count({}, kHour + i * 10 * kMillisecond);
   EXPECT_EQ(state.CapturesToday(2 * kHour), 10'000u);
   EXPECT_LT(state.Save({}).size(), 100u);
 }

@@ -67,6 +67,20 @@ class Triggers : public testing::Test {
   Nanos cpu_time_ = 0;
 };
 
+TEST_F(Triggers, FramesThatCatchUpAreNoNewJankUnlessTheyStallThemselves) {
+  const auto end_frame = [&](uint64_t frame, uint32_t tid, Nanos end_ms) {
+    const Nanos budget = 16 * kMillisecond;
+    app_.OnOverdue({frame, tid, static_cast<Nanos>(frame) * budget, end_ms * kMillisecond, budget}, kMinute,
+                   updates_);
+    return std::exchange(updates_, {}).size();
+  };
+  EXPECT_EQ(end_frame(2, 77, 1000), 1u);
+  for (int frame = 3; frame < 20; ++frame) EXPECT_EQ(end_frame(frame, 77, 1000 + frame), 0u);
+  EXPECT_EQ(end_frame(20, 78, 1020), 1u);  // Another thread's loop has a stall of its own.
+  EXPECT_EQ(end_frame(21, 77, 1300), 1u);
+  EXPECT_EQ(end_frame(1, 77, 1301), 1u);  // This frame was open all along.
+}
+
 TEST_F(Triggers, AJankIsLatenessPastTheBudget) {
   app_.OnOverdue({.frame = 1, .start = kSecond, .end = 1116 * kMillisecond, .budget = 16 * kMillisecond},
                  kMinute, updates_);

@@ -130,6 +130,38 @@ TEST_F(WaitVerdict, AReportGetsTheWorstStallOrSaysThatThereIsNone) {
   EXPECT_EQ(report.stalls[0].tid, kUi);
 }
 
+TEST_F(WaitVerdict, AReportWeighsNearnessToTheMomentMeant) {
+  window.end = At(500'000);
+  for (const auto& [tid, from, to] : {std::tuple(kHog, 1000, 6000), std::tuple(kUi, 20'000, 20'300)}) {
+    Run(tid, from - 1, from, Left::kBlocked);
+    Interrupt(to, tid);
+    Run(tid, to + 0.01, to + 1);
+  }
+  const auto report_at = [&](double ms) {
+    window.glitches = {{.kind = events::GlitchKind::kReport, .at = At(ms)}};
+    return AnalyzeBundle().glitches[0];
+  };
+  EXPECT_EQ(report_at(7000).stalls.at(0).tid, kHog);
+  EXPECT_EQ(report_at(21'300).stalls.at(0).tid, kUi);
+  EXPECT_THAT(report_at(21'300).summary, testing::StartsWith("About 1 s before the moment reported"));
+  const Glitch late = report_at(486'000);
+  EXPECT_EQ(Brief(late), "unknown unknown unknown");
+  EXPECT_TRUE(late.stalls.empty());
+  EXPECT_THAT(late.summary, testing::HasSubstr("near that moment"));
+}
+
+TEST_F(WaitVerdict, AThinnedThreadIsBlamedForItsCpuButHasNoStatesOfItsOwn) {
+  window.thinned_threads = {kHog, kBystander};
+  Switch(990, 1, 0, Left::kRunnable, kUi);
+  Switch(1001, 1, kUi, Left::kPreempted, kHog);
+  Switch(1500, 1, kBystander, Left::kPreempted, kUi);
+  Switch(1502, 1, kUi, Left::kSleeping, 0);
+  EXPECT_EQ(Brief(), "cpu_contention cpu_contention hog");
+  const Trace trace = Must(ReadTrace(bundle::MemorySource(Bundle())));
+  ASSERT_EQ(trace.FindThread(kHog)->states.size(), 1u);
+  EXPECT_EQ(trace.FindThread(kHog)->states[0].state, State::kUnknown);
+}
+
 TEST_F(WaitVerdict, AWorkerThatIsIdleForAMinuteIsNoStall) {
   window.end = At(61'000);
   window.glitches = {{.kind = events::GlitchKind::kReport, .at = window.end}};

@@ -119,13 +119,14 @@ TEST(Writer, TheManifestDescribesTheWindow) {
   builder.settings.trigger.freeze.reset();
 
   const Manifest manifest = ManifestOf(builder);
-  EXPECT_THAT(manifest.triggers,
-              ElementsAre(FieldsAre(Eq(GlitchKind::kJank), 109'552'000'000, 109 * kSecond, 109'552'000'000,
-                                    false, "player", "2.1", 1, 812, 812, 1, 16 * kMillisecond, "", "", ""),
-                          FieldsAre(Eq(GlitchKind::kSlowIo), kWindowBegin + 5, 3, kWindowEnd, true, "", "", 0,
-                                    0, 0, 0, 0, "179:0", "mmcblk0", ""),
-                          FieldsAre(Eq(GlitchKind::kReport), kWindowEnd, kWindowEnd, kWindowEnd, false, "",
-                                    "", 0, 0, 0, 0, 0, "", "", "it hung")));
+  EXPECT_THAT(
+      manifest.triggers,
+      ElementsAre(FieldsAre(Eq(GlitchKind::kJank), 109'552'000'000, 109 * kSecond, 109'552'000'000, false,
+                            "player", "2.1", 1, 812, 812, 1, 16 * kMillisecond, "", "", "", ""),
+                  FieldsAre(Eq(GlitchKind::kSlowIo), kWindowBegin + 5, 3, kWindowEnd, true, "", "", 0, 0, 0,
+                            0, 0, "179:0", "mmcblk0", "", ""),
+                  FieldsAre(Eq(GlitchKind::kReport), kWindowEnd, kWindowEnd, kWindowEnd, false, "", "", 0, 0,
+                            0, 0, 0, "", "", "it hung", "")));
   EXPECT_EQ(manifest.thresholds.at("jank"), 100 * kMillisecond);
   EXPECT_EQ(manifest.thresholds.at("freeze"), std::nullopt);
   EXPECT_THAT(manifest.totals, FieldsAre(90 * kSecond, 5000, 3, ElementsAre(Pair("cooldown", 2)),

@@ -162,7 +162,7 @@ def test_capture_now_happens_once_for_each_request(enrol_agent, live_server, how
 def test_sampling_counts_what_it_leaves_out_and_spares_reports(enrol_agent, live_server):
     agent = enrol_agent("--trigger.jank=100ms")
     agent.await_version(set_remotely(live_server, "set", "capture.sampling=0%"))
-    agent.app().do("jank(); jank()")
+    agent.app().do("jank(times=2)")
     status = agent.await_status(lambda status: status["captures"]["suppressed"] == {"sampling": 2})
     assert status["captures"]["total"] == 0
     assert agent.jankbox("report", "--wait").returncode == 0

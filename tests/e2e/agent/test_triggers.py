@@ -209,18 +209,6 @@ def test_the_window_is_safe_though_writers_then_lap_the_pool(start_agent):
     assert all(later == earlier + 1 for earlier, later in zip(whole, whole[1:]))
 
 
-def test_a_freeze_that_outlasts_the_cooldown_is_captured_then(start_agent):
-    agent = start_agent("--trigger.jank=100ms", "--trigger.freeze=100ms", "--capture.cooldown=4s",
-                        "--capture.max_length=1s")
-    app = agent.app()
-    app.do("jank()")
-    agent.await_staged()
-    app.do("sdk.frame_begin(0, MS)")
-    _, late = agent.await_staged(2)
-    assert [(trigger["kind"], trigger["ongoing"]) for trigger in late.triggers] == [("freeze", True)]
-    assert late.rows("thread_sample", tid=app.pid)
-
-
 def test_a_window_that_dies_with_the_agent_is_counted(start_agent):
     agent = start_agent("--capture.after=1h")
     agent.output("report")

@@ -76,7 +76,7 @@ def test_a_stopped_agent_blocks_no_call_and_dropped_triggers_are_counted(start_a
     app = agent.app()
     agent.process.send_signal(signal.SIGSTOP)
     app.do("""
-for _ in range(5000): jank()
+jank(times=5000)
 names = [sdk.name(b'%d' % i) for i in range(5000)]
 sdk.instant(names[-1])""")
     agent.process.send_signal(signal.SIGCONT)

@@ -31,7 +31,7 @@ def lose_the_reply(exchange):
 
 def jank(agent, times):
     before = sum(agent.status()["captures"]["suppressed"].values())
-    agent.app().do(f"for _ in range({times}): jank()")
+    agent.app().do(f"jank(times={times})")
     agent.await_status(lambda status: sum(status["captures"]["suppressed"].values()) == before + times)
 
 
@@ -54,7 +54,7 @@ def test_totals_count_once_through_lost_replies_restarts_and_an_outage(enrol_age
         agent.await_version(set_remotely(live_server, "set", "trigger.freeze=1h"))
         jank(agent, 6)
         agent.await_checkins()
-    rest = "jank=100ms slow_io=off system_stall=off"
+    rest = "jank=100ms slow_frames=off slow_io=off system_stall=off"
     assert select_rows(live_server, USAGE) == [("one", f"freeze=off {rest}", 7, 7),
                                                ("two", f"freeze=3600s {rest}", 6, 6),
                                                ("two", f"freeze=off {rest}", 5, 5)]

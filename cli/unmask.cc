@@ -17,7 +17,7 @@ Status RunUnmask(const config::Invocation& call) {
   }
   const analysis::Unmasking found = JB_TRY(analysis::Unmask(files, call.settings));
   const std::string text = call.Has("json") ? analysis::UnmaskingJson(found) : analysis::UnmaskingText(found);
-  return report::WriteOutputFile(output, text, 0600);
+  return report::WriteOutputFile(output, text, report::Readers::kOwner);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/files.h"
+#include "base/private_file.h"
 #include "base/text.h"
 #include "config/key_file.h"
 
@@ -60,12 +61,17 @@ Result<Imported> ImportToFile(const std::string& input, const std::string& outpu
   Options options = JB_TRY(OptionsFrom(settings, frame_budget));
   options.scratch_folder = replaces ? ParentFolder(output) : fs::temp_directory_path(ignored).string();
   JB_TRY(MakeFolders(options.scratch_folder));
-  const mode_t mode = options.privacy.enabled ? 0644 : 0600;
+  const bool is_raw = !options.privacy.enabled;
 
   Importer importer(std::move(options));
   JB_TRY(input == "-" ? importer.ReadBytes(StandardInput(), "standard input") : importer.ReadPath(input));
-  if (!replaces) return importer.Write(JB_TRY(OpenFile(output, O_WRONLY | O_CREAT | O_TRUNC, mode)).get());
-  DraftFile draft = JB_TRY(DraftFile::In(ParentFolder(output), mode));
+  if (!replaces) {
+    const Fd file =
+        JB_TRY(is_raw ? CreatePrivateFile(output) : OpenFile(output, O_WRONLY | O_CREAT | O_TRUNC, 0644));
+    return importer.Write(file.get());
+  }
+  const std::string folder = ParentFolder(output);
+  DraftFile draft = JB_TRY(is_raw ? MakePrivateDraft(folder) : DraftFile::In(folder));
   Imported imported = JB_TRY(importer.Write(draft.fd()));
   JB_TRY(draft.Commit(output));
   return imported;

@@ -6,6 +6,7 @@
 #include "base/crypto/digest.h"
 #include "base/files.h"
 #include "base/json/json.h"
+#include "base/private_file.h"
 #include "base/text.h"
 
 namespace jankbox::net {
@@ -77,7 +78,7 @@ Result<std::string> OperatorClient::Get(const std::string& path,
 
 Status OperatorClient::Download(const std::string& device, const std::string& id, const std::string& sha256,
                                 const std::string& file) {
-  DraftFile draft = JB_TRY(DraftFile::In(ParentFolder(file)));
+  DraftFile draft = JB_TRY(MakePrivateDraft(ParentFolder(file)));
   Sha256 hash;
   JB_TRY(Stream(Format("/devices/{}/bundles/{}/download", PercentEncoded(device), PercentEncoded(id)),
                 [&](std::string_view piece) {

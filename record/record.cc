@@ -75,9 +75,10 @@ Result<RecordSummary> RecordSession(const config::Settings& given_settings,
                                  .key = options.anonymize ? JB_TRY(PseudonymKey(settings)) : "",
                                  .fleet_key = !settings.privacy.key_file.empty(),
                                  .allowed_names = settings.privacy.allow});
+  const bool is_raw = !options.anonymize;
   SessionFolder folder =
-      JB_TRY(options.folder.empty() ? SessionFolder::CreateLike(DefaultFolderStem(device.machine_id))
-                                    : SessionFolder::Open(options.folder));
+      JB_TRY(options.folder.empty() ? SessionFolder::CreateLike(DefaultFolderStem(device.machine_id), is_raw)
+                                    : SessionFolder::Open(options.folder, is_raw));
   settings.atrace.enabled = false;
   settings.agent.instance = OwnInstanceName(settings);
 

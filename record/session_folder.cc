@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/files.h"
+#include "base/private_file.h"
 #include "bundle/manifest/manifest.h"
 
 namespace jankbox::record {
@@ -28,33 +29,45 @@ bool HoldsSession(int folder) {
   return false;
 }
 
+// Returns whether the folder was made. If not, errno says why.
+bool MakeSessionFolder(int parent, const std::string& name, bool is_raw) {
+  if (mkdirat(parent, name.c_str(), is_raw ? 0700 : 0755) != 0) return false;
+  if (!is_raw) return true;
+  if (const auto made = OpenFile(name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0, parent))
+    GiveToSudoUser(made->get());
+  return true;
+}
+
 }  // namespace
 
-Result<SessionFolder> SessionFolder::Open(const std::string& path) {
-  JB_TRY(MakeFolders(path));
+Result<SessionFolder> SessionFolder::Open(const std::string& path, bool is_raw) {
+  JB_TRY(MakeFolders(ParentFolder(path)));
+  if (!MakeSessionFolder(AT_FDCWD, path, is_raw) && errno != EEXIST) return FailErrno("cannot make {}", path);
   Fd fd = JB_TRY(OpenFile(path, O_RDONLY | O_DIRECTORY));
   if (flock(fd.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     return Fail("another recording is writing into {}; give another folder", path);
   if (HoldsSession(fd.get()))
     return Fail("{} already holds a session; give another folder, or remove it", path);
   for (const char* stream : kStreamFolders) {
-    if (mkdirat(fd.get(), stream, 0755) != 0 && errno != EEXIST) return FailErrno("cannot write in {}", path);
+    if (!MakeSessionFolder(fd.get(), stream, is_raw) && errno != EEXIST)
+      return FailErrno("cannot write in {}", path);
   }
-  return SessionFolder(path, std::move(fd));
+  return SessionFolder(path, std::move(fd), is_raw);
 }
 
-Result<SessionFolder> SessionFolder::CreateLike(const std::string& stem) {
+Result<SessionFolder> SessionFolder::CreateLike(const std::string& stem, bool is_raw) {
   JB_TRY(MakeFolders(ParentFolder(stem)));
   for (int serial = 1;; ++serial) {
     const std::string path = serial == 1 ? stem : Format("{}_{}", stem, serial);
-    if (mkdir(path.c_str(), 0755) == 0) return Open(path);
+    if (MakeSessionFolder(AT_FDCWD, path, is_raw)) return Open(path, is_raw);
     if (errno != EEXIST) return FailErrno("cannot make {}", path);
   }
 }
 
 Status SessionFolder::WriteDraft(const std::string& name, const bundle::FilePieces& content) const {
   unlinkat(fd_.get(), name.c_str(), 0);
-  const Fd file = JB_TRY(OpenFile(name, O_WRONLY | O_CREAT | O_EXCL, 0644, fd_.get()));
+  const Fd file = JB_TRY(OpenFile(name, O_WRONLY | O_CREAT | O_EXCL, is_raw_ ? 0600 : 0644, fd_.get()));
+  if (is_raw_) GiveToSudoUser(file.get());
   for (const std::string& piece : content) JB_TRY(WriteAll(file.get(), piece));
   return fdatasync(file.get()) == 0 ? Status() : FailErrno("cannot sync");
 }
@@ -66,7 +79,7 @@ Status SessionFolder::Publish(const std::vector<SessionFile>& files) const {
     folders.insert(ParentFolder(files[i].name));
   }
   for (const std::string& folder : folders) {
-    if (mkdirat(fd_.get(), folder.c_str(), 0755) != 0 && errno != EEXIST)
+    if (!MakeSessionFolder(fd_.get(), folder, is_raw_) && errno != EEXIST)
       return FailErrno("cannot make a folder");
   }
   // Nothing slow happens between the renames, so the manifest almost never lags behind the files.

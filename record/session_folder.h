@@ -20,10 +20,10 @@ struct SessionFile {
 class SessionFolder {
  public:
   // Makes the folder if needed. A folder that holds a session is refused, since its clock may be another
-  // boot's.
-  static Result<SessionFolder> Open(const std::string& path);
+  // boot's. All that is made for a raw session is private to the user, who under sudo is the one who ran it.
+  static Result<SessionFolder> Open(const std::string& path, bool is_raw);
   // Makes `stem`, or else the first of `stem`_2, `stem`_3 and so on that is free.
-  static Result<SessionFolder> CreateLike(const std::string& stem);
+  static Result<SessionFolder> CreateLike(const std::string& stem, bool is_raw);
 
   // Writes every file under a temporary name, and only then renames them, in order. If any cannot be written,
   // none is renamed. This blocks for as long as the disk does.
@@ -32,13 +32,15 @@ class SessionFolder {
   const std::string& path() const { return path_; }
 
  private:
-  SessionFolder(std::string path, Fd fd) : path_(std::move(path)), fd_(std::move(fd)) {}
+  SessionFolder(std::string path, Fd fd, bool is_raw)
+      : path_(std::move(path)), fd_(std::move(fd)), is_raw_(is_raw) {}
 
   Status WriteDraft(const std::string& name, const bundle::FilePieces& content) const;
   Status Publish(const std::vector<SessionFile>& files) const;
 
   std::string path_;
   Fd fd_;  // Locked against a second recording.
+  bool is_raw_;
 };
 
 }  // namespace jankbox::record

@@ -27,7 +27,8 @@ Status ExportBundle(const std::string& bundle_path, const analysis::Names& names
   const std::string bytes =
       format == ExportFormat::kHtml ? HtmlPage(trace, verdict) : PerfettoTrace(trace, verdict);
   // Real names are as private as the file that they came from.
-  return WriteOutputFile(output_path, bytes, names.empty() ? 0644 : 0600);
+  const bool has_real_names = !names.empty() || !trace.manifest.anonymized;
+  return WriteOutputFile(output_path, bytes, has_real_names ? Readers::kOwner : Readers::kAnyone);
 }
 
 }  // namespace jankbox::report

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/json/json.h"
 #include "base/log.h"
+#include "base/private_file.h"
 #include "base/text.h"
 
 namespace jankbox::backend {
@@ -31,7 +32,7 @@ Status ExportBundles(
       const bool id_taken = previous && previous->id == bundle.id;
       const std::string path = Format("{}/{}{}.tar", out_dir, bundle.id, id_taken ? "." + bundle.device : "");
       previous = bundle;
-      DraftFile file = JB_TRY(DraftFile::In(out_dir));
+      DraftFile file = JB_TRY(MakePrivateDraft(out_dir));
       if (Status copied = CopyBundle(store, bundle, file)) {
         JB_TRY(file.Commit(path));
         JB_TRY(done(bundle, path));

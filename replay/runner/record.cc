@@ -13,6 +13,7 @@
 
 #include "base/files.h"
 #include "base/memory_file.h"
+#include "base/private_file.h"
 #include "base/result.h"
 #include "base/text.h"
 #include "events/replay_layout.h"
@@ -175,7 +176,7 @@ Result<Recording> RecordProgram(const RecordOptions& options) {
   ProgramLaunch launch = JB_TRY(PlanLaunch(options, memory.get()));
   JB_TRY(MakeFolders(ParentFolder(options.log_path)));
   // The file is opened before the run, since the run may be impossible to repeat.
-  const Fd file = JB_TRY(OpenFile(options.log_path, O_WRONLY | O_CREAT | O_TRUNC));
+  const Fd file = JB_TRY(CreatePrivateFile(options.log_path));
 
   struct stat status {};
   const bool is_regular = fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode);

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/json/json.h"
 #include "base/log.h"
+#include "base/private_file.h"
 #include "base/text.h"
 #include "config/command_line.h"
 #include "uploader/spool/spool.h"
@@ -68,7 +69,7 @@ Status ExportStaged(const Spool& spool, const StagedBundle& bundle, const std::s
     return Error{Format("the spool has a bundle with the damaged id {}", Quoted(bundle.id)),
                  Spool::kUnreadable};
   }
-  DraftFile file = JB_TRY(DraftFile::In(ParentFolder(path)));
+  DraftFile file = JB_TRY(MakePrivateDraft(ParentFolder(path)));
   JB_TRY(spool.ReadChecked(bundle, [&](std::string_view piece) { return file.Append(piece); }));
   return file.Commit(path);
 }

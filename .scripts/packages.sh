@@ -5,13 +5,13 @@
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/jankbox
 
 BUILD_PACKAGES=(ccache cmake g++ libarchive-dev libboost-dev libboost-program-options-dev libcurl4-openssl-dev
-  libfmt-dev libkainjow-mustache-dev libpq-dev libprotozero-dev libpugixml-dev libsqlite3-dev libssl-dev
-  libtraceevent-dev libxxhash-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf python3 zlib1g-dev)
+  libfmt-dev libkainjow-mustache-dev libpq-dev libprotozero-dev libpugixml-dev libseccomp-dev libsqlite3-dev
+  libssl-dev libtraceevent-dev libxxhash-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf python3 zlib1g-dev)
 DEB_PACKAGES=(debhelper dpkg-dev)
 DEMO_PACKAGES=(e2fsprogs mount util-linux)
 # PostgreSQL and nginx belong in no list, since Debian would start them. need_server installs those.
-TEST_PACKAGES=("${DEMO_PACKAGES[@]}" "${DEB_PACKAGES[@]}" bubblewrap chromium chromium-driver curl fio
-  g++-aarch64-linux-gnu gdb git jq libgmock-dev libgtest-dev librapidcheck-dev lintian man-db openssl perl
+TEST_PACKAGES=("${DEMO_PACKAGES[@]}" "${DEB_PACKAGES[@]}" acl attr bubblewrap chromium chromium-driver curl
+  fio g++-aarch64-linux-gnu gdb git jq libgmock-dev libgtest-dev librapidcheck-dev lintian man-db openssl perl
   protobuf-compiler python3-cryptography python3-pandas python3-prometheus-client python3-pytest
   python3-pytest-xdist python3-selenium python3-zstandard qemu-user spin sqlite3 strace systemd tzdata valgrind wget
   xz-utils zstd)
@@ -19,8 +19,8 @@ GUEST_PACKAGES=(qemu-system-x86 socat)
 # A cross build takes its tools from this machine, and unpacks the libraries of the other architecture.
 CROSS_TOOLS=(ccache cmake dpkg-dev ninja-build pkgconf python3)
 DEVICE_LIBRARIES=(libarchive-dev libboost-dev libboost-program-options-dev libbz2-dev libcurl4-openssl-dev libfmt-dev
-  libkainjow-mustache-dev liblz4-dev liblzma-dev libprotozero-dev libsqlite3-dev libssl-dev libtraceevent-dev
-  libxxhash-dev libzstd-dev nettle-dev nlohmann-json3-dev zlib1g-dev)
+  libkainjow-mustache-dev liblz4-dev liblzma-dev libprotozero-dev libseccomp-dev libsqlite3-dev libssl-dev
+  libtraceevent-dev libxxhash-dev libzstd-dev nettle-dev nlohmann-json3-dev zlib1g-dev)
 CROSS_TEST_PACKAGES=(qemu-system-arm)
 INSTALL_TEST_PACKAGES=(debootstrap git systemd-container)
 CLUSTER_PACKAGES=(openjdk-17-jre-headless postgresql-client-15)

@@ -1,4 +1,4 @@
-jankbox_library(replay LINKS jankbox_uploader UNITS ship dual)
+jankbox_library(replay LINKS jankbox_uploader PkgConfig::seccomp UNITS ship dual)
 if(JANKBOX_STATIC)
   message(STATUS "The replay shim is left out, since it is a shared library.")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)

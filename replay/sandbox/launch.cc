@@ -12,6 +12,7 @@
 
 #include "base/files.h"
 #include "base/memory_file.h"
+#include "replay/sandbox/system_call_filter.h"
 
 namespace jankbox::replay {
 namespace {
@@ -161,6 +162,8 @@ Result<LaunchedSandbox> LaunchSandbox(const SandboxSpec& spec, const std::array<
   std::array<Fd, 2> status = JB_TRY(MakePipe());
   BubblewrapOptions options = OptionsFor(spec, descriptors);
   options.Add({"--json-status-fd", descriptors.PlaceAnywhere(status[1].get())});
+  const Fd filter = JB_TRY(MakeSystemCallFilter(spec.interactive));
+  options.Add({"--seccomp", descriptors.PlaceAnywhere(filter.get())});
   const Fd options_file = JB_TRY(MakeSealedMemoryFile("jankbox-sandbox", options.bytes()));
 
   std::vector<std::string> words{JB_TRY(FindSystemProgram("bwrap", "bubblewrap")), "--args",

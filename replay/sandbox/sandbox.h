@@ -2,7 +2,8 @@
 //
 // Inside there is no network and no other process. The program sees /usr and the loader's folders
 // read-only, a private /proc, /dev, /tmp and /dev/shm, and only what the caller adds. It has no capabilities,
-// no environment but the one given and PWD, and address randomization is off.
+// no environment but the one given and PWD, and address randomization is off. It can make only the system
+// calls in system_call_filter.cc.
 #pragma once
 
 #include <sys/types.h>
@@ -65,8 +66,9 @@ struct SandboxSpec {
   SandboxLimits limits;
   std::optional<SandboxUser> user;  // Only root can give one.
 
-  // For a debugger: the sandbox reads our stdin. If that is a terminal, the sandbox gets a terminal of its
-  // own, relayed to ours, so that Ctrl-C and job control work and it cannot type into our shell.
+  // For a debugger: the sandbox may use ptrace, and reads our stdin. If that is a terminal, the sandbox gets
+  // a terminal of its own, relayed to ours, so that Ctrl-C and job control work and it cannot type into our
+  // shell.
   bool interactive = false;
 
   // Receives what the sandbox writes to descriptor 1 or 2. If unset, that goes to our own stdout and stderr.

@@ -13,6 +13,7 @@ from pathlib import Path
 from server_rig import BUILD, TIMEOUT, ROOT
 
 SUBJECTS = Path(__file__).with_name("replay_subjects")
+FILTER_PROBE = SUBJECTS / "filter_probe.c"
 JANKBOX = (BUILD / "bin/jankbox").resolve()
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
 builds = tempfile.TemporaryDirectory(prefix="jankbox-subjects-")

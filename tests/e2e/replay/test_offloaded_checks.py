@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from replay_rig import FILTER_PROBE
 from server_rig import only_error_line, run, wait_until
 from viewer_rig import SOURCE, Recorded, build_viewer, planted_line
 
@@ -113,6 +114,12 @@ def test_a_build_of_other_source_is_no_clean_bill(fleet, builds, tmp_path):
     fleet.json("exe", "add", builds.plain, "--exe", other)
     (replayed,) = fleet.replay_of(fleet.glitch(*HARMLESS))["runs"]
     assert not replayed["complete"] and "diverged" in replayed["problem"] and "usleep" in replayed["detail"]
+
+
+def test_the_server_replays_under_the_system_call_filter(fleet, builds, tmp_path):
+    probing = build_viewer(tmp_path / "probing", "-fsanitize=address", FILTER_PROBE)
+    fleet.json("exe", "add", builds.plain, "--exe", probing)
+    assert fleet.findings_in(fleet.glitch(*HARMLESS)) == {"asan": []}
 
 
 def test_what_cannot_be_registered(live_server, builds, tmp_path):

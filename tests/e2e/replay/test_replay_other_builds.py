@@ -2,7 +2,7 @@
 
 import pytest
 
-from replay_rig import ReplayRig, arm64_shim_flags, build, seen
+from replay_rig import FILTER_PROBE, ReplayRig, arm64_shim_flags, build, seen
 
 CROSS = "aarch64-linux-gnu-gcc"
 
@@ -53,3 +53,17 @@ def test_tsan_finds_a_race_in_a_serial_log(rig):
     rig.record(build("threads.c"), "nothing", flags=["--serial"])
     replayed = rig.replay("--exe", build("threads.c", "-fsanitize=thread"))
     assert replayed.returncode != 0 and b"race" in replayed.stderr and b"threads.c" in replayed.stderr
+
+
+@pytest.mark.parametrize("way", ["plain", "asan", "memcheck", "gdb", "qemu"])
+def test_every_kind_of_replay_runs_under_the_system_call_filter(rig, way):
+    recorded = rig.record(build("misdeeds.c"), "print", input=b"a line\n")
+    probing = build("misdeeds.c", FILTER_PROBE, *(["-fsanitize=address"] if way == "asan" else []),
+                    compiler=CROSS if way == "qemu" else "gcc")
+    if way == "gdb":
+        assert b"exited normally" in rig.replay("--exe", probing, "--gdb", input=b"run\nquit\n").stdout
+        return
+    flags = ["--check=memcheck"] if way == "memcheck" else []
+    if way == "qemu":
+        flags = arm64_shim_flags()
+    assert seen(rig.replay("--exe", probing, *flags)) == seen(recorded)

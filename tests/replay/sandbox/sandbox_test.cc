@@ -2,6 +2,11 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include <csignal>
 
 #include "base/files.h"
 #include "base/memory_file.h"
@@ -48,6 +53,29 @@ TEST_F(Sandbox, SeesAndChangesNothingOutside) {
   EXPECT_THAT(Words(out_), testing::ElementsAre("lo"));
   Shell("grep CapEff /proc/self/status");
   EXPECT_THAT(out_, HasSubstr("0000000000000000"));
+}
+
+TEST_F(Sandbox, ServesOnlyTheSystemCallsThatAReplayNeeds) {
+  // Each call has arguments with which it would change nothing if the kernel did serve it.
+  const auto is_served = [&](long number, long first = 0, long second = 0) {
+    EXPECT_EQ(
+        Shell(Format("perl -e 'syscall({}, {}, {}, 0, 0, 0); print $! + 0'", number, first, second)).status,
+        0);
+    return out_ != std::to_string(ENOSYS);
+  };
+  for (const long number :
+       {SYS_socket, SYS_keyctl, SYS_add_key, SYS_bpf, SYS_perf_event_open, SYS_io_uring_setup, SYS_mount,
+        SYS_unshare, SYS_shmget, SYS_memfd_create, SYS_clone3})
+    EXPECT_FALSE(is_served(number)) << number;
+  // CLONE_THREAD is invalid by itself.
+  EXPECT_TRUE(is_served(SYS_clone, CLONE_THREAD));
+  EXPECT_FALSE(is_served(SYS_clone, CLONE_THREAD | CLONE_NEWNET));
+  EXPECT_TRUE(is_served(SYS_ioctl, -1, FIONREAD));
+  EXPECT_FALSE(is_served(SYS_ioctl, -1, TIOCSTI));
+  EXPECT_FALSE(is_served(SYS_ptrace, -1));
+#ifdef __x86_64__
+  EXPECT_EQ(Shell(Format("perl -e 'syscall({})'", __X32_SYSCALL_BIT | SYS_getpid)).status, 128 + SIGSYS);
+#endif
 }
 
 TEST_F(Sandbox, HidesAFolderOfTheSystem) {

@@ -43,7 +43,8 @@ def ship(top: Path, name: str, command: list[str]) -> tuple[str, float]:
                                     for copy in ("original", "replica", "rsync"))
     jankbox, patch, result = PROGRAMS / "jankbox", top / "patch", original / name
     report = json.loads(run("env", "-i", "-C", original, "PATH=/usr/bin:/bin", jankbox, "ship", "pack",
-                            "--config=/dev/null", "--json", "-o", patch, "--dir", ".", "--", *command))
+                            "--config=/dev/null", f"--agent.state_dir={top}/state", "--json", "-o", patch,
+                            "--dir", ".", "--", *command))
     run(jankbox, "ship", "apply", "--config=/dev/null", patch, "--dir", replica)
     require((replica / name).read_bytes() == result.read_bytes() != (top / "base" / name).read_bytes(),
             "the replica does not have the change")

@@ -1,3 +1,4 @@
+#include "base/log.h"
 #include "cli/commands.h"
 #include "config/command_line.h"
 #include "replay/ship/apply.h"
@@ -13,6 +14,7 @@ Status ApplyPatch(const config::Invocation& call) {
   JB_TRY(config::ReadLimitOption(call, "time-limit", ParseDuration, options.rerun.time_limit));
   JB_TRY(config::ReadLimitOption(call, "memory-limit", ParseSize, options.rerun.memory_limit));
   const ship::ApplyResult applied = JB_TRY(ship::Apply(options));
+  for (const std::string& line : ship::OmissionLines(applied.left_out)) LogLine(line);
   return config::Print(call.Has("json") ? applied.Json() : applied.Text());
 }
 

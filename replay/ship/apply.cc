@@ -16,12 +16,15 @@
 namespace jankbox::ship {
 namespace {
 
+// Makes a patch's files and links in the work folder, ready to be renamed into place.
 class Stager {
  public:
   Stager(PatchReader& patch, const WorkingCopies& copies, const Tree& replica, const ReplicaState& state,
-         int work)
-      : patch_(patch), copies_(copies), replica_(replica), state_(state), work_(work) {}
+         int work, std::vector<Omission>& left_out)
+      : patch_(patch), copies_(copies), replica_(replica), state_(state), work_(work), left_out_(left_out) {}
 
+  // Returns the number of each result by its path. On success each file has the SHA-256 that the manifest
+  // gives, and is on the disk.
   Result<std::map<std::string, uint32_t>> Run() && {
     const auto& entries = patch_.manifest().entries;
     for (const auto& [path, entry] : entries) {
@@ -35,7 +38,8 @@ class Stager {
     // Modes are set last, since a result may be copied from another whose mode forbids reading.
     const bool sync_each = staged_.size() <= kMaxSingleSyncs;
     for (const auto& [path, entry] : entries) {
-      if (entry.makes_file()) JB_TRY(SetAttributes(path, entry, sync_each));
+      if (entry.makes_file()) JB_TRY(FinishFile(path, entry, sync_each));
+      if (ReplicaState::SetsFolderMetadata(entry)) JB_TRY(TryFolderMetadata(path));
     }
     if (!sync_each && syncfs(work_) != 0) return FailErrno("cannot sync {}", Printable(replica_.path()));
     return std::move(staged_);
@@ -64,23 +68,38 @@ class Stager {
     if (JB_TRY(CopyAndHash(source, sink)) == entry.after.content) return {};
     if (entry.source != Entry::kReplay) return DamagedPatch(Format("{} has the wrong SHA-256", Quoted(path)));
     return Fail(
-        "the replay gave {} the wrong SHA-256; this machine's libraries may differ, so pack with --files",
+        "the replay gave {} the wrong SHA-256; this machine's libraries may differ, so run pack again with "
+        "no command, which ships the files",
         Quoted(path));
   }
 
-  Status SetAttributes(const std::string& path, const Entry& entry, bool sync) const {
+  Status SetMetadata(const std::string& path, int fd) {
+    std::vector<std::string> warnings;
+    const auto written = WriteMetadata(fd, state_.MetadataFor(path, warnings));
+    if (!written) return written.error().In(Printable(path));
+    warnings.insert(warnings.end(), written->begin(), written->end());
+    for (std::string& warning : warnings) left_out_.push_back({path, std::move(warning)});
+    return {};
+  }
+
+  // A folder is changed in place, by the journal. So what the kernel would refuse is found on a spare one
+  // first.
+  Status TryFolderMetadata(const std::string& path) {
+    constexpr const char* kName = "trial";
+    if (mkdirat(work_, kName, S_IRWXU) != 0) return FailErrno("cannot make {}", Printable(path));
+    JB_TRY(SetMetadata(path, JB_TRY(OpenFile(kName, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0, work_)).get()));
+    unlinkat(work_, kName, AT_REMOVEDIR);
+    return {};
+  }
+
+  Status FinishFile(const std::string& path, const Entry& entry, bool sync) {
     const Fd file = JB_TRY(OpenStaged(path, O_RDONLY));
-    // A file keeps its owner, or else its group, as far as we may give them.
-    if (const struct stat& old = state_.At(path).status; entry.before.kind == Item::kFile) {
-      [[maybe_unused]] const bool kept =
-          fchown(file.get(), old.st_uid, old.st_gid) == 0 || fchown(file.get(), geteuid(), old.st_gid) == 0;
-    }
+    JB_TRY(SetMetadata(path, file.get()));
     timespec times[2] = {};
     times[0].tv_nsec = UTIME_OMIT;
     times[1].tv_sec = static_cast<time_t>(entry.modified_seconds);
     times[1].tv_nsec = static_cast<long>(entry.modified_nanos);
-    if (fchmod(file.get(), state_.ModeFor(path, entry)) != 0 || futimens(file.get(), times) != 0 ||
-        (sync && fsync(file.get()) != 0)) {
+    if (futimens(file.get(), times) != 0 || (sync && fsync(file.get()) != 0)) {
       return FailErrno("cannot finish {}", Printable(path));
     }
     return {};
@@ -91,16 +110,9 @@ class Stager {
   const Tree& replica_;
   const ReplicaState& state_;
   int work_;
+  std::vector<Omission>& left_out_;
   std::map<std::string, uint32_t> staged_;
 };
-
-// Makes a patch's files and links in the work folder, ready to be renamed into place, and returns the number
-// of each by its path. On success each file has the SHA-256 that the manifest gives, and is on the disk.
-Result<std::map<std::string, uint32_t>> StageResults(PatchReader& patch, const WorkingCopies& copies,
-                                                     const Tree& replica, const ReplicaState& state,
-                                                     const WorkFolder& work) {
-  return Stager(patch, copies, replica, state, work.fd()).Run();
-}
 
 Result<Tree> OpenReplica(const std::string& path) {
   Tree replica = JB_TRY(Tree::Lock(path));
@@ -128,7 +140,8 @@ Result<std::string> CheckExecutable(const Operation& operation, const replay::Lo
   const std::string path =
       inside ? AbsolutePath(operation.executable_inside, replica.path()) : log.program().path;
   constexpr const char* kFix =
-      "install the one that pack ran, name a build of it with --exe, or pack with --files";
+      "install the one that pack ran, name a build of it with --exe, or run pack again with no command, "
+      "which ships the files";
   const Result<std::string> hash = HashExecutable(path);
   if (!hash) return Fail("{}; {}", hash.error().message, kFix);
   if (*hash != operation.executable_sha256) {
@@ -166,7 +179,8 @@ Result<ApplyResult> Apply(const ApplyOptions& options) {
     return Fail("the patch would write {}, and the limit is {}; if you trust it, raise --max-size",
                 FormatSize(manifest.BytesToWrite()), FormatSize(options.max_size));
   }
-  if (!exists && !NeedsBase(manifest)) JB_TRY(MakeFolders(options.replica));
+  // The patch does not give the mode of the original's top, which may be all that protects its files.
+  if (!exists && !NeedsBase(manifest)) JB_TRY(MakeFolders(options.replica, S_IRWXU));
   const Tree replica = JB_TRY(OpenReplica(options.replica));
 
   ApplyResult applied{Summary::Of(manifest, file.size)};
@@ -182,7 +196,7 @@ Result<ApplyResult> Apply(const ApplyOptions& options) {
   const WorkingCopies copies =
       manifest.operation ? JB_TRY(RerunOnCopies(patch, replica, options.rerun)) : WorkingCopies();
   WorkFolder work = JB_TRY(WorkFolder::Make(replica));
-  const auto staged = JB_TRY(StageResults(patch, copies, replica, state, work));
+  const auto staged = JB_TRY(Stager(patch, copies, replica, state, work.fd(), applied.left_out).Run());
   JB_TRY(state.CheckAgain());
   JB_TRY(work.Commit(state.Plan(staged)));
   return applied;
@@ -195,6 +209,7 @@ std::string ApplyResult::Text() const {
 std::string ApplyResult::Json() const {
   JsonValue::Members members = summary.Json();
   members.emplace_back("already_applied", already);
+  members.emplace_back("left_out", OmissionsJson(left_out));
   return JsonValue::Object(members).Line();
 }
 

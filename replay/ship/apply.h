@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "replay/ship/manifest.h"
 #include "replay/ship/rerun.h"
@@ -22,6 +23,7 @@ struct ApplyOptions {
 struct ApplyResult {
   Summary summary;
   bool already = false;  // The replica had every result, and was left alone.
+  std::vector<Omission> left_out;
 
   std::string Text() const;
   std::string Json() const;

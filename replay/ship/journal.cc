@@ -1,5 +1,6 @@
 #include "replay/ship/journal.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <set>
 
@@ -17,6 +18,14 @@ constexpr int kOpenFolderFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC
 int ChangeFolderMode(int parent, const char* name, uint32_t mode) {
   if (const Fd folder(openat(parent, name, kOpenFolderFlags)); folder) return fchmod(folder.get(), mode);
   return errno == EACCES ? fchmodat(parent, name, mode, 0) : -1;
+}
+
+// Any warnings were given when the same metadata was tried in the work folder.
+Status SetFolderMetadata(int parent, const char* name, const Step& step) {
+  const Fd folder(openat(parent, name, kOpenFolderFlags));
+  if (!folder) return FailErrno("cannot change {}", Printable(step.path));
+  const auto written = WriteMetadata(folder.get(), *step.metadata);
+  return written ? Status() : written.error().In(Printable(step.path));
 }
 
 // A step that is repeated may find its path gone, or already made into something else.
@@ -48,6 +57,7 @@ Status RunStep(const Tree& tree, int work, const Step& step) {
         result = renameat(work, staged.c_str(), parent, name);
       break;
     case Step::kSetFolderMode:
+      if (is_folder && step.metadata) return SetFolderMetadata(parent, name, step);
       if (is_folder) result = ChangeFolderMode(parent, name, step.number & 07777);
       break;
   }
@@ -72,7 +82,9 @@ Status SyncSteps(const Tree& tree, const std::vector<Step>& steps) {
 }
 
 Status RemoveWorkFolder(const Tree& tree, int work) {
-  for (const std::string& name : JB_TRY(ListFolder(".", work))) unlinkat(work, name.c_str(), 0);
+  for (const std::string& name : JB_TRY(ListFolder(".", work))) {
+    if (unlinkat(work, name.c_str(), 0) != 0) unlinkat(work, name.c_str(), AT_REMOVEDIR);
+  }
   if (unlinkat(tree.fd(), kWorkFolder, AT_REMOVEDIR) == 0) return {};
   return FailErrno("cannot remove {}/{}", Printable(tree.path()), kWorkFolder);
 }
@@ -91,6 +103,12 @@ Status RunJournal(const Tree& tree, int work, const std::vector<Step>& steps) {
   return RemoveWorkFolder(tree, work);
 }
 
+bool IsWellFormedStep(const Step& step) {
+  const auto is_shippable = [](const auto& attribute) { return IsShippableAttribute(attribute.first); };
+  return step.kind <= Step::kSetFolderMode && CheckPath(step.path) &&
+         (!step.metadata || std::ranges::all_of(step.metadata->attributes, is_shippable));
+}
+
 // The journal is not trusted: the replica's owner may have written it, and this process may be root.
 Result<std::vector<Step>> DecodeJournal(std::string_view bytes) {
   wire::Decoder in(bytes);
@@ -98,8 +116,7 @@ Result<std::vector<Step>> DecodeJournal(std::string_view bytes) {
   if (!in.Get(count)) return Fail("it is empty");
   std::vector<Step> steps;
   for (Step step; count > 0; --count, step = Step()) {
-    if (!in.Get(step) || step.kind > Step::kSetFolderMode || !CheckPath(step.path))
-      return Fail("a step is malformed");
+    if (!in.Get(step) || !IsWellFormedStep(step)) return Fail("a step is malformed");
     steps.push_back(step);
   }
   return steps;

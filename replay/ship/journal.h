@@ -2,11 +2,12 @@
 //
 // Results are staged in kWorkFolder, inside the replica. Until a journal appears there, the replica has its
 // old state and the folder can be discarded. From then on the journal's steps are run, by this process or by
-// the next. Steps only rename, remove, make folders and set their modes, and may all be repeated from the
+// the next. Steps only rename, remove, make folders and set their metadata, and may all be repeated from the
 // first.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,7 +28,8 @@ struct Step {
   Kind kind = kMoveIntoPlace;
   std::string path;
   uint32_t number = 0;  // The staged result that kMoveIntoPlace moves, or the mode that kSetFolderMode gives.
-  JB_WIRE_FIELDS(kind, path, number)
+  std::optional<Metadata> metadata;  // If set, kSetFolderMode gives all of this.
+  JB_WIRE_FIELDS(kind, path, number, metadata)
 };
 
 // Finishes or discards what an interrupted apply has left, and logs a line if it finished one.

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "replay/log/tracked_files.h"
+#include "replay/ship/metadata.h"
 
 namespace jankbox::ship {
 namespace {
@@ -25,6 +26,8 @@ bool IsWellFormed(const Item& item) {
 
 bool IsWellFormed(const Entry& entry) {
   if (!IsWellFormed(entry.before) || !IsWellFormed(entry.after) || entry.source > Entry::kReplay)
+    return false;
+  if (!entry.metadata_change.empty() && !(entry.after.has_metadata() && DecodeChange(entry.metadata_change)))
     return false;
   if (!entry.changes()) return entry.before.kind == Item::kFile && !entry.after.exists();
   return entry.after.kind != Item::kSpecial && entry.makes_file() == (entry.after.kind == Item::kFile) &&
@@ -100,6 +103,15 @@ const Entry* Manifest::Find(const std::string& path) const {
   return found != entries.end() ? &found->second : nullptr;
 }
 
+const std::string* Manifest::PredecessorOf(const std::string& path) const {
+  const auto& [own_path, entry] = *entries.find(path);
+  if (entry.before.kind == entry.after.kind) return &own_path;
+  const Entry* source = entry.source == Entry::kBase ? Find(entry.from) : nullptr;
+  const bool was_moved =
+      source != nullptr && source->changes() && !source->after.HasContentOf(source->before);
+  return was_moved ? &entry.from : nullptr;
+}
+
 uint64_t Manifest::BytesToWrite() const {
   uint64_t bytes = 0;
   for (const auto& [path, entry] : entries) bytes += entry.after.size;
@@ -162,6 +174,25 @@ uint32_t ShippableMode(Item::Kind kind, uint32_t mode) {
 }
 
 Error DamagedPatch(std::string_view cause) { return Fail("the patch is damaged: {}; copy it again", cause); }
+
+std::vector<std::string> OmissionLines(const std::vector<Omission>& omissions) {
+  constexpr size_t kMaxShown = 10;
+  std::vector<std::string> lines;
+  for (size_t at = 0; at < std::min(omissions.size(), kMaxShown); ++at)
+    lines.push_back(
+        Format("{} cannot be shipped as it is: {}", Quoted(omissions[at].path), omissions[at].reason));
+  if (omissions.size() > kMaxShown)
+    lines.push_back(Format("nor can {} more; --json lists them", omissions.size() - kMaxShown));
+  return lines;
+}
+
+JsonValue OmissionsJson(const std::vector<Omission>& omissions) {
+  std::vector<JsonValue> items;
+  items.reserve(omissions.size());
+  for (const Omission& omission : omissions)
+    items.push_back(JsonValue::Object({{"path", omission.path}, {"reason", omission.reason}}));
+  return JsonValue::Array(items);
+}
 
 Summary Summary::Of(const Manifest& manifest, uint64_t patch_bytes) {
   Summary summary{.by_log = manifest.operation.has_value(), .patch_bytes = patch_bytes};

@@ -35,6 +35,7 @@ struct Item {
   std::string content;  // A file's SHA-256, or a link's target.
 
   bool exists() const { return kind != kAbsent; }
+  bool has_metadata() const { return kind == kFile || kind == kFolder; }
   bool HasContentOf(const Item& other) const {
     return kind == other.kind && size == other.size && content == other.content;
   }
@@ -59,10 +60,12 @@ struct Entry {
   uint32_t copy = 0;
   int64_t modified_seconds = 0;
   uint32_t modified_nanos = 0;
+  // A MetadataChange. It stays encoded until it is used, since it can decode to many times its size.
+  std::string metadata_change;
 
   bool changes() const { return source != kUnchanged; }
   bool makes_file() const { return source >= kPatch; }
-  JB_WIRE_FIELDS(before, after, source, from, copy, modified_seconds, modified_nanos)
+  JB_WIRE_FIELDS(before, after, source, from, copy, modified_seconds, modified_nanos, metadata_change)
 };
 
 // A file that the replayed program uses, in the order of replay/log/tracked_files.h.
@@ -84,6 +87,9 @@ struct Manifest {
   std::optional<Operation> operation;
 
   const Entry* Find(const std::string& path) const;
+  // Returns the path of the base whose mode, owners and attributes the result at `path` starts from: the same
+  // path, or the one that a file was moved from. Returns null for a new file or folder.
+  const std::string* PredecessorOf(const std::string& path) const;
   // Returns the size of all that apply writes: results and working copies.
   uint64_t BytesToWrite() const;
 };
@@ -99,6 +105,16 @@ std::string FolderOf(std::string_view path);
 uint32_t ShippableMode(Item::Kind kind, uint32_t mode);
 
 Error DamagedPatch(std::string_view cause);
+
+// Something about a path that does not reach the replica.
+struct Omission {
+  std::string path;
+  std::string reason;
+};
+
+// Returns a line for each of the first few.
+std::vector<std::string> OmissionLines(const std::vector<Omission>& omissions);
+JsonValue OmissionsJson(const std::vector<Omission>& omissions);
 
 // The counts that pack and apply print.
 struct Summary {

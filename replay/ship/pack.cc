@@ -13,6 +13,8 @@
 #include <string_view>
 
 #include "base/files.h"
+#include "base/log.h"
+#include "base/private_file.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "replay/log/describe.h"
@@ -22,13 +24,15 @@
 #include "replay/ship/journal.h"
 #include "replay/ship/patch_file.h"
 #include "replay/ship/recorded_command.h"
+#include "replay/ship/saved_base.h"
 
 namespace jankbox::ship {
 namespace {
 
-// Once pack's command has run, ending pack would lose the patch for good. So while this object exists, the
-// first SIGINT, SIGTERM or SIGHUP only sets a flag, which makes pack skip the trial replay. The same signal
-// again ends the process. Signals that were ignored stay ignored. Only one object may exist at a time.
+// Once pack's command has run, ending pack would leave its replicas behind until the next pack. So while this
+// object exists, the first SIGINT, SIGTERM or SIGHUP only sets a flag, which makes pack skip the trial
+// replay. The same signal again ends the process. Signals that were ignored stay ignored. Only one object may
+// exist at a time.
 class ScopedSignalDeferral {
  public:
   ScopedSignalDeferral();
@@ -47,7 +51,8 @@ std::atomic<bool> was_signalled{false};
 
 void OnDeferredSignal(int number) {
   constexpr std::string_view kNotice =
-      "jankbox: the command has run, so its patch is finished first; interrupt again to lose it\n";
+      "jankbox: the command has run, so its patch is finished first; interrupt again to leave it to the next "
+      "pack\n";
   was_signalled = true;
   // After the other signals there may be no reader, and writing to a closed pipe would end the process.
   if (number != SIGINT) return;
@@ -80,8 +85,7 @@ class Destination {
   // nothing else can get into the patch.
   static Result<Destination> Prepare(const std::string& path);
 
-  // A regular file appears whole or not at all. On failure the patch is kept elsewhere, and the error says
-  // where.
+  // A regular file appears whole or not at all.
   Status Deliver(const PatchFile& patch) const;
 
  private:
@@ -121,8 +125,10 @@ Result<Destination> Destination::Prepare(const std::string& path) {
   if (path == "-") {
     destination.stream_ = Fd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     if (!destination.stream_) return FailErrno("cannot write to stdout");
+    // A shell makes the file of a redirection readable by all. Another user's file is left as it is.
+    (void)MakePrivate(destination.stream_.get());
   } else if (lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    destination.stream_ = JB_TRY(OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY, kPatchMode));
+    destination.stream_ = JB_TRY(CreatePrivateFile(path));
   } else {
     JB_TRY(MakeFolders(ParentFolder(path)));
     JB_TRY(DraftFile::In(ParentFolder(path)));
@@ -135,15 +141,8 @@ Result<Destination> Destination::Prepare(const std::string& path) {
 }
 
 Status Destination::Deliver(const PatchFile& patch) const {
-  Status delivered = stream_ ? StreamPatch(patch, stream_.get()) : SavePatch(patch, path_);
-  if (delivered) return {};
-  const std::string spare = Format("{}/jankbox-{}.patch", TemporaryFolder(), RandomHex(8));
-  if (!SavePatch(patch, spare)) return delivered;
-  return Fail("{}; the command has run, and its patch is kept as {}", delivered.error().message,
-              Printable(spare));
+  return stream_ ? StreamPatch(patch, stream_.get()) : SavePatch(patch, path_);
 }
-
-constexpr size_t kMaxOmissionsShown = 10;
 
 bool TakesContentFrom(const Manifest& manifest, Entry::Source source) {
   return std::any_of(manifest.entries.begin(), manifest.entries.end(), [&](const auto& listed) {
@@ -169,35 +168,83 @@ Status CheckRedirection(int fd, const Snapshot& before) {
 
 class Packer {
  public:
-  Packer(const PackOptions& options, Tree& tree) : options_(options), tree_(tree) {}
+  Packer(const PackOptions& options, Tree& tree, SavedBase& saved)
+      : options_(options), tree_(tree), saved_(saved) {}
 
   Result<PackResult> Run(const Destination& destination) && {
     JB_TRY(MakeUnnamedFile());  // Checks that temporary files work, before the command has run.
-    before_ = JB_TRY(TakeSnapshot(tree_));
-    if (!options_.keep_stdout_clear) JB_TRY(CheckRedirection(STDOUT_FILENO, before_));
-    JB_TRY(CheckRedirection(STDERR_FILENO, before_));
-    JB_TRY(RunTheCommand());
+    JB_TRY(options_.record.command.empty() ? TakeEarlierBase() : TakeBaseAndRunTheCommand());
     const Result<PatchFile> patch = MakePatch();
-    if (!patch) {
-      return Fail("{}; the command has run, so copy the folder to its replicas afresh",
-                  patch.error().message);
-    }
+    if (!patch) return WithHowToPackAgain(patch.error());
     tree_.Unlock();  // Whoever reads the patch may be waiting for it.
-    JB_TRY(destination.Deliver(*patch));
-    return std::move(packed_);
+    const Status delivered = destination.Deliver(*patch);
+    const std::string spare = Format("{}/jankbox-{}.patch", TemporaryFolder(), RandomHex(8));
+    if (!delivered && !SavePatch(*patch, spare)) return WithHowToPackAgain(delivered.error());
+    JB_TRY(saved_.Finish());
+    if (delivered) return std::move(packed_);
+    return Fail("{}; the command has run, and its patch is kept as {}", delivered.error().message,
+                Printable(spare));
   }
 
  private:
-  Status RunTheCommand() {
+  static Error WithHowToPackAgain(const Error& error) {
+    return Fail(
+        "{}; the command has run, so mend that and run pack with no command, or copy the folder to its "
+        "replicas and pack with --afresh",
+        error.message);
+  }
+
+  Status TakeEarlierBase() {
+    std::optional<SavedBase::Found> earlier = JB_TRY(saved_.ReadUnfinished());
+    if (!earlier) earlier = JB_TRY(saved_.ReadFinished());
+    if (!earlier)
+      return FailUsage("there is no earlier pack of {} to repeat; give a command", Printable(tree_.path()));
+    before_ = std::move(earlier->snapshot);
+    return saved_.Save(before_);
+  }
+
+  Status TakeBaseAndRunTheCommand() {
+    before_ = JB_TRY(TakeSnapshot(tree_));
+    if (!options_.keep_stdout_clear) JB_TRY(CheckRedirection(STDOUT_FILENO, before_));
+    JB_TRY(CheckRedirection(STDERR_FILENO, before_));
+    const bool resumes = !options_.afresh && JB_TRY(ResumeUnfinishedPack());
+    JB_TRY(saved_.Save(before_));
+    // A log would start from the folder as it is now, which no replica has.
+    Status ran = RunTheCommand(options_.only_files || resumes);
+    if (!ran && HasNoChanges()) saved_.Discard();
+    return ran;
+  }
+
+  bool HasNoChanges() const {
+    const Result<Snapshot> now = TakeSnapshot(tree_, before_);
+    return now && FindChanges(before_, *now).manifest.entries.empty();
+  }
+
+  // Returns whether an earlier pack has left changes that no patch holds. If so, its base becomes this one's.
+  Result<bool> ResumeUnfinishedPack() {
+    std::optional<SavedBase::Found> earlier = JB_TRY(saved_.ReadUnfinished());
+    if (!earlier || FindChanges(earlier->snapshot, before_).manifest.entries.empty()) return false;
+    if (!earlier->is_same_folder) {
+      Log("an earlier pack did not finish, but this is a new folder, so the patch starts from it as it is "
+          "now");
+      return false;
+    }
+    Log("an earlier pack did not finish, so this patch holds its changes too, and is for replicas that lack "
+        "them");
+    before_ = std::move(earlier->snapshot);
+    return true;
+  }
+
+  Status RunTheCommand(bool only_files) {
     const Fd output(options_.keep_stdout_clear ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
                                                : -1);
     if (output) dup2(STDERR_FILENO, STDOUT_FILENO);
     sigset_t mask;
     sigprocmask(SIG_SETMASK, nullptr, &mask);
     const Result<std::string> shim = replay::FindShim(replay::ThisMachine());
-    if (options_.only_files || !shim) {
+    if (only_files || !shim) {
       packed_.ending = JB_TRY(replay::RunUnrecorded(options_.record.command));
-      if (!options_.only_files) packed_.why_not_replayed = "this jankbox has no replay shim";
+      if (!only_files) packed_.why_not_replayed = "this jankbox has no replay shim";
     } else {
       recorded_.emplace(JB_TRY(RecordedCommand::Run(options_.record, tree_, before_)));
       packed_.ending = recorded_->ending();
@@ -264,6 +311,7 @@ class Packer {
 
   const PackOptions& options_;
   Tree& tree_;
+  SavedBase& saved_;
   Snapshot before_;
   Snapshot after_;
   Manifest files_;
@@ -278,18 +326,15 @@ Result<PackResult> Pack(const PackOptions& options) {
   Tree tree = JB_TRY(Tree::Lock(options.folder));
   const Destination destination = JB_TRY(Destination::Prepare(options.patch_path));
   JB_TRY(Recover(tree));  // The folder may itself be a replica.
-  return Packer(options, tree).Run(destination);
+  SavedBase saved = JB_TRY(SavedBase::Open(options.state_dir, tree));
+  return Packer(options, tree, saved).Run(destination);
 }
 
 std::vector<std::string> PackResult::Warnings() const {
   std::vector<std::string> lines;
   if (!why_not_replayed.empty())
     lines.push_back("shipping the files, since the command cannot be replayed: " + why_not_replayed);
-  for (size_t at = 0; at < std::min(left_out.size(), kMaxOmissionsShown); ++at)
-    lines.push_back(
-        Format("{} cannot be shipped as it is: {}", Quoted(left_out[at].path), left_out[at].reason));
-  if (left_out.size() > kMaxOmissionsShown)
-    lines.push_back(Format("nor can {} more; --json lists them", left_out.size() - kMaxOmissionsShown));
+  for (std::string& line : OmissionLines(left_out)) lines.push_back(std::move(line));
   if (bytes_to_write > kDefaultMaxSize)
     lines.push_back(
         Format("the patch writes {}, so apply needs a --max-size above that", FormatSize(bytes_to_write)));
@@ -301,14 +346,10 @@ std::vector<std::string> PackResult::Warnings() const {
 }
 
 std::string PackResult::Json() const {
-  std::vector<JsonValue> omissions;
-  omissions.reserve(left_out.size());
-  for (const Omission& omission : left_out)
-    omissions.push_back(JsonValue::Object({{"path", omission.path}, {"reason", omission.reason}}));
   JsonValue::Members members = summary.Json();
   members.emplace_back("why_not_replayed", why_not_replayed);
   members.emplace_back("ending", replay::DescribeEnding(ending));
-  members.emplace_back("left_out", JsonValue::Array(omissions));
+  members.emplace_back("left_out", OmissionsJson(left_out));
   return JsonValue::Object(members).Line();
 }
 

@@ -14,9 +14,12 @@ namespace jankbox::ship {
 struct PackOptions {
   std::string patch_path;  // "-" for stdout, and then the command's own output goes to stderr.
   std::string folder;
+  std::string state_dir;  // Where the base is saved.
+  bool afresh = false;    // Ignores an earlier pack that did not finish.
   bool only_files = false;
   bool keep_stdout_clear = false;  // The command's output goes to stderr.
-  replay::RecordOptions record;    // Holds the command. Its log_path is unused.
+  // Holds the command, and its log_path is unused. With no command, the last pack's base is used.
+  replay::RecordOptions record;
 };
 
 struct PackResult {

@@ -26,11 +26,11 @@ class PatchEncoder {
 
   uint64_t size() const { return size_; }
 
-  Status Begin(uint64_t content_bytes) {
+  Status Begin(std::string_view magic, uint64_t content_bytes) {
     if (!context_) return SystemError(ENOMEM, "cannot start zstd");
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, LevelFor(content_bytes));
     ZSTD_CCtx_setPledgedSrcSize(context_.get(), content_bytes);
-    return Emit(kPatchMagic);
+    return Emit(magic);
   }
 
   Status Add(std::string_view bytes, ZSTD_EndDirective directive = ZSTD_e_continue) {
@@ -81,9 +81,12 @@ Status EncodePatch(const Manifest& manifest, std::string_view log, const ResultR
                    PatchEncoder& out) {
   const std::string encoded = EncodeManifest(manifest);
   uint64_t content_bytes = 2 * sizeof(uint64_t) + encoded.size() + log.size();
-  for (const auto& [path, entry] : manifest.entries)
+  std::string magic(kPatchMagic);
+  for (const auto& [path, entry] : manifest.entries) {
     content_bytes += entry.source == Entry::kPatch ? entry.after.size : 0;
-  JB_TRY(out.Begin(content_bytes));
+    if (!entry.metadata_change.empty()) magic.back() = kFormatWithMetadata;
+  }
+  JB_TRY(out.Begin(magic, content_bytes));
   JB_TRY(out.AddWithSize(encoded));
   JB_TRY(out.AddWithSize(log));
   const ByteSink sink = [&](std::string_view bytes) { return out.Add(bytes); };
@@ -109,9 +112,11 @@ Status CheckMagic(std::string_view start) {
   if (start.empty()) return Fail("the patch is empty; if it came through a pipe, pack has failed");
   if (!kPatchMagic.starts_with(start.substr(0, name_size)))
     return Fail("this is not a patch; make one with jankbox ship pack");
-  if (start.size() > name_size && start[name_size] != kPatchMagic.back()) {
-    return Fail("the patch has format {}, and this jankbox reads {}: it is damaged, or needs a newer jankbox",
-                int{static_cast<uint8_t>(start[name_size])}, int{kPatchMagic.back()});
+  if (start.size() > name_size && start[name_size] != kPatchMagic.back() &&
+      start[name_size] != kFormatWithMetadata) {
+    return Fail(
+        "the patch has format {}, and this jankbox reads up to {}: it is damaged, or needs a newer jankbox",
+        int{static_cast<uint8_t>(start[name_size])}, int{kFormatWithMetadata});
   }
   return {};
 }

@@ -15,6 +15,9 @@
 namespace jankbox::ship {
 
 inline constexpr std::string_view kPatchMagic{"JBPATCH\1"};  // The last byte is the format.
+// The format of a patch that changes owners or attributes. A reader of format 1 would skip those changes, and
+// so give more access than the command did.
+inline constexpr char kFormatWithMetadata = 2;
 
 struct PatchFile {
   Fd file;

@@ -93,8 +93,10 @@ bool ReplicaState::IsApplied() const {
   for (const auto& [path, entry] : manifest_.entries) {
     const Node& node = At(path);
     if (!node.item.HasContentOf(entry.changes() ? entry.after : entry.before)) return false;
-    if (entry.changes() && node.item.mode != ModeFor(path, entry)) return false;
     if (entry.makes_file() && node.status.st_mtim.tv_sec != entry.modified_seconds) return false;
+    if (!entry.after.has_metadata() || KeepsMode(path)) continue;
+    std::vector<std::string> warnings;
+    if (!CanResultIn(MetadataFor(path, warnings), node.item.mode)) return false;
   }
   return true;
 }
@@ -141,14 +143,42 @@ Status ReplicaState::CheckAgain() const {
   return again.CheckBase();
 }
 
-uint32_t ReplicaState::ModeFor(const std::string& path, const Entry& entry) const {
-  const bool kept = entry.before.kind == entry.after.kind && entry.before.mode == entry.after.mode;
-  return kept ? At(path).item.mode : entry.after.mode;
+bool ReplicaState::KeepsMode(const std::string& path) const {
+  const std::string* predecessor = manifest_.PredecessorOf(path);
+  return predecessor != nullptr &&
+         manifest_.Find(*predecessor)->before.mode == manifest_.Find(path)->after.mode;
+}
+
+const Metadata& ReplicaState::FinalMetadataOfFolder(const std::string& path) const {
+  if (const auto known = final_folders_.find(path); known != final_folders_.end()) return known->second;
+  std::vector<std::string> warnings;
+  Metadata metadata = manifest_.Find(path) != nullptr ? MetadataFor(path, warnings) : At(path).metadata();
+  return final_folders_[path] = std::move(metadata);
+}
+
+Metadata ReplicaState::MetadataFor(const std::string& path, std::vector<std::string>& warnings) const {
+  const Entry& entry = *manifest_.Find(path);
+  const MetadataChange change = DecodeChange(entry.metadata_change).value_or(MetadataChange());
+  if (const std::string* predecessor = manifest_.PredecessorOf(path)) {
+    Metadata own = At(*predecessor).metadata();
+    // A folder is changed in place, so it keeps its other attributes without being given them.
+    if (entry.after.kind == Item::kFolder)
+      std::erase_if(own.attributes,
+                    [](const auto& attribute) { return !IsShippableAttribute(attribute.first); });
+    return WithChange(own, change, KeepsMode(path) ? own.mode : entry.after.mode, warnings);
+  }
+  const Metadata inherited = InheritedMetadata(FinalMetadataOfFolder(FolderOf(path)),
+                                               entry.after.kind == Item::kFolder, entry.after.mode);
+  return WithChange(inherited, change, SetsAcl(change) ? entry.after.mode : inherited.mode, warnings);
+}
+
+bool ReplicaState::SetsFolderMetadata(const Entry& entry) {
+  return entry.after.kind == Item::kFolder && (!OnlyChangesMode(entry) || !entry.metadata_change.empty());
 }
 
 std::vector<Step> ReplicaState::Plan(const std::map<std::string, uint32_t>& staged) const {
   // Folders that their owner cannot write in, now or in the end, and every folder whose mode is to be set.
-  std::map<std::string, uint32_t> final_modes;
+  std::map<std::string, Step> final_modes;
   std::vector<Step> removals;
   std::vector<Step> additions;
   for (const auto& [path, entry] : manifest_.entries) {
@@ -156,10 +186,14 @@ std::vector<Step> ReplicaState::Plan(const std::map<std::string, uint32_t>& stag
     const Node& folder = At(FolderOf(path));
     if (folder.item.kind == Item::kFolder && (folder.item.mode & S_IRWXU) != S_IRWXU &&
         folder.status.st_uid == geteuid() && !FolderOf(path).empty()) {
-      final_modes.emplace(FolderOf(path), folder.item.mode);
+      final_modes.emplace(FolderOf(path), Step{Step::kSetFolderMode, FolderOf(path), folder.item.mode});
     }
     const bool makes_folder = entry.after.kind == Item::kFolder;
-    if (makes_folder) final_modes[path] = ModeFor(path, entry);
+    if (makes_folder) {
+      const Metadata& metadata = FinalMetadataOfFolder(path);
+      final_modes[path] = {Step::kSetFolderMode, path, metadata.mode};
+      if (SetsFolderMetadata(entry)) final_modes[path].metadata = metadata;
+    }
     if (RemovesFolder(entry)) {
       removals.push_back({Step::kRemoveFolder, path});
     } else if (entry.before.exists() && !staged.contains(path) && !OnlyChangesMode(entry)) {
@@ -170,11 +204,11 @@ std::vector<Step> ReplicaState::Plan(const std::map<std::string, uint32_t>& stag
   }
   std::vector<Step> steps;
   steps.reserve(2 * final_modes.size() + removals.size() + additions.size());
-  for (const auto& [path, mode] : final_modes) steps.push_back({Step::kMakeWritable, path});
+  for (const auto& [path, step] : final_modes) steps.push_back({Step::kMakeWritable, path});
   steps.insert(steps.end(), removals.rbegin(), removals.rend());
   steps.insert(steps.end(), additions.begin(), additions.end());
   for (auto folder = final_modes.rbegin(); folder != final_modes.rend(); ++folder)
-    steps.push_back({Step::kSetFolderMode, folder->first, folder->second});
+    steps.push_back(folder->second);
   return steps;
 }
 

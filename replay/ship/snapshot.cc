@@ -46,6 +46,7 @@ Status ScanFolder(const Tree& tree, const std::string& folder, const Snapshot& e
 bool HasChanged(const Node& before, const Node& after) {
   const timespec &one = before.status.st_mtim, &other = after.status.st_mtim;
   return !before.item.HasContentOf(after.item) || before.status.st_mode != after.status.st_mode ||
+         (after.item.has_metadata() && before.metadata() != after.metadata()) ||
          (after.item.kind == Item::kFile && (one.tv_sec != other.tv_sec || one.tv_nsec != other.tv_nsec));
 }
 
@@ -60,6 +61,12 @@ class ChangeFinder {
     }
     for (const std::string& path : paths) Compare(path);
     ChooseSources();
+    for (auto& [path, entry] : changes_.manifest.entries) {
+      if (entry.after.has_metadata()) AddMetadataChange(path, entry);
+    }
+    if (before_.top.metadata() != after_.top.metadata())
+      changes_.left_out.push_back(
+          {".", "the mode, owners and attributes of the folder itself are not shipped"});
     return std::move(changes_);
   }
 
@@ -119,6 +126,18 @@ class ChangeFinder {
     }
   }
 
+  void AddMetadataChange(const std::string& path, Entry& entry) {
+    const Metadata now = after_.nodes.at(path).metadata();
+    const Node& folder = FolderOf(path).empty() ? after_.top : after_.nodes.at(FolderOf(path));
+    const std::string* predecessor = changes_.manifest.PredecessorOf(path);
+    std::vector<std::string> left_out;
+    entry.metadata_change = EncodeChange(
+        predecessor != nullptr
+            ? ChangeBetween(before_.nodes.at(*predecessor).metadata(), now, left_out)
+            : ChangeForNewPath(folder.metadata(), now, entry.after.kind == Item::kFolder, left_out));
+    for (std::string& reason : left_out) changes_.left_out.push_back({path, std::move(reason)});
+  }
+
   const Snapshot& before_;
   const Snapshot& after_;
   std::set<std::string> unknown_;  // Paths that cannot be shipped, and all that is below them.
@@ -134,6 +153,7 @@ const Node* Snapshot::Find(const std::string& path) const {
 
 Result<Snapshot> TakeSnapshot(const Tree& tree, const Snapshot& earlier) {
   Snapshot snapshot{.wall_time = WallNow()};
+  snapshot.top = JB_TRY(tree.ReadNode(""));
   for (std::vector<std::string> unscanned = {""}; !unscanned.empty();) {
     const std::string folder = std::move(unscanned.back());
     unscanned.pop_back();

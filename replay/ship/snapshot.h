@@ -12,18 +12,15 @@ namespace jankbox::ship {
 
 struct Snapshot {
   std::map<std::string, Node> nodes;
+  Node top;             // The folder itself.
   Nanos wall_time = 0;  // When the scan began.
 
   const Node* Find(const std::string& path) const;
+  JB_WIRE_FIELDS(nodes, top, wall_time)
 };
 
 // Files that have not changed since `earlier` are not read again.
 Result<Snapshot> TakeSnapshot(const Tree& tree, const Snapshot& earlier = {});
-
-struct Omission {
-  std::string path;
-  std::string reason;
-};
 
 struct Changes {
   Manifest manifest;  // With no operation.

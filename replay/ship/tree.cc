@@ -55,6 +55,7 @@ Result<Node> ReadNodeAt(int parent, const std::string& name, const Node* known) 
     node.why_not_shippable = "it is a FIFO, a socket or a device";
   }
   item.mode = ShippableMode(item.kind, node.status.st_mode);
+  if (item.has_metadata()) node.attributes = JB_TRY(ReadAttributes(parent, name));
   return node;
 }
 

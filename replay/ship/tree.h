@@ -9,6 +9,7 @@
 #include "replay/log/tracked_files.h"
 #include "replay/ship/content.h"
 #include "replay/ship/manifest.h"
+#include "replay/ship/metadata.h"
 
 namespace jankbox::ship {
 
@@ -16,11 +17,16 @@ namespace jankbox::ship {
 struct Node {
   Item item;
   struct stat status {};
+  Attributes attributes;          // Of a file or a folder.
   std::string why_not_shippable;  // Set for a special file, and for one that cannot be read.
 
   replay::FileId id() const { return {status.st_dev, status.st_ino}; }
+  Metadata metadata() const { return {status.st_uid, status.st_gid, item.mode, attributes}; }
   // Returns whether `now` is the same file as `status`, and unchanged.
   bool IsUnchanged(const struct stat& now) const;
+  JB_WIRE_FIELDS(item, attributes, why_not_shippable, status.st_dev, status.st_ino, status.st_mode,
+                 status.st_uid, status.st_gid, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                 status.st_ctim.tv_sec, status.st_ctim.tv_nsec)
 };
 
 // Reads `name` in the folder `parent`. A file is hashed, unless it is unchanged since `known`.

@@ -31,24 +31,31 @@ def listing(folder):
     return found
 
 
+def with_mounts(script):
+    """They last only as long as the command."""
+    return ["unshare", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh"]
+
+
 class Shipment:
     def __init__(self, folder):
         self.top = folder
         self.original, self.replica, self.patch = folder / "original", folder / "replica", folder / "patch"
+        self.state = folder / "state"
         self.original.mkdir()
 
     def write(self, name, content):
         (self.original / name).parent.mkdir(parents=True, exist_ok=True)
         (self.original / name).write_bytes(content)
 
-    def shell(self, command):
-        subprocess.run(command, shell=True, cwd=self.original, env=ENVIRONMENT, check=True)
+    def shell(self, command, folder=None):
+        subprocess.run(command, shell=True, cwd=folder or self.original, env=ENVIRONMENT, check=True)
 
     def replicate(self):
         subprocess.run(["cp", "-a", self.original, self.replica], check=True)
 
     def words(self, command, *arguments):
-        return [str(JANKBOX), "ship", command, "--config=/dev/null", *map(str, arguments)]
+        return [str(JANKBOX), "ship", command, "--config=/dev/null", f"--agent.state_dir={self.state}",
+                *map(str, arguments)]
 
     def run(self, words, **options):
         options = {"input": b"", "cwd": self.top, "env": ENVIRONMENT} | options

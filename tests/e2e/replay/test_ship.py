@@ -216,7 +216,7 @@ def test_a_command_may_replace_the_whole_folder(shipment):
 def test_pack_fails_before_the_command_runs(shipment, flags, command, complaint):
     result = shipment.run(shipment.words("pack", *flags.split(), "--", command, "ran"))
     assert result.returncode == 1 and complaint in result.stderr.decode()
-    assert os.listdir(shipment.top) == ["original"]
+    assert set(os.listdir(shipment.top)) <= {"original", "state"}
 
 
 def pack_in_a_shell(shipment, flags, command):

@@ -13,7 +13,7 @@ import pytest
 
 from replay_rig import ENVIRONMENT, build
 from server_rig import TIMEOUT
-from ship_rig import WORK_FOLDER, Shipment, listing, noise
+from ship_rig import WORK_FOLDER, Shipment, listing, noise, with_mounts
 
 
 @pytest.fixture
@@ -97,11 +97,6 @@ def test_what_a_command_wrote_outside_the_folder_is_not_written_again(tmp_path):
 
 def test_a_patch_that_writes_too_much_is_refused(packed):
     assert "raise --max-size" in packed.refusal("--max-size", "100KiB")
-
-
-def with_mounts(script):
-    """They last only as long as the command."""
-    return ["unshare", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh"]
 
 
 def test_what_would_fail_halfway_is_refused_beforehand(packed, root):

@@ -12,6 +12,8 @@
 #include "base/files.h"
 #include "base/memory_file.h"
 #include "replay/ship/apply.h"
+#include "replay/ship/journal.h"
+#include "replay/ship/metadata.h"
 #include "replay/ship/patch_file.h"
 #include "replay/ship/snapshot.h"
 #include "tests/support/results.h"
@@ -120,6 +122,23 @@ TEST_F(ShipTest, RefusesSetUserId) {
   Entry entry = NewFile();
   entry.after.mode = 04755;
   EXPECT_THAT(Refusal(Forge({{{"new", entry}}})), HasSubstr("malformed"));
+}
+
+TEST_F(ShipTest, RefusesAttributesThatGivePrivilege) {
+  const auto setting = [](const std::string& name) {
+    Entry entry = NewFile();
+    entry.metadata_change = EncodeChange({.attributes = {{name, "value"}}});
+    return Forge({{{"new", entry}}});
+  };
+  for (const char* name : {"security.capability", "security.selinux", "trusted.overlay.opaque"})
+    EXPECT_THAT(Refusal(setting(name)), HasSubstr("malformed")) << name;
+  EXPECT_EQ(setting("user.note").substr(0, kPatchMagic.size()), "JBPATCH\2");
+}
+
+TEST_F(ShipTest, RefusesAJournalWithAttributesThatGivePrivilege) {
+  const Step step{Step::kSetFolderMode, "folder", 0700, Metadata{.attributes = {{"trusted.note", "value"}}}};
+  dir_.Write("replica/.jankbox-ship/journal", wire::Encode(std::vector{step}));
+  EXPECT_THAT(Refusal(Forge({{{"new", NewFile()}}})), HasSubstr("a step is malformed"));
 }
 
 TEST_F(ShipTest, RefusesContentThatIsNotAsListed) {

@@ -10,7 +10,7 @@ namespace jankbox::agent {
 namespace {
 
 Status RequirePrivilege(const Peer& peer) {
-  if (!peer.privileged) return Fail("only root and the agent's own user may do that; use sudo");
+  if (!peer.privileged) return Error{"only root and the agent's own user may do that; use sudo", EACCES};
   return {};
 }
 
@@ -67,7 +67,7 @@ void RequestHandler::OnMessage(const Peer& peer, const protocol::ToAgent& messag
     }
   };
   if (const Status handled = std::visit(handle, message); !handled)
-    socket_->Send(peer.id, protocol::Refusal{handled.error().message});
+    socket_->Send(peer.id, protocol::Refusal{handled.error().message, handled.error().system_code == EACCES});
 }
 
 void RequestHandler::OnDisconnect(PeerId peer) {

@@ -21,6 +21,7 @@ inline Result<net::OperatorClient> OpenApi(const config::Invocation& call) {
   config::Settings::Upload server = call.settings.upload;
   server.url = call.Get("url").value_or(server.url);
   server.ca_file = call.Get("ca").value_or(server.ca_file);
+  if (server.url.empty()) JB_TRY(config::CheckNoFileSkipped(call.sources));
   return net::OperatorClient::Open(server, call.Get("token-file").value_or(""));
 }
 

@@ -5,10 +5,12 @@ namespace jankbox::cli {
 namespace {
 
 Status RunDoctor(const config::Invocation& call) {
-  client::AgentChecks checks = client::CheckAgent(call.settings);
+  client::AgentChecks checks = client::CheckAgent(call.settings, call.sources);
   client::Findings& findings = checks.findings;
-  for (client::Finding& finding : client::CheckUploads(checks.settings, checks.status))
-    findings.push_back(std::move(finding));
+  if (checks.has_access) {
+    for (client::Finding& finding : client::CheckUploads(checks.settings, checks.status))
+      findings.push_back(std::move(finding));
+  }
   JB_TRY(
       config::Print(call.Has("json") ? client::FindingsAsJson(findings) : client::FindingsAsText(findings)));
   return client::FailIfAnyProblem(findings);

@@ -7,6 +7,7 @@ namespace jankbox::cli {
 namespace {
 
 Status RunOnBothSides(const config::Invocation& call) {
+  if (call.settings.upload.url.empty()) JB_TRY(config::CheckNoFileSkipped(call.sources));
   replay::EndAs(JB_TRY(replay::RunDual(
       call.settings, {.command = call.operands,
                       .verify = call.Has("verify"),

@@ -12,6 +12,7 @@ Status RunEnrol(const config::Invocation& call) {
   // Prefer the enrolment token given to this command, because the agent's may be the one that expired.
   if (!call.settings.upload.enrol_token.empty() && call.settings.upload.url == settings.upload.url)
     settings.upload.enrol_token = call.settings.upload.enrol_token;
+  if (settings.upload.url.empty()) JB_TRY(config::CheckNoFileSkipped(call.sources));
   const std::string device = JB_TRY(uploader::Reenrol(settings));
   if (call.Has("json"))
     return config::Print(JsonValue::Object({{"device", device}, {"url", settings.upload.url}}).Line());

@@ -3,8 +3,25 @@
 #include "base/packet_socket.h"
 #include "base/socket_path.h"
 #include "config/load.h"
+#include "config/state_dir.h"
 
 namespace jankbox::client {
+namespace {
+
+// A user who has no state folder of their own means the device's. Their own would only look empty.
+Status CheckMeansOwnState(const config::Settings& settings) {
+  const std::string& own = settings.agent.state_dir;
+  if (own == config::kSystemStateDir || own != config::DefaultSettings().agent.state_dir ||
+      access(own.c_str(), F_OK) == 0 || access(config::kSystemStateDir, F_OK) != 0) {
+    return {};
+  }
+  return Error{
+      Format("this device's state is in {}, which is root's; use sudo, or start a jankboxd of your own first",
+             config::kSystemStateDir),
+      EACCES};
+}
+
+}  // namespace
 
 Result<Connection> Connection::Open(const config::Settings& settings) {
   const std::string& chosen = settings.agent.socket;
@@ -14,7 +31,8 @@ Result<Connection> Connection::Open(const config::Settings& settings) {
     if (socket) return Connection(path, std::move(*socket));
     const int code = socket.error().system_code;
     if (code == EACCES)
-      return Fail("no permission to use the agent at {}; use sudo, or join its agent.group", path);
+      return Error{Format("no permission to use the agent at {}; use sudo, or join its agent.group", path),
+                   EACCES};
     if (code != ENOENT && code != ECONNREFUSED) return Fail("{}; check agent.socket", socket.error().message);
   }
   return Error{
@@ -37,7 +55,8 @@ Result<protocol::FromAgent> Connection::Receive(Nanos timeout) {
   if (!packet) return DisconnectedError();
   auto message = wire::Decode<protocol::FromAgent>(packet->bytes);
   if (!message) return UnexpectedAnswerError();
-  if (const auto* refusal = std::get_if<protocol::Refusal>(&*message)) return Error{refusal->reason};
+  if (const auto* refusal = std::get_if<protocol::Refusal>(&*message))
+    return Error{refusal->reason, refusal->needs_privilege ? EACCES : 0};
   return std::move(*message);
 }
 
@@ -52,7 +71,10 @@ Error Connection::DisconnectedError() const {
 
 Result<config::Settings> SettingsInUse(const config::Settings& settings) {
   auto agent = Connection::Open(settings);
-  if (!agent && agent.error().system_code == ENOENT) return settings;
+  if (!agent && agent.error().system_code == ENOENT) {
+    JB_TRY(CheckMeansOwnState(settings));
+    return settings;
+  }
   if (!agent) return agent.error();
   return config::DecodeSettings(
       JB_TRY(agent->Ask<protocol::SettingsInForce>(protocol::AskSettings{})).encoded);

@@ -15,7 +15,7 @@ class Connection {
   static constexpr Nanos kTimeout = 10 * kSecond;
 
   // With the default socket, a user who runs no agent of their own reaches the system's. If no agent is
-  // running, the error's code is ENOENT.
+  // running, the error's code is ENOENT. Wherever this user lacks a right, it is EACCES.
   static Result<Connection> Open(const config::Settings& settings);
 
   template <class Answer>

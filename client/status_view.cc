@@ -116,6 +116,8 @@ std::string StatusAsText(const AgentStatus& status) {
          Format("{} pending ({}), {} uploaded{}", spool->pending, FormatSize(spool->pending_bytes),
                 spool->uploaded, spool->set_aside > 0 ? Format(", {} set aside", spool->set_aside) : ""));
     line("spool lost", CountsAsText(spool->lost));
+  } else {
+    line("spool", "not known, since it could not be read; see jankbox spool list");
   }
   line("problem", status.staging_problem);
   line("upload",

@@ -38,6 +38,12 @@ Status ApplyFile(Settings& settings, const std::string& path) {
   return ApplySource(settings, JB_TRY(ParseIni(*content, path)), ParentFolder(path));
 }
 
+// These files are read when none is named. An installed device keeps the server's device.conf here.
+std::vector<std::string> DefaultFiles() {
+  const std::string folder = IsAndroid() ? kAndroidFolder : "/etc/jankbox";
+  return {folder + "/jankbox.conf", folder + "/device.conf"};
+}
+
 // Refuses values that are each valid but do not fit together.
 Status CheckConsistency(const Settings& settings) {
   if (settings.agent.socket.empty()) return Fail("agent.socket is empty; give a path");
@@ -73,9 +79,7 @@ Status SetRemotely(Settings& settings, std::string_view name, std::string_view v
 
 Result<Settings> LoadSettings(const std::vector<std::string>& files, const std::vector<Assignment>& flags) {
   Settings settings = DefaultSettings();
-  // These files are read when none is named. An installed device keeps the server's device.conf here.
-  const std::string folder = IsAndroid() ? kAndroidFolder : "/etc/jankbox";
-  for (const std::string& file : {folder + "/jankbox.conf", folder + "/device.conf"}) {
+  for (const std::string& file : DefaultFiles()) {
     if (files.empty() && access(file.c_str(), R_OK) == 0) JB_TRY(ApplyFile(settings, file));
   }
   for (const std::string& file : files) JB_TRY(ApplyFile(settings, file));
@@ -86,6 +90,15 @@ Result<Settings> LoadSettings(const std::vector<std::string>& files, const std::
   }
   JB_TRY(CheckConsistency(settings));
   return settings;
+}
+
+Status CheckNoFileSkipped(const Sources& sources) {
+  for (const std::string& file : DefaultFiles()) {
+    if (sources.files.empty() && access(file.c_str(), R_OK) != 0 && errno == EACCES)
+      return Error{Format("no permission to read {}; use sudo, or name other settings with --config", file),
+                   EACCES};
+  }
+  return {};
 }
 
 std::string EncodeSettings(const Settings& settings) {

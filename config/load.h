@@ -22,6 +22,10 @@ struct Sources {
 // together.
 Result<Settings> LoadSettings(const std::vector<std::string>& files, const std::vector<Assignment>& flags);
 
+// Fails if LoadSettings had to skip a default file that this user may not read. Call it before concluding
+// that a setting is absent.
+Status CheckNoFileSkipped(const Sources& sources);
+
 // The form in which the agent passes its settings, secrets included, to its helpers.
 std::string EncodeSettings(const Settings& settings);
 Result<Settings> DecodeSettings(std::string_view bytes);

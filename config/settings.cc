@@ -6,6 +6,7 @@
 
 #include "base/socket_path.h"
 #include "base/system.h"
+#include "config/state_dir.h"
 
 namespace jankbox::config {
 namespace {
@@ -20,7 +21,7 @@ std::string DefaultStateDir() {
       return std::string(home) + "/.local/state/jankbox";
     }
   }
-  return "/var/lib/jankbox";
+  return kSystemStateDir;
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 
 namespace jankbox::config {
 
+inline constexpr const char* kSystemStateDir = "/var/lib/jankbox";
+
 // This folder holds the spool and the device's token, and belongs to agent.helper_user. The rest of the state
 // folder belongs to the agent.
 inline std::string UploaderDir(const std::string& state_dir) { return state_dir + "/uploader"; }

@@ -27,7 +27,8 @@ inline constexpr size_t kMaxOperationBytes = 48;
 // ---- From apps ----
 
 // An app's first message, which carries its watch page. A forked child starts writing before it has an
-// answer, under an id that it took from the pool's counter. The agent lets it keep that id if it can.
+// answer, under an id that it took from the pool's counter. An app that has lost its socket
+// goes on under the id that it had. The agent lets either keep its id if it can.
 struct Hello {
   uint32_t protocol = kProtocolVersion;
   std::string app;
@@ -124,7 +125,8 @@ struct Done {
 
 struct Refusal {
   std::string reason;
-  JB_WIRE_FIELDS(reason)
+  bool needs_privilege = false;
+  JB_WIRE_FIELDS(reason, needs_privilege)
 };
 
 // Sent when a report is taken, and again once its bundle is staged.

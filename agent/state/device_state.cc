@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "agent/sources/device/system_spec.h"
+#include "agent/sources/proc/pid_namespace.h"
 #include "base/files.h"
 #include "base/random.h"
 #include "base/system.h"
@@ -126,6 +127,7 @@ Result<DeviceState> DeviceState::Open(const config::Settings& settings) {
 }
 
 Result<DeviceState> DeviceState::Inspect(const config::Settings& settings) {
+  JB_TRY(CheckPidNamespace(settings));
   DeviceState state{.devices = JB_TRY(ResolveScope(settings.scope))};
   state.boot_id = ReadBootId().value_or(RandomHex(32));
   // Ask for disk zero, which does not exist, because asking a real filesystem for its size could block.

@@ -4,6 +4,7 @@
 
 #include "agent/sources/device/system_spec.h"
 #include "agent/sources/ftrace/trace_instance.h"
+#include "agent/sources/proc/pid_namespace.h"
 #include "base/files.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -14,16 +15,24 @@
 namespace jankbox::client {
 namespace {
 
-Finding CheckRunning(AgentChecks& checks) {
-  const Status asked = [&]() -> Status {
-    checks.status =
-        JB_TRY(JB_TRY(Connection::Open(checks.settings)).Ask<protocol::AgentStatus>(protocol::AskStatus{}));
-    checks.settings = JB_TRY(SettingsInUse(checks.settings));
-    return {};
-  }();
-  if (!asked && asked.error().system_code == ENOENT)
+Status AskAgent(AgentChecks& checks, const config::Sources& sources) {
+  checks.settings = JB_TRY(SettingsInUse(checks.settings));
+  auto agent = Connection::Open(checks.settings);
+  if (!agent && agent.error().system_code == ENOENT) return config::CheckNoFileSkipped(sources);
+  checks.status = JB_TRY(JB_TRY(std::move(agent)).Ask<protocol::AgentStatus>(protocol::AskStatus{}));
+  return {};
+}
+
+Finding CheckRunning(AgentChecks& checks, const config::Sources& sources) {
+  if (const Status asked = AskAgent(checks, sources); !asked) {
+    checks.has_access = asked.error().system_code != EACCES && config::CheckNoFileSkipped(sources);
+    return Finding::Problem("agent", asked.error().message);
+  }
+  if (!checks.status) {
+    if (const Status placed = agent::CheckPidNamespace(checks.settings); !placed)
+      return Finding::Problem("agent", "none can run here: " + placed.error().message);
     return Finding::Note("agent", Format("none is running at {}", checks.settings.agent.socket));
-  if (!asked) return Finding::Problem("agent", asked.error().message);
+  }
   const std::string who = Format("jankboxd {}, pid {}", checks.status->version, checks.status->pid);
   if (checks.status->paused) return Finding::Note("agent", who + ", is paused by agent.paused");
   return Finding::Ok("agent", who + "; the checks use its settings");
@@ -45,6 +54,7 @@ Finding CheckSettings(const AgentChecks& checks) {
 }
 
 Status CanTrace(const config::Settings& settings) {
+  JB_TRY(agent::CheckSeesKernelIds());
   const Fd tracefs = JB_TRY(agent::OpenTracefs(settings.kernel.tracefs));
   if (faccessat(tracefs.get(), "instances", W_OK, AT_EACCESS) != 0)
     return Fail("this user cannot make an ftrace instance; run as root, or set kernel.enabled to false");
@@ -125,9 +135,16 @@ Finding CheckConsent(const AgentChecks& checks) {
 
 }  // namespace
 
-AgentChecks CheckAgent(const config::Settings& given) {
+AgentChecks CheckAgent(const config::Settings& given, const config::Sources& sources) {
   AgentChecks checks{.settings = given};
-  const Finding running = CheckRunning(checks);
+  const Finding running = CheckRunning(checks, sources);
+  if (!checks.has_access) {
+    checks.findings = {running};
+    for (const char* check : {"settings", "tracefs", "permissions", "consent", "spool", "server",
+                              "certificate", "token", "clock"})
+      checks.findings.push_back(Finding::Note(check, "not checked without sudo"));
+    return checks;
+  }
   checks.findings = {running, CheckSettings(checks), CheckTracefs(checks), CheckPermissions(checks.settings),
                      CheckConsent(checks)};
   return checks;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/result.h"
-#include "config/settings.h"
+#include "config/load.h"
 #include "protocol/agent_messages.h"
 
 namespace jankbox::client {
@@ -43,10 +43,12 @@ struct AgentChecks {
   config::Settings settings;  // The running agent's, or the given ones if none runs.
   std::optional<protocol::AgentStatus> status;
   Findings findings;
+  bool has_access =
+      true;  // If false, this user cannot see the device's settings, and nothing else is checked.
 };
 
 // Checks the agent, its settings, tracefs, permissions and consent.
-AgentChecks CheckAgent(const config::Settings& given);
+AgentChecks CheckAgent(const config::Settings& given, const config::Sources& sources);
 
 // Checks the spool, the server, its certificate, the token and the clock. It neither enrols nor checks in.
 Findings CheckUploads(const config::Settings& settings, const std::optional<protocol::AgentStatus>& agent);

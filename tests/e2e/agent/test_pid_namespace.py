@@ -1,11 +1,12 @@
-"""An app in a container knows its threads by other numbers than the kernel's events do."""
+"""A process in a container knows threads by other numbers than the kernel's events do."""
 
 import json
+import subprocess
 import sys
 
 import pytest
 
-from server_rig import run
+from server_rig import BUILD, TIMEOUT, only_error_line, run
 
 
 @pytest.fixture
@@ -61,3 +62,23 @@ def test_a_freeze_names_the_kernels_thread_with_no_kernel_events(start_agent, bo
                    "sdk.frame_begin(0, MS); time.sleep(600)\n"
                    "threading.Thread(target=hang, daemon=True).start(); begun.wait(); tids")
     assert agent.await_staged()[0].triggers[0]["tid"] == tid
+
+
+def in_container(program, *arguments, own_proc=True):
+    command = ["unshare", "--pid", "--fork", "--kill-child", *(["--mount-proc"] if own_proc else []),
+               BUILD / "bin" / program, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
+
+
+def test_tracing_from_inside_a_container_is_refused_with_the_reason(start_agent, disk, tmp_path):
+    unstarted = start_agent(disk=disk, start=False)
+    flags = [flag for flag in unstarted.flags if "process_tree" not in flag] + ["--scope.process_tree=1"]
+    checks = json.loads(in_container("jankbox", "doctor", "--json", *flags).stdout)["checks"]
+    problems = [check["text"] for check in checks if check["result"] == "problem"]
+    assert problems and all("inside a PID namespace" in text for text in problems)
+    assert "--pid=host" in only_error_line(in_container("jankboxd", *flags))
+    assert "--pid=host" in only_error_line(in_container("jankbox", "record", "-o", tmp_path / "out", *flags))
+
+    flags.append("--kernel.enabled=false")
+    assert in_container("jankbox", "doctor", *flags).returncode == 0
+    assert "--mount-proc" in only_error_line(in_container("jankboxd", *flags, own_proc=False))

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/packet_socket.h"
+#include "sdk/own_descriptor.h"
 
 namespace jankbox::sdk {
 namespace {
@@ -15,12 +16,13 @@ ino_t SocketInode(int fd) {
 
 }  // namespace
 
-bool AgentSocket::Connect(const std::string& path) {
-  auto socket = ConnectPacketSocket(path);
-  if (!socket) return false;
-  inode_ = SocketInode(socket->get());
-  fd_ = socket->Release();
-  return true;
+bool AgentSocket::Adopt(int socket) {
+  // The copy comes first. If it took the old socket's number, a thread that polls that would not wake.
+  const int copy = CopyToHighNumber(socket);
+  Close();
+  inode_ = SocketInode(copy);
+  fd_ = copy;
+  return copy >= 0;
 }
 
 int AgentSocket::fd() const {

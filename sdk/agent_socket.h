@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include <atomic>
-#include <string>
 
 #include "protocol/agent_messages.h"
 
@@ -12,7 +11,8 @@ namespace jankbox::sdk {
 
 class AgentSocket {
  public:
-  bool Connect(const std::string& path);
+  // Replaces the connection with a copy of `socket`.
+  bool Adopt(int socket);
   // Waits for sends that are under way, so that none can reach a descriptor that the app has reused.
   void Close();
   // In a forked child, where the parent's senders do not exist.

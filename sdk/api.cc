@@ -44,6 +44,14 @@ const Attachment* Attached() {
   return current_attachment.load(std::memory_order_acquire);
 }
 
+// Returns the attachment whose watch page and thresholds apply, which may be that of an agent that has gone.
+const Attachment* Watching() {
+  const Attachment* attachment = Attached();
+  return attachment != nullptr ? attachment : latest_attachment.load(std::memory_order_acquire);
+}
+
+bool IsRecording() { return current_attachment.load(std::memory_order_relaxed) != nullptr; }
+
 template <class Record>
 void Append(const Attachment& attachment, Record record) {
   record.origin.client = attachment.welcome.client;
@@ -92,14 +100,14 @@ template <class Record>
 void FinishFrame(uint64_t frame) {
   const ScopedShimBypass bypass;
   constexpr bool kCancelled = Record::kKind == events::Kind::kFrameCancel;
-  const Attachment* attachment = frame == 0 ? nullptr : Attached();
+  const Attachment* attachment = frame == 0 ? nullptr : Watching();
   if (attachment == nullptr) return;
   const auto open = UnwatchFrame(*attachment->watch, frame);
   if (!open) return;
-  Append(*attachment, Record{{}, frame, open->intended_start, open->budget});
+  if (IsRecording()) Append(*attachment, Record{{}, frame, open->intended_start, open->budget});
   const Nanos now = MonoNow();
   const Nanos duration = now - open->intended_start;
-  if (!kCancelled) CountFrame(*attachment->watch, now, duration, open->budget);
+  if (!kCancelled && IsRecording()) CountFrame(*attachment->watch, now, duration, open->budget);
   const bool late = !kCancelled && duration - open->budget > attachment->welcome.jank;
   if (late || now - open->begun > attachment->welcome.freeze) {
     SendOverdue(*attachment,
@@ -123,13 +131,14 @@ int SendIfAttached(MakeMessage make_message) {
 std::atomic<uint64_t> last_frame{0};
 
 uint64_t BeginFrame(uint64_t intended_start_ns, uint64_t budget_ns) {
-  const Attachment* attachment = Attached();
-  if (attachment == nullptr) return 0;
+  const Attachment* attachment = Watching();
+  if (attachment == nullptr || attachment->welcome.client == 0) return 0;
   const Nanos now = MonoNow();
   const OpenFrame open{++last_frame, intended_start_ns == 0 ? now : ClampToNanos(intended_start_ns), now,
                        ClampToNanos(budget_ns), ThreadId()};
   WatchFrame(*attachment->watch, open);
-  Append(*attachment, events::FrameBegin{{}, open.frame, open.intended_start, open.budget});
+  if (IsRecording())
+    Append(*attachment, events::FrameBegin{{}, open.frame, open.intended_start, open.budget});
   return open.frame;
 }
 
@@ -190,10 +199,10 @@ void jankbox_frame_cancel(uint64_t frame) { FinishFrame<events::FrameCancel>(fra
 
 void jankbox_heartbeat(uint64_t timeout_ns) {
   const ScopedShimBypass bypass;
-  const Attachment* attachment = Attached();
+  const Attachment* attachment = Watching();
   if (attachment == nullptr) return;
   if (timeout_ns != 0) DisarmAtThreadExit();
-  Append(*attachment, events::Heartbeat{{}, ClampToNanos(timeout_ns)});
+  if (IsRecording()) Append(*attachment, events::Heartbeat{{}, ClampToNanos(timeout_ns)});
   const auto missed = Beat(*attachment->watch, ThreadId(), MonoNow(), ClampToNanos(timeout_ns));
   if (missed && attachment->welcome.freeze != kNever) SendOverdue(*attachment, *missed);
 }

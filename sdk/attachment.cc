@@ -5,6 +5,7 @@
 namespace jankbox::sdk {
 
 std::atomic<const Attachment*> current_attachment{nullptr};
+std::atomic<const Attachment*> latest_attachment{nullptr};
 
 char* MappingSlots::Map(int fd, size_t size) {
   Slot& slot = slots_[next_ % slots_.size()];

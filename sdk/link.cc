@@ -13,6 +13,7 @@
 #include "jankbox.h"
 #include "sdk/shim.h"
 #include "sdk/thread_id.h"
+#include "sdk/watch_page.h"
 
 int jankbox_maybe_attached = 0;
 
@@ -109,6 +110,10 @@ int Link::Open(std::string_view app, std::string_view version) {
   hello_ = {.app = std::string(Truncated(app, protocol::kMaxNameBytes)),
             .version = std::string(Truncated(version, protocol::kMaxNameBytes))};
   socket_paths_ = CandidateSockets();
+  protocol::WatchPage* const page = MapEmptyWatchPage(before_any_agent_.watch);
+  if (page == nullptr) return -ENOMEM;
+  before_any_agent_.watch = page;
+  latest_attachment = &before_any_agent_;
   if (Connect(hello_)) {
     state.unlock();
     const Nanos deadline = MonoNow() + kWelcomeTimeout;
@@ -147,8 +152,19 @@ void Link::Close() {
 uint32_t Link::Intern(std::string_view text) {
   const std::lock_guard state(state_mutex_);
   const uint32_t id = names_.Intern(text);
+  if (current_attachment != nullptr && socket_.fd() < 0) Reconnect();
   names_.SendNew(socket_);
   return id;
+}
+
+int Link::Send(const protocol::ToAgent& message) {
+  if (const int sent = socket_.Send(message); sent != -ENOTCONN) return sent;
+  const std::lock_guard state(state_mutex_);
+  // Another thread may have reconnected meanwhile.
+  const int sent = socket_.Send(message);
+  if (sent != -ENOTCONN || !Reconnect()) return sent;
+  sem_post(&wake_);  // The link's thread reads the agent's answer.
+  return socket_.Send(message);
 }
 
 void Link::ResetInChild() {
@@ -157,6 +173,9 @@ void Link::ResetInChild() {
   recorded_.reset();
   log_.Close();
   sem_init(&wake_, 0, 0);
+  ResetWatchPageLock();
+  // The parent's frames and heartbeats are not the child's.
+  if (before_any_agent_.watch != nullptr) MapEmptyWatchPage(before_any_agent_.watch);
   if (!thread_) return;
   thread_.reset();
   inherited_ = current_attachment.exchange(nullptr);
@@ -175,7 +194,8 @@ void Link::ReconnectAfterFork() {
   if (Connect(hello) && inherited_ != nullptr) {
     protocol::Welcome welcome = inherited_->welcome;
     welcome.client = hello.drawn_id;
-    Publish({buffer::Writer(inherited_->writer.pool(), welcome.client, PathOf(welcome)), watch_, welcome});
+    Publish({buffer::Writer(inherited_->writer.pool(), welcome.client, PathOf(welcome)), inherited_->watch,
+             welcome});
   } else {
     SetMaybeAttached(false);
   }
@@ -218,6 +238,7 @@ void Link::StopThread() {
   }
   const std::lock_guard state(state_mutex_);
   Disconnect();
+  latest_attachment = nullptr;
 }
 
 void Link::Serve() {
@@ -225,10 +246,10 @@ void Link::Serve() {
   while (!stopping_) {
     const int socket = socket_.fd();
     if (socket >= 0) {
-      // The timeout only matters if the app closes the descriptor, after which nothing else would wake this
-      // thread.
-      AwaitReadable(socket, 5000);
-    } else {
+      // The timeout only matters if the app closes the descriptor and then has nothing to send. Until then,
+      // this wait keeps the connection open.
+      AwaitReadable(socket, 1000);
+    } else if (current_attachment == nullptr) {
       const Nanos until = MonoNow() + retry;
       const timespec deadline{.tv_sec = static_cast<time_t>(until / kSecond),
                               .tv_nsec = static_cast<long>(until % kSecond)};
@@ -238,9 +259,8 @@ void Link::Serve() {
     const std::lock_guard state(state_mutex_);
     try {
       if (stopping_) return;
-      if (socket < 0) {
-        Disconnect();
-        Connect(hello_);
+      if (socket_.fd() < 0) {
+        Reconnect();
       } else if (!ReadMessages()) {
         if (current_attachment != nullptr) retry = kFirstRetryDelay;
         Disconnect();
@@ -252,19 +272,38 @@ void Link::Serve() {
 }
 
 bool Link::Connect(const protocol::Hello& hello) {
-  const auto connects = [&](const std::string& path) { return socket_.Connect(path); };
-  if (std::none_of(socket_paths_.begin(), socket_paths_.end(), connects)) return false;
-  // Each connection gets a new page, because heartbeats and frames were not updated while detached.
-  const auto page = MakeFixedMemoryFile("jankbox-watch", sizeof(protocol::WatchPage));
-  char* memory = page ? watch_pages_.Map(page->get(), sizeof(protocol::WatchPage)) : nullptr;
-  if (memory == nullptr || socket_.Send(hello, page->get()) != 0) {
-    socket_.Close();
+  for (const std::string& path : socket_paths_) {
+    const Result<Fd> socket = ConnectPacketSocket(path);
+    if (!socket) continue;
+    // No other thread can use the socket until the Hello has gone.
+    const Result<Fd> page = ShareWatchPage(*before_any_agent_.watch);
+    if (!page || !SendPacket(socket->get(), wire::Encode(protocol::ToAgent(hello)), page->get()) ||
+        !socket_.Adopt(socket->get()))
+      return false;
+    OfferLog();
+    names_.ForgetSent();
+    names_.SendNew(socket_);
+    return true;
+  }
+  return false;
+}
+
+// If only the descriptor was lost, the app goes on recording meanwhile, and asks to keep its id.
+bool Link::Reconnect() {
+  if (stopping_ || latest_attachment == nullptr) return false;
+  if (socket_.fd() >= 0) {
+    SetMaybeAttached(false);
+    current_attachment = nullptr;
+  }
+  protocol::Hello hello = hello_;
+  if (const Attachment* current = current_attachment) {
+    hello.drawn_id = current->welcome.client;
+    hello.drawn_from_pool = current->welcome.pool_id;
+  }
+  if (!Connect(hello)) {
+    Disconnect();
     return false;
   }
-  watch_ = reinterpret_cast<protocol::WatchPage*>(memory);
-  OfferLog();
-  names_.ForgetSent();
-  names_.SendNew(socket_);
   return true;
 }
 
@@ -294,14 +333,15 @@ bool Link::Attach(const protocol::Welcome& welcome, int pool_fd) {
   if (!CanWriteTo(geometry) || !IsFixedMemoryFile(pool_fd, geometry.bytes())) return false;
   char* memory = pools_.Map(pool_fd, geometry.bytes());
   if (memory == nullptr) return false;
-  Publish(
-      {buffer::Writer(buffer::PoolView(memory, geometry), welcome.client, PathOf(welcome)), watch_, welcome});
+  Publish({buffer::Writer(buffer::PoolView(memory, geometry), welcome.client, PathOf(welcome)),
+           before_any_agent_.watch, welcome});
   return true;
 }
 
 void Link::Publish(const Attachment& attachment) {
   Attachment& slot = attachments_[published_++ % attachments_.size()];
   slot = attachment;
+  latest_attachment = &slot;
   current_attachment = &slot;
   SetMaybeAttached(true);
 }

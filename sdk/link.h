@@ -2,11 +2,8 @@
 // There is one Link, and it is never destroyed: threads may record while the process exits.
 #pragma once
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -21,6 +18,7 @@
 #include "base/packet_socket.h"
 #include "sdk/agent_socket.h"
 #include "sdk/attachment.h"
+#include "sdk/own_descriptor.h"
 
 namespace jankbox::sdk {
 
@@ -41,36 +39,6 @@ class NameTable {
   size_t sent_ = 0;
 };
 
-// A descriptor of the SDK's, in a process whose app may close it and reuse its number.
-class OwnDescriptor {
- public:
-  void Copy(int fd) {
-    Close();
-    // Above the numbers that shells and servers choose for themselves.
-    constexpr int kLowest = 256;
-    fd_ = fcntl(fd, F_DUPFD_CLOEXEC, kLowest);
-    if (fd_ < 0) fd_ = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-    fstat(fd_, &identity_);
-  }
-
-  // Returns -1 unless the descriptor is still the file that was copied.
-  int get() const {
-    struct stat now {};
-    const bool same =
-        fstat(fd_, &now) == 0 && now.st_dev == identity_.st_dev && now.st_ino == identity_.st_ino;
-    return same ? fd_ : -1;
-  }
-
-  void Close() {
-    if (const int fd = get(); fd >= 0) close(fd);
-    fd_ = -1;
-  }
-
- private:
-  int fd_ = -1;
-  struct stat identity_ {};
-};
-
 class Link {
  public:
   static Link& Get();
@@ -80,7 +48,8 @@ class Link {
   int OpenRecorded(protocol::Recorded recorded, int log_memfd);
   void Close();
   uint32_t Intern(std::string_view text);
-  int Send(const protocol::ToAgent& message) { return socket_.Send(message); }
+  // Never waits for the agent. If the connection is gone, it tries once to make another. Returns 0 or -errno.
+  int Send(const protocol::ToAgent& message);
 
   // A forked child connects at its first call, not at the fork: most children only exec, and some must
   // stay single-threaded. It goes on writing to its parent's pool without waiting for the agent.
@@ -97,6 +66,7 @@ class Link {
 
   // These need state_mutex_.
   bool Connect(const protocol::Hello& hello);
+  bool Reconnect();
   void OfferLog();
   bool ReadMessages();
   bool Attach(const protocol::Welcome& welcome, int pool_fd);
@@ -118,8 +88,7 @@ class Link {
   AgentSocket socket_;
   NameTable names_;
   MappingSlots pools_;
-  MappingSlots watch_pages_;
-  protocol::WatchPage* watch_ = nullptr;
+  Attachment before_any_agent_;  // Its watch page is that of every attachment.
   std::array<Attachment, 2> attachments_;
   size_t published_ = 0;
   const Attachment* inherited_ = nullptr;

@@ -1,7 +1,14 @@
 #include "sdk/watch_page.h"
 
+#include <sys/mman.h>
+
+#include <cstring>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
 #include <utility>
 
+#include "base/memory_file.h"
 #include "events/slow_time.h"
 
 namespace jankbox::sdk {
@@ -15,6 +22,9 @@ using protocol::WatchPage;
 static_assert(sizeof(WatchedFrame) == 40 && sizeof(WatchedThread) == 24 &&
               offsetof(WatchPage, open_frames) == 32);
 static_assert(std::atomic<Nanos>::is_always_lock_free);
+
+// Using a slot takes this shared, and replacing the page's memory takes it exclusively.
+std::shared_mutex watch_page_lock;
 
 // Returns the first slot that `accept` takes, searching from the slot that `key` hashes to.
 template <class Slot, class Predicate>
@@ -34,7 +44,31 @@ bool TakeIfFree(std::atomic<T>& owner, T value) {
 
 }  // namespace
 
+WatchPage* MapEmptyWatchPage(WatchPage* old) {
+  const std::lock_guard replacing(watch_page_lock);
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (old != nullptr ? MAP_FIXED : 0);
+  void* const page = mmap(old, sizeof(WatchPage), PROT_READ | PROT_WRITE, flags, -1, 0);
+  return page == MAP_FAILED ? nullptr : static_cast<WatchPage*>(page);
+}
+
+Result<Fd> ShareWatchPage(WatchPage& page) {
+  constexpr size_t kSize = sizeof(WatchPage), kSlotsBegin = offsetof(WatchPage, open_frames);
+  Fd file = JB_TRY(MakeFixedMemoryFile("jankbox-watch", kSize));
+  void* const copy = mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file.get(), 0);
+  if (copy == MAP_FAILED) return FailErrno("cannot map the watch page");
+  const std::lock_guard replacing(watch_page_lock);
+  // The counters stay behind, since they belong to the last connection.
+  memcpy(static_cast<char*>(copy) + kSlotsBegin, reinterpret_cast<const char*>(&page) + kSlotsBegin,
+         kSize - kSlotsBegin);
+  if (mremap(copy, kSize, kSize, MREMAP_MAYMOVE | MREMAP_FIXED, &page) != MAP_FAILED) return file;
+  munmap(copy, kSize);
+  return Fail("cannot move the watch page");
+}
+
+void ResetWatchPageLock() { std::construct_at(&watch_page_lock); }
+
 void WatchFrame(WatchPage& page, const OpenFrame& frame) {
+  const std::shared_lock using_slots(watch_page_lock);
   WatchedFrame* slot = Probe(page.open_frames, frame.frame, [](WatchedFrame& free) {
     return TakeIfFree(free.frame, WatchedFrame::kFilling);
   });
@@ -52,6 +86,7 @@ void WatchFrame(WatchPage& page, const OpenFrame& frame) {
 
 std::optional<OpenFrame> UnwatchFrame(WatchPage& page, uint64_t frame) {
   if (frame == WatchedFrame::kFree || frame == WatchedFrame::kFilling) return std::nullopt;
+  const std::shared_lock using_slots(watch_page_lock);
   WatchedFrame* slot =
       Probe(page.open_frames, frame, [&](const WatchedFrame& open) { return open.frame == frame; });
   if (slot == nullptr) return std::nullopt;
@@ -72,6 +107,7 @@ void CountFrame(WatchPage& page, Nanos end, Nanos duration, Nanos budget) {
 }
 
 std::optional<protocol::Overdue> Beat(WatchPage& page, uint32_t tid, Nanos now, Nanos timeout) {
+  const std::shared_lock using_slots(watch_page_lock);
   WatchedThread* slot =
       Probe(page.threads, tid, [&](const WatchedThread& armed) { return armed.tid == tid; });
   if (slot == nullptr) {

@@ -1,13 +1,25 @@
-// The app's side of the watch page: open frames and armed heartbeats, kept with no lock.
+// The app's side of the watch page: open frames and armed heartbeats. Threads never wait for each other here,
+// except for the microseconds in which the page is copied for a new connection.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
+#include "base/fd.h"
+#include "base/result.h"
 #include "protocol/agent_messages.h"
 #include "protocol/watch_page.h"
 
 namespace jankbox::sdk {
+
+// Maps an empty page that is shared with nobody, in the place of `old` unless that is null. Returns null on
+// failure.
+protocol::WatchPage* MapEmptyWatchPage(protocol::WatchPage* old);
+// Moves the page's frames and heartbeats into a new memory file at the same address, and returns the file.
+// Each connection needs one, since the app may close any descriptor that the SDK would keep.
+Result<Fd> ShareWatchPage(protocol::WatchPage& page);
+// For a forked child, which lacks the threads that were using the page.
+void ResetWatchPageLock();
 
 struct OpenFrame {
   uint64_t frame = 0;

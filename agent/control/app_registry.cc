@@ -9,6 +9,9 @@ namespace jankbox::agent {
 namespace {
 
 constexpr size_t kDepartedBudget = 256 * kKiB;
+// Apps that left this recently may be in a window that is still to come, so they get a larger budget.
+constexpr Nanos kRecentDeparture = 2 * kMinute;
+constexpr size_t kRecentlyDepartedBudget = 8 * kMiB;
 constexpr Nanos kMaxPoolGrowthTime = 10 * kMinute;
 constexpr size_t kMaxAppsInStatus = 32;
 // Each thread's id costs a read of /proc as a window closes. The packer finds any further threads in the same
@@ -66,15 +69,31 @@ bool AppRegistry::IsTaken(events::ClientId id) const {
          std::any_of(departed_.begin(), departed_.end(), [&](const Departed& gone) { return gone.id == id; });
 }
 
+// An app that has lost only its socket goes on under its id, and its open freezes do not fire again.
+void AppRegistry::TakeOver(Connected& client, events::ClientId id) {
+  const auto is_same = [&](const auto& other) { return other.id == id && other.app.pid == client.app.pid; };
+  std::erase_if(departed_, is_same);
+  const auto old = std::find_if(connected_.begin(), connected_.end(), [&](const auto& entry) {
+    return &entry.second != &client && entry.second.triggers && is_same(entry.second);
+  });
+  if (old == connected_.end()) return;
+  CollectCounts(old->second, MonoNow());
+  if (auto& triggers = old->second.triggers) client.triggers.emplace(std::move(*triggers));
+  client.wanted_pool_bytes = old->second.wanted_pool_bytes;
+  client.wanted_until = old->second.wanted_until;
+  connected_.erase(old);
+}
+
 events::ClientId AppRegistry::Attach(PeerId peer, PoolManager& pool) {
   Connected& client = connected_.at(peer);
   events::ClientId id = client.hello.drawn_id;
+  if (client.hello.drawn_from_pool == pool.id()) TakeOver(client, id);
   if (client.hello.drawn_from_pool != pool.id() || id == 0 || id >> events::kClientBits != 0)
     id = pool.AllocateClientId();
   // Step to the next id instead of allocating again, because a client can keep resetting the pool's counter.
   while (IsTaken(id)) id = protocol::ClientIdFrom(id);
   client.id = id;
-  client.triggers.emplace(Identify(peer), thresholds_, suspends_);
+  if (!client.triggers) client.triggers.emplace(Identify(peer), thresholds_, suspends_);
   return id;
 }
 
@@ -108,6 +127,13 @@ std::vector<PeerId> AppRegistry::Peers() const {
   peers.reserve(connected_.size());
   for (const auto& entry : connected_) peers.push_back(entry.first);
   return peers;
+}
+
+std::vector<uint32_t> AppRegistry::Pids() const {
+  std::vector<uint32_t> pids;
+  pids.reserve(connected_.size());
+  for (const auto& entry : connected_) pids.push_back(entry.second.app.pid);
+  return pids;
 }
 
 void AppRegistry::AddNames(PeerId peer, const protocol::Names& names) {
@@ -230,7 +256,10 @@ size_t AppRegistry::Reclaim(buffer::Pool& pool) {
   });
   // The newest departed app is always kept, and so is any that still holds a block.
   auto oldest_kept = departed_.end();
-  for (size_t bytes = 0; oldest_kept != departed_.begin() && bytes < kDepartedBudget;)
+  const auto budget_for = [now = MonoNow()](const Departed& gone) {
+    return now - gone.at < kRecentDeparture ? kRecentlyDepartedBudget : kDepartedBudget;
+  };
+  for (size_t bytes = 0; oldest_kept != departed_.begin() && bytes < budget_for(oldest_kept[-1]);)
     bytes += MemoryOf((--oldest_kept)->app);
   const auto has_finished = [&](const Departed& gone) {
     return std::count(still_writing.begin(), still_writing.end(), static_cast<uint16_t>(gone.id)) == 0;

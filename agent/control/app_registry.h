@@ -31,6 +31,7 @@ class AppRegistry {
   void Remove(PeerId peer, Nanos now, GlitchQueue& updates);
   void ForgetDeparted();
   std::vector<PeerId> Peers() const;
+  std::vector<uint32_t> Pids() const;
 
   // These four do nothing for a peer that is not an app.
   void AddNames(PeerId peer, const protocol::Names& names);
@@ -77,6 +78,7 @@ class AppRegistry {
   };
 
   Connected* Find(PeerId peer);
+  void TakeOver(Connected& client, events::ClientId id);
   bool IsTaken(events::ClientId id) const;
   bool IsDead(uint16_t writer) const;
   void CollectCounts(const Connected& client, Nanos now);

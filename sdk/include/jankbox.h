@@ -1,7 +1,8 @@
 /* The jankbox SDK: puts an app's frames, slices and counters into the device's flight recorder.
  *
- * With no agent every call is a cheap no-op. The library attaches when an agent appears or restarts,
- * from a thread of its own that blocks all signals. Every function may be called from any thread, and
+ * With no agent nothing is recorded, and every call is cheap. The library attaches when an agent appears
+ * or restarts, from a thread of its own that blocks all signals, and that agent sees a freeze that is
+ * already under way. Every function may be called from any thread, and
  * none throws, raises a signal or changes errno. Only jankbox_open waits for the agent. A forked child
  * goes on recording, as a process of its own.
  *
@@ -38,7 +39,8 @@ JANKBOX_API void jankbox_counter(uint32_t name, int64_t value);
 
 /* A frame that should have started at `intended_start_ns` (CLOCK_MONOTONIC; 0 is now) and be done
  * `budget_ns` after that. Ending it late is a jank, and leaving it open is a freeze. Any thread may end
- * or cancel it. Returns 0 with no agent; ending frame 0, or any frame twice, does nothing. */
+ * or cancel it. Returns 0 until the session has had an agent; ending frame 0, or any frame twice, does
+ * nothing. */
 JANKBOX_API uint64_t jankbox_frame_begin(uint64_t intended_start_ns, uint64_t budget_ns);
 JANKBOX_API void jankbox_frame_end(uint64_t frame);
 JANKBOX_API void jankbox_frame_cancel(uint64_t frame);

@@ -1,10 +1,13 @@
 """The SDK against a real agent."""
 
+import os
 import signal
 import subprocess
+import time
 
 import pytest
 
+from scenario_rig import verdict_of
 from server_rig import BUILD, wait_until
 
 
@@ -49,8 +52,64 @@ def test_an_app_attaches_to_an_agent_that_comes_later_or_restarts(start_agent, h
         assert bundle.kinds == ["report"]
         agent.stop(how)
         await_attached(app, False)
-        # Beats with no agent are not recorded, so this one must not count as missed later.
-        app.do("sdk.heartbeat(1)")
+
+
+SHORT_FREEZES = ("--trigger.freeze=1s", "--capture.before=0", "--capture.max_length=1s")
+
+
+@pytest.mark.parametrize("with_agent, without", [
+    ("sdk.frame_begin(0, MS)", "0"), ("0", "sdk.frame_begin(0, MS)"), ("sdk.heartbeat(1000 * MS)", "0")])
+def test_a_freeze_that_began_before_the_agent_restarted_is_captured(start_agent, with_agent, without):
+    agent = start_agent(*SHORT_FREEZES)
+    app = agent.app()
+    app.do(with_agent)
+    agent.stop(signal.SIGKILL)
+    await_attached(app, False)
+    app.do(without)
+    restarted = time.monotonic_ns()
+    bundle = agent.start().await_staged()[-1]
+    [freeze] = bundle.triggers
+    assert (freeze["kind"], freeze["tid"], freeze["ongoing"]) == ("freeze", app.pid, True)
+    assert freeze["start_mono_ns"] < restarted
+    assert bundle.rows("thread_sample", tid=app.pid)
+
+
+def test_a_deadlock_from_before_the_restart_has_its_cause(start_agent, disk):
+    agent = start_agent(*SHORT_FREEZES, disk=disk)
+    app = agent.app()
+    agent.stop()
+    app.do("lock = ctypes.create_string_buffer(64); in_thread(lambda: libc.pthread_mutex_lock(lock))")
+    app.begin("sdk.frame_begin(0, MS); libc.pthread_mutex_lock(lock)")
+    time.sleep(1)
+    assert verdict_of(agent.start().await_staged()[0])["glitches"][0]["root_cause"] == "deadlock"
+
+
+def test_an_app_that_was_stopped_through_a_restart_reports_its_freeze_when_it_goes_on(start_agent):
+    agent = start_agent("--trigger.freeze=1s")
+    app = agent.app()
+    app.begin("frame = sdk.frame_begin(0, MS); os.kill(os.getpid(), 19); sdk.frame_end(frame)")
+    os.waitpid(app.pid, os.WUNTRACED)
+    agent.restart(signal.SIGKILL)
+    time.sleep(1)
+    app.process.send_signal(signal.SIGCONT)
+    assert agent.await_staged()[0].kinds == ["freeze"]
+
+
+def test_what_ended_with_no_agent_or_belongs_to_a_parent_is_no_freeze(start_agent):
+    agent = start_agent("--trigger.freeze=1s", "--trigger.jank=100ms")
+    app = agent.app()
+    app.do("frame = sdk.frame_begin(0, MS); sdk.heartbeat(1000 * MS)")
+    agent.stop(signal.SIGKILL)
+    await_attached(app, False)
+    app.do("""
+ours, theirs = os.pipe()
+if os.fork() == 0:
+    os.close(theirs); sdk.instant(0); os.read(ours, 1); os._exit(0)
+time.sleep(1); sdk.frame_end(frame); sdk.heartbeat(0); jank()""")
+    agent.start()
+    wait_until(lambda: agent.status()["app_count"] == 2)
+    assert agent.report().kinds == ["report"]
+    assert (agent.status()["captures"]["total"], agent.status()["lost"]) == (1, {})
 
 
 @pytest.mark.parametrize("path", ["auto", "atomic"])
@@ -69,6 +128,19 @@ child""")
     agent.process.send_signal(signal.SIGCONT)
     assert [(int(row["pid"]), int(row["tid"]), row["name"]) for row in agent.report().rows("app")] == [
         (child, child, "shared"), (child, child, "only child"), (app.pid, app.pid, "only parent")]
+
+
+def test_an_app_that_has_just_exited_keeps_its_names_beside_many_forks(start_agent):
+    agent = start_agent()
+    first, forker = agent.app("first"), agent.app("forker")
+    first.do("sdk.instant(sdk.name(b'last words')); sdk.close()")
+    forker.do("""
+for number in range(50): sdk.name(b'%0250d' % number)
+for _ in range(40):
+    if os.fork() == 0: sdk.instant(0); os._exit(0)
+    os.wait()
+time.sleep(0.6)""")
+    assert agent.report().rows("app", app="first", name="last words")
 
 
 def test_a_stopped_agent_blocks_no_call_and_dropped_triggers_are_counted(start_agent):
@@ -114,6 +186,26 @@ os.closerange(3, 1000)
 ends = socket.socketpair()
 jank(); sdk.name(b'new'); sdk.close()
 [end.fileno() for end in ends], select.select(ends, [], [], 0)[0]""") == [[3, 4], []]
+
+
+def test_an_app_that_closes_every_descriptor_loses_nothing(start_agent):
+    agent = start_agent("--trigger.jank=100ms", "--trigger.freeze=1h", "--capture.after=1h",
+                        "--capture.max_length=1h")
+    app = agent.app()
+    app.do("""
+for _ in range(3):
+    frame = sdk.frame_begin(0, MS)
+    os.closerange(3, 1000)
+    time.sleep(0.15); sdk.frame_end(frame)
+os.closerange(3, 1000)
+sdk.instant(sdk.name(b'new'))""")
+    status = agent.status()
+    assert (status["app_count"], status["lost"]) == (1, {})
+    agent.restart()
+    [bundle] = agent.staged()
+    assert bundle.kinds == ["jank"] * 3
+    assert len(bundle.rows("app", event="frame_end")) == 3 and bundle.rows("app", name="new")
+    assert len({row["client"] for row in bundle.rows("app")}) == 1
 
 
 def test_an_app_that_locks_its_memory_does_not_fill_in_the_pools_address_space(start_agent, root):

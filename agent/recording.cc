@@ -18,6 +18,9 @@ Recording::Recording(Parts parts)
     : parts_(std::move(parts)),
       pool_(parts_.settings),
       slow_io_(parts_.settings.trigger.slow_io, parts_.suspends),
+      debugger_filter_(
+          parts_.settings.trigger,
+          [this](const events::Glitch& glitch) { return system_->TimePausedByDebugger(glitch); }),
       ticked_at_(MonoNow()) {}
 
 Result<std::unique_ptr<Recording>> Recording::Start(Parts parts) {
@@ -99,12 +102,16 @@ Status Recording::CatchUp(bool check_pool) {
   if (markers_) markers_->ReportDeaths(deaths);
   pool_.Calibrate();
   if (check_pool || !parts_.updates.empty()) JB_TRY(ReplacePoolIfBroken());
+  // These are no glitches, so they count against no app.
+  for (uint64_t paused = debugger_filter_.Apply(MonoNow(), parts_.updates); paused > 0; --paused)
+    parts_.state.CountSuppressed("debugger", "");
   for (const GlitchUpdate& update : std::exchange(parts_.updates, {})) scheduler_->OnGlitch(update);
   return {};
 }
 
 void Recording::Tick(Nanos now) {
   parts_.history.At(now);
+  if (system_->must_poll_for_debuggers()) system_->PollForDebuggers(parts_.apps.Pids(), now);
   parts_.state.CountRecorded(now - std::exchange(ticked_at_, now));
   for (const auto& [reason, count] : system_->Tick(now)) parts_.history.CountLoss(reason, count, now);
   pool_.SetRequestedSize(parts_.apps.WantedPoolBytes(now));
@@ -129,6 +136,7 @@ Result<Nanos> Recording::Step(Nanos now) {
   if (tick) Tick(now);
   if (check) {
     checked_at_ = now;
+    if (system_->texts().is_large() && !scheduler_->is_open()) system_->ExpireTexts(pool_.CompleteSince());
     scheduler_->RetryHeld(now);
   }
   if (check || (tick && parts_.apps.has_new_departures())) busy_blocks_ = parts_.apps.Reclaim(pool_.pool());

@@ -12,6 +12,7 @@
 #include "agent/sources/atrace/marker_recorder.h"
 #include "agent/sources/input/report_keys.h"
 #include "agent/state/device_state.h"
+#include "agent/triggers/debugger_filter.h"
 #include "agent/triggers/slow_io_trigger.h"
 
 namespace jankbox::agent {
@@ -69,6 +70,7 @@ class Recording {
   Parts parts_;
   PoolManager pool_;
   SlowIoTrigger slow_io_;
+  DebuggerFilter debugger_filter_;
   std::optional<SystemRecorder> system_;
   std::optional<CaptureScheduler> scheduler_;
   std::unique_ptr<MarkerRecorder> markers_;  // This and keys_ are null while their settings are off.

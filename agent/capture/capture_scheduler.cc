@@ -72,7 +72,8 @@ std::string_view CaptureScheduler::Submit(CapturePolicy::Candidate candidate) {
     sampled_at_ = now;
     parts_.system.SampleEverything();
   }
-  if (glitch.kind == events::GlitchKind::kFreeze && glitch.ongoing) parts_.system.SampleFrozenApp(glitch.pid);
+  if (glitch.kind == events::GlitchKind::kFreeze && glitch.ongoing)
+    parts_.system.SampleFrozenApp(glitch.pid, glitch.tid);
   return "";
 }
 

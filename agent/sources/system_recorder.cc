@@ -2,7 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <tuple>
+
 #include "agent/sources/device/system_spec.h"
+#include "agent/sources/proc/pid_namespace.h"
+#include "agent/sources/proc/task_ids.h"
 #include "agent/sources/proc/thread_sampler.h"
 #include "base/log.h"
 
@@ -11,6 +16,8 @@ namespace {
 
 // After this, a first sweep that is stuck no longer holds up the kernel's events.
 constexpr Nanos kFirstSweepTimeout = 2 * kSecond;
+// A record may be written this long after its text was interned, as those of dirtied pages are.
+constexpr Nanos kLongestTextLead = 2 * kMinute;
 
 }  // namespace
 
@@ -22,6 +29,8 @@ SystemRecorder::SystemRecorder(const config::Settings& settings, std::vector<uin
       loop_(loop),
       workers_(workers),
       sink_(sink),
+      // A session writes its rows at once, so it needs no old text.
+      texts_(purpose == Purpose::kIoSession ? TextTable(TextTable::kIdleBytes) : TextTable()),
       tasks_(texts_, sink, scoped_),
       decoder_(sink, tasks_, std::move(on_request)),
       sampler_(std::make_shared<ProcessSampler>(settings.scope.process_tree)),
@@ -33,13 +42,15 @@ SystemRecorder::SystemRecorder(const config::Settings& settings, std::vector<uin
 
 void SystemRecorder::StartKernel(const config::Settings& settings, Purpose purpose) {
   const bool session = purpose == Purpose::kIoSession;
-  using Started = Result<std::unique_ptr<KernelSource>>;
   const KernelSource::Options options{
       settings.kernel.tracefs, settings.agent.instance, settings.kernel.buffer_size, devices_, session,
       settings.kernel.trace_fs};
-  Started started = settings.kernel.enabled
-                        ? KernelSource::Start(options, decoder_)
-                        : Started(Fail("{}", session ? "tracing is turned off" : "kernel.enabled is false"));
+  auto started = [&]() -> Result<std::unique_ptr<KernelSource>> {
+    if (!settings.kernel.enabled)
+      return Fail("{}", session ? "tracing is turned off" : "kernel.enabled is false");
+    JB_TRY(CheckSeesKernelIds());
+    return KernelSource::Start(options, decoder_);
+  }();
   if (started) {
     kernel_ = std::move(*started);
     missing_ = kernel_->missing();
@@ -68,7 +79,37 @@ void SystemRecorder::WatchKernelRings() {
   }
 }
 
-Nanos SystemRecorder::DrainKernel() { return kernel_ && ready_ ? kernel_->Drain() : MonoNow(); }
+Nanos SystemRecorder::DrainKernel() {
+  return kernel_ && ready_ ? CheckForStuckRequests(kernel_->Drain()) : MonoNow();
+}
+
+// Returns the time up to which events are complete, since it may drain again.
+Nanos SystemRecorder::CheckForStuckRequests(Nanos drained) {
+  const std::vector<std::string>& enabled = kernel_->enabled();
+  // Without this event, every request would look like one whose issue was lost.
+  if (counted_disks_.empty() ||
+      std::find(enabled.begin(), enabled.end(), "block/block_rq_issue") == enabled.end())
+    return drained;
+  // The time before the first reading counts as a loss, so that a disk that is already stuck is noticed.
+  const auto lost_events = [&] { return checked_loss_ != decoder_.lost_until(); };
+  std::set<uint32_t> busy;
+  decoder_.requests().ForEachInFlight(
+      drained, [&](const events::PairedRequest& paired) { busy.insert(paired.request.device); });
+  const auto read = [&, all = lost_events()] {
+    StuckRequests::Readings readings;
+    for (const CountedDisk& disk : counted_disks_) {
+      if (!all && !busy.contains(disk.device) && !stuck_requests_.has_unseen(disk.device)) continue;
+      if (const auto counters = ReadDiskCounters(disk)) readings[disk.device] = *counters;
+    }
+    return readings;
+  };
+  const StuckRequests::Readings before = read();
+  const Nanos loss_before_reading = decoder_.lost_until();
+  if (!before.empty()) drained = kernel_->Drain();
+  stuck_requests_.Update(before, drained, read(), lost_events(), decoder_.requests());
+  checked_loss_ = loss_before_reading;
+  return drained;
+}
 
 events::Counts SystemRecorder::Tick(Nanos now) {
   ready_ |= now - started_at_ > kFirstSweepTimeout;
@@ -91,7 +132,36 @@ events::Counts SystemRecorder::Expire(Nanos now) {
   decoder_.dirty_pages().Expire(now);
   events::Counts lost = decoder_.requests().TakeAnomalies();
   if (decoder_.files() != nullptr) decoder_.files()->Expire(now, lost);
+  if (threads_not_sampled_ > 0) lost["threads_not_sampled"] = std::exchange(threads_not_sampled_, 0);
   return lost;
+}
+
+void SystemRecorder::ExpireTexts(Nanos oldest_record) {
+  texts_.ExpireBefore(oldest_record - kLongestTextLead);
+}
+
+void SystemRecorder::PollForDebuggers(const std::vector<uint32_t>& pids, Nanos now) {
+  // A pause is taken to run from the poll before it to the poll after it.
+  const Nanos last_poll = std::exchange(debuggers_polled_at_, now);
+  for (const uint32_t pid : pids) {
+    if (ReadTraceStatus(pid).paused) {
+      decoder_.debugger_pauses().OnStopped(pid, pid, last_poll);
+    } else {
+      decoder_.debugger_pauses().OnProcessResumed(pid, now);
+    }
+  }
+}
+
+Nanos SystemRecorder::TimePausedByDebugger(const events::Glitch& glitch) {
+  DebuggerPauses& pauses = decoder_.debugger_pauses();
+  const TraceStatus status = ReadTraceStatus(glitch.pid);
+  // The event that ended a pause may have been lost.
+  if (!status.traced) pauses.OnProcessResumed(glitch.pid, MonoNow());
+  if (!kernel_ || !ready_ || glitch.start < std::max(started_at_, decoder_.lost_until())) {
+    if (status.traced && !glitch.ongoing) return glitch.end - glitch.start;
+    if (status.paused) pauses.OnStopped(glitch.pid, glitch.pid, glitch.start);
+  }
+  return pauses.TimePaused(glitch.pid, {glitch.start, glitch.end});
 }
 
 void SystemRecorder::SampleEverything() {
@@ -106,16 +176,22 @@ void SystemRecorder::StartSweep(bool everything) {
       lifetime_.token,
       [sampler = sampler_, everything, descendants = tasks_.ScopedProcesses(), devices = devices_] {
         Sweep sweep = sampler->Take(everything, descendants);
-        return std::pair(std::move(sweep),
-                         everything ? std::optional(ReadSystemSpec(devices)) : std::nullopt);
+        return std::pair(std::move(sweep), everything ? std::optional(std::pair(ReadSystemSpec(devices),
+                                                                                ListCountedDisks(devices)))
+                                                      : std::nullopt);
       },
       [this](const auto& result) {
-        if (result.second) spec_ = *result.second;
+        if (result.second) std::tie(spec_, counted_disks_) = *result.second;
         FinishSweep(result.first);
       });
 }
 
 void SystemRecorder::FinishSweep(const Sweep& sweep) {
+  // A pause that began before the recording has no event.
+  for (const SampledProcess& process : sweep.processes) {
+    if (!ready_ && process.stat.state == 't')
+      decoder_.debugger_pauses().OnStopped(process.stat.pid, process.stat.pid, 0);
+  }
   const Nanos drained = DrainKernel();
   tasks_.Reconcile(sweep);
   if (on_sweep_) on_sweep_(sweep, drained);
@@ -127,13 +203,14 @@ void SystemRecorder::FinishSweep(const Sweep& sweep) {
   if (everything_wanted_) SampleEverything();
 }
 
-void SystemRecorder::SampleFrozenApp(uint32_t pid) {
+void SystemRecorder::SampleFrozenApp(uint32_t pid, uint32_t tid) {
   const auto scope = scoped_ ? std::optional(tasks_.ScopedProcesses()) : std::nullopt;
   const bool started = workers_.frozen_threads.Run(
-      lifetime_.token, [pid, scope] { return SampleWithOwners(pid, scope); },
-      [this](const std::vector<FrozenProcess>& processes) {
+      lifetime_.token, [pid, tid, scope] { return SampleWithOwners(pid, tid, scope); },
+      [this](const FrozenApp& app) {
         --inspections_;
-        for (const FrozenProcess& process : processes) WriteThreadSamples(process, texts_, sink_);
+        threads_not_sampled_ += app.threads_not_sampled;
+        for (const FrozenProcess& process : app.processes) WriteThreadSamples(process, texts_, sink_);
       });
   if (started) ++inspections_;
 }
@@ -150,6 +227,7 @@ void SystemRecorder::RecordPendingIo(Nanos time, RecordSink& sink) {
 void SystemRecorder::Describe(events::Window& window) {
   if (kernel_) window.kernel_events = kernel_->enabled();
   window.missing = missing_;
+  if (threads_not_sampled_ > 0) window.lost["threads_not_sampled"] += threads_not_sampled_;
   window.agent_pid = getpid();
   window.tasks = tasks_.Inventory();
   window.texts = texts_.Copy();

@@ -9,6 +9,7 @@
 #include "agent/runtime/event_loop.h"
 #include "agent/runtime/worker.h"
 #include "agent/sources/ftrace/kernel_source.h"
+#include "agent/sources/ftrace/stuck_requests.h"
 #include "agent/sources/proc/process_sampler.h"
 #include "config/settings.h"
 #include "events/window.h"
@@ -34,14 +35,15 @@ class SystemRecorder {
 
   // Moves the kernel's events into the pool. Returns the time up to which they are complete.
   Nanos DrainKernel();
-  // Samples /proc when that is due, and expires old state. Returns counts of events that could not be paired.
+  // Samples /proc when that is due, and expires old state. Returns counts of what could not be paired or
+  // sampled.
   events::Counts Tick(Nanos now);
 
   // Call it after the last drain. Writes the unfinished file accesses, and returns the same counts as Tick.
   events::Counts Finish();
 
   void SampleEverything();
-  void SampleFrozenApp(uint32_t pid);
+  void SampleFrozenApp(uint32_t pid, uint32_t tid);
   bool is_sampling() const { return sweeping_ || inspections_ > 0; }
 
   // The observer gets each sweep of /proc, once tasks() reflects it and the kernel's events up to `drained`.
@@ -53,6 +55,15 @@ class SystemRecorder {
   void RecordPendingIo(Nanos time) { RecordPendingIo(time, sink_); }
   void RecordPendingIo(Nanos time, RecordSink& sink);
 
+  // Without the kernel's events, pauses are found only in the processes that are polled, at each tick.
+  bool must_poll_for_debuggers() const { return kernel_ == nullptr; }
+  void PollForDebuggers(const std::vector<uint32_t>& pids, Nanos now);
+  // Call it after a drain. Where the pauses of a traced process may have gone unseen, all the time counts.
+  Nanos TimePausedByDebugger(const events::Glitch& glitch);
+
+  // Frees the text that no record from `oldest_record` on refers to.
+  void ExpireTexts(Nanos oldest_record);
+
   TaskTable& tasks() { return tasks_; }
   const TextTable& texts() const { return texts_; }
 
@@ -63,6 +74,7 @@ class SystemRecorder {
   void StartKernel(const config::Settings& settings, Purpose purpose);
   events::Counts Expire(Nanos now);
   void WatchKernelRings();
+  Nanos CheckForStuckRequests(Nanos drained);
   void StartSweep(bool everything);
   void FinishSweep(const Sweep& sweep);
 
@@ -79,6 +91,11 @@ class SystemRecorder {
   std::vector<int> watched_rings_;
   size_t idle_wakeups_ = 0;
   std::vector<std::string> missing_;
+  StuckRequests stuck_requests_;
+  std::vector<CountedDisk> counted_disks_;
+  std::optional<Nanos> checked_loss_;  // The decoder's lost_until when the disks' counters were last read.
+  Nanos debuggers_polled_at_ = 0;
+  uint64_t threads_not_sampled_ = 0;  // Since the last tick.
 
   std::shared_ptr<ProcessSampler> sampler_;  // Used by its worker alone.
   SweepObserver on_sweep_;

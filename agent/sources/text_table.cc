@@ -11,17 +11,26 @@ events::TextId TextTable::Intern(events::TextKind kind, std::string_view value, 
   if (value.empty()) return 0;
   if (const auto known = index_.find({kind, value, executable}); known != index_.end()) {
     by_age_.splice(by_age_.end(), by_age_, known->second);
+    known->second->interned_at = MonoNow();
     return known->second->id;
   }
   if (++last_id_ == 0) ++last_id_;
-  const auto added =
-      by_age_.insert(by_age_.end(), {last_id_, {kind, std::string(value), std::string(executable)}});
+  const auto added = by_age_.insert(
+      by_age_.end(), {last_id_, {kind, std::string(value), std::string(executable)}, MonoNow()});
   index_.emplace(KeyOf(added->text), added);
-  for (used_ += CostOf(added->text); used_ > budget_; by_age_.pop_front()) {
-    used_ -= CostOf(by_age_.front().text);
-    index_.erase(KeyOf(by_age_.front().text));
-  }
+  used_ += CostOf(added->text);
+  while (used_ > limit_) EvictOldest();
   return last_id_;
+}
+
+void TextTable::EvictOldest() {
+  used_ -= CostOf(by_age_.front().text);
+  index_.erase(KeyOf(by_age_.front().text));
+  by_age_.pop_front();
+}
+
+void TextTable::ExpireBefore(Nanos time) {
+  while (is_large() && by_age_.front().interned_at < time) EvictOldest();
 }
 
 const events::Text* TextTable::Find(events::TextId id) const {

@@ -130,6 +130,14 @@ void ExplainThread(DiagnosisContext& context, const Frame* frame, Glitch& glitch
       parts.back().span.length() > parts.front().span.length() ? parts.back() : parts.front();
   glitch.tid = longest.tid;
   Finding finding = FindRootCause(context.trace, FollowWaits(context, parts));
+  // A deadlock explains a freeze that has not ended, however little of that freeze was recorded.
+  if (const Nanos recorded = context.trace.manifest.complete_since;
+      glitch.ongoing && recorded > glitch.start) {
+    const ThreadSpan rest{glitch.tid, glitch.span().Within({recorded, kNever})};
+    Finding of_rest = FindRootCause(context.trace, FollowWaits(context, {&rest, 1}));
+    if (finding.root.blame.cause == Cause::kUnknown && of_rest.root.blame.cause == Cause::kDeadlock)
+      finding = std::move(of_rest);
+  }
   // Without scheduler events, a sample proves only a deadlock, since any other wait may have been brief.
   if (context.trace.switches.empty() && finding.root.blame.cause != Cause::kDeadlock) {
     finding = Unexplained(UnknownReason::kNoScheduler);
@@ -179,7 +187,15 @@ void ExplainRequest(DiagnosisContext& context, uint32_t device, Glitch& glitch) 
   const Span span = glitch.span();
   const Span seen = span.Within(context.trace.window());
   Finding finding = Unexplained(UnknownReason::kNoRequest);
-  if (context.index.WhyUnknown(seen) == UnknownReason::kLostEvents) {
+  // A request keeps its latency across lost events only if the disk's counters showed it to be stuck.
+  const auto is_stuck_throughout = [&](const Request& request) {
+    return request.device == device &&
+           request.span.Within(seen).length() > seen.length() - seen.length() / 10;
+  };
+  const auto later = context.disks.RequestsEnding({seen.begin, kNever});
+  if (context.index.WhyUnknown(seen) == UnknownReason::kLostEvents &&
+      (!context.budget.TrySpend(later.size()) ||
+       std::none_of(later.begin(), later.end(), is_stuck_throughout))) {
     // Lost completions would make a busy device look stalled.
     finding = Unexplained(UnknownReason::kLostEvents);
   } else if (device != kNoDevice && context.disks.LoadDuring(device, seen).busy > seen.length() / 2) {

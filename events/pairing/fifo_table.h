@@ -44,6 +44,14 @@ class FifoTable {
     }
   }
 
+  template <class Visit>
+  void ForEach(Visit visit) {
+    if (size_ == 0) return;
+    for (Slot& slot : slots_) {
+      if (slot) visit(slot->value);
+    }
+  }
+
   // Closes the gap by moving later entries back, but never to before the slot that they hash to.
   void Erase(Slot& slot) {
     auto gap = static_cast<size_t>(&slot - slots_.data());

@@ -249,7 +249,8 @@ std::optional<PairedRequest> RequestPairer::Complete(const BlockEvent& given, ui
 }
 
 void RequestPairer::OnEventsLost(Nanos until) {
-  if (in_flight_.size() > 0) anomalies_["request_completion_unseen"] += in_flight_.size();
+  if (set_aside_.size() >= kMaxUnpaired) DropSetAside();
+  in_flight_.ForEach([&](const IssuedRequest& issued) { set_aside_.push_back(issued); });
   in_flight_ = {};
   submitted_.clear();
   last_flusher_.clear();
@@ -258,12 +259,40 @@ void RequestPairer::OnEventsLost(Nanos until) {
   trusted_from_ = std::max(trusted_from_, until);
 }
 
+void RequestPairer::Confirm(Nanos now, const std::function<bool(const BlockEvent&)>& is_stuck) {
+  std::erase_if(set_aside_, [&](const IssuedRequest& issued) {
+    if (issued.may_have_completed || !is_stuck(issued.issue)) return false;
+    BlockEvent rest = issued.issue;
+    rest.sector += rest.sectors - issued.remaining;
+    rest.sectors = issued.remaining;
+    // It may have been requeued during the loss, and issued again since.
+    const IssuedRequests::Slot* again = FindIssued(rest, false);
+    if (again == nullptr || (*again)->value.issue.time < trusted_from_)
+      in_flight_.Insert(KeyOf(rest), issued);
+    return true;
+  });
+  DropSetAside();
+  in_flight_.ForEach([&](IssuedRequest& issued) {
+    if (!issued.may_have_completed && is_stuck(issued.issue)) issued.confirmed_at = now;
+  });
+}
+
+void RequestPairer::DropSetAside() {
+  if (!set_aside_.empty()) anomalies_["request_completion_unseen"] += std::exchange(set_aside_, {}).size();
+}
+
+Counts RequestPairer::TakeAnomalies() {
+  DropSetAside();
+  return std::exchange(anomalies_, {});
+}
+
 void RequestPairer::Expire(Nanos now) {
   std::erase_if(submitted_, [&](const auto& entry) { return now - entry.second.time.value_or(0) > kExpiry; });
   std::erase_if(replaced_, [&](const auto& entry) { return now - entry.second.latest.issue.time > kExpiry; });
   std::erase_if(early_completions_, [&](const auto& entry) { return now - entry.second > kMostSkew; });
-  const size_t expired =
-      in_flight_.EraseIf([&](const IssuedRequest& issued) { return now - issued.issue.time > kExpiry; });
+  const size_t expired = in_flight_.EraseIf([&](const IssuedRequest& issued) {
+    return now - std::max(issued.issue.time, issued.confirmed_at) > kExpiry;
+  });
   if (expired > 0) anomalies_["request_completion_unseen"] += expired;
 }
 
@@ -271,6 +300,9 @@ void RequestPairer::ForEachInFlight(Nanos now, const std::function<void(const Pa
   in_flight_.ForEach([&](const IssuedRequest& issued) {
     if (issued.issue.time <= now && !issued.may_have_completed) visit(Describe(issued, now));
   });
+  for (const BlockEvent& issue : unseen_) {
+    if (issue.time <= now) visit(Describe({.issue = issue}, now));
+  }
 }
 
 }  // namespace jankbox::events

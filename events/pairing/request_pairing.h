@@ -18,6 +18,7 @@
 #include <set>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/clock.h"
 #include "events/glitch.h"
@@ -68,7 +69,7 @@ struct PairedRequest {
 
 class RequestPairer {
  public:
-  // A request that has not completed by then is taken to have lost its completion.
+  // A request that has not completed by then, and is not confirmed, is taken to have lost its completion.
   static constexpr Nanos kExpiry = kMinute;
 
   void Submit(const BlockEvent& event, Submitter submitter);  // block_getrq
@@ -78,15 +79,22 @@ class RequestPairer {
   // Returns nothing for a partial completion, and for the empty completion that ends a flush sequence.
   std::optional<PairedRequest> Complete(const BlockEvent& given, uint16_t error);
 
-  // Events up to `until` are missing, so nothing that started before then can be paired safely.
+  // Events up to `until` are missing, so nothing that started before then can be paired safely. The
+  // requests in flight are set aside, and are dropped unless Confirm accepts them before TakeAnomalies.
   void OnEventsLost(Nanos until);
+  // `is_stuck` says whether a request cannot have completed, by evidence other than events. Such a request is
+  // in flight again if it was set aside, and does not expire.
+  void Confirm(Nanos now, const std::function<bool(const BlockEvent& issue)>& is_stuck);
+  // Replaces the stand-ins for requests that are known to be in flight, though their issues were lost. They
+  // are reported as in flight, and never paired.
+  void SetUnseen(std::vector<BlockEvent> issues) { unseen_ = std::move(issues); }
   void Expire(Nanos now);
 
   // Visits each request that is issued and not complete, with its latency so far.
   void ForEachInFlight(Nanos now, const std::function<void(const PairedRequest&)>& visit) const;
 
   // Returns the counts, by reason, of what could not be paired since the last call.
-  Counts TakeAnomalies() { return std::exchange(anomalies_, {}); }
+  Counts TakeAnomalies();
 
  private:
   struct Key {
@@ -111,6 +119,7 @@ class RequestPairer {
     // Set for a flush that came right after an unpaired completion. Flushes look alike, so it is either the
     // late issue of that completion or the next flush. It may be paired, but is never reported as stuck.
     bool may_have_completed = false;
+    Nanos confirmed_at = 0;
   };
   // An issue that a repeated issue has replaced. It is kept in case the two were separate requests after all.
   struct Replaced {
@@ -124,12 +133,15 @@ class RequestPairer {
   std::optional<Submission> TakeSubmission(const BlockEvent& issue);
   IssuedRequests::Slot* FindIssued(const BlockEvent& event, bool allow_longer);
   bool ReplaceEarlierIssue(const BlockEvent& event);
+  void DropSetAside();
   bool FollowsUnpairedCompletion(const BlockEvent& issue);
   PairedRequest CompleteUnmatched(const BlockEvent& event, uint16_t error);
 
   NodeRecycler submission_nodes_;
   std::pmr::multimap<Key, Submission> submitted_{&submission_nodes_};
   IssuedRequests in_flight_;
+  std::vector<IssuedRequest> set_aside_;
+  std::vector<BlockEvent> unseen_;
   // For each device, the last submitter of a write that needs flushes, since flushes have no submission.
   std::map<uint32_t, Submitter> last_flusher_;
   std::map<std::pair<Key, uint32_t>, Replaced> replaced_;  // By key and length.

@@ -88,9 +88,13 @@ struct KernelDecoder::Handlers {
 
   static void OnSwitch(KernelDecoder& self, const Event& event) {
     const auto priority = static_cast<uint8_t>(std::max(static_cast<int32_t>(event.Id(3)), 0));
-    self.sink_.Write(events::SchedSwitch{self.task_states_.Decode(event.Number(0)), event.Id(1), event.Id(2),
-                                         event.cpu, priority},
-                     event.time);
+    const events::SchedSwitch change{self.task_states_.Decode(event.Number(0)), event.Id(1), event.Id(2),
+                                     event.cpu, priority};
+    self.sink_.Write(change, event.time);
+    if (change.prev_state == events::TaskState::kTraced) [[unlikely]]
+      self.debugger_pauses_.OnStopped(self.tasks_.UserProcessOf(change.prev_tid), change.prev_tid,
+                                      event.time);
+    self.debugger_pauses_.OnRunning(change.next_tid, event.time);
   }
 
   static void OnWaking(KernelDecoder& self, const Event& event) {
@@ -307,6 +311,7 @@ void KernelDecoder::OnEvent(uint16_t cpu, Nanos time, RawEvent event) {
 
 void KernelDecoder::OnLoss(uint16_t cpu, Nanos since, Nanos until, uint64_t events) {
   lost_count_ += events;
+  lost_until_ = std::max(lost_until_ + 1, until);  // Every loss changes it.
   requests_.OnEventsLost(until);
   if (files_) files_->Distrust(since, until);
   sink_.Write(events::KernelLoss{cpu, events, since}, until);

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "agent/sources/debugger_pauses.h"
 #include "agent/sources/device/system_spec.h"
 #include "agent/sources/ftrace/dirty_page_counts.h"
 #include "agent/sources/ftrace/event_format.h"
@@ -55,6 +56,8 @@ class KernelDecoder : public RingConsumer {
   events::RequestPairer& requests() { return requests_; }
   uint64_t event_count() const { return event_count_; }
   uint64_t lost_count() const { return lost_count_; }
+  Nanos lost_until() const { return lost_until_; }
+  DebuggerPauses& debugger_pauses() { return debugger_pauses_; }
 
  private:
   static constexpr size_t kMaxFields = 5;
@@ -89,6 +92,8 @@ class KernelDecoder : public RingConsumer {
   std::vector<LoopbackSend> loopback_sends_;  // The last on each CPU.
   uint64_t event_count_ = 0;
   uint64_t lost_count_ = 0;
+  Nanos lost_until_ = 0;
+  DebuggerPauses debugger_pauses_;
 };
 
 }  // namespace jankbox::agent

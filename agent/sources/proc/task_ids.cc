@@ -34,6 +34,12 @@ std::map<uint32_t, uint32_t> OuterThreadIds(uint32_t pid, size_t most) {
   return outer_ids;
 }
 
+TraceStatus ReadTraceStatus(uint32_t pid) {
+  const std::string status = ReadAttribute(Format("/proc/{}/status", pid));
+  return {ParseNumber<uint32_t>(ValueOf(status, "TracerPid", ':')).value_or(0) != 0,
+          ValueOf(status, "State", ':').starts_with('t')};
+}
+
 bool HasExited(uint32_t pid) {
   if (pid == 0) return false;  // It is in a PID namespace that the agent cannot see.
   const Fd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));

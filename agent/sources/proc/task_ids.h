@@ -14,6 +14,12 @@ uint32_t InnerProcessId(uint32_t pid);
 // Maps the inner id of each live thread of such a process to its outer id. Reads at most `most` files.
 std::map<uint32_t, uint32_t> OuterThreadIds(uint32_t pid, size_t most);
 
+struct TraceStatus {
+  bool traced = false;  // A debugger or another tracer is attached.
+  bool paused = false;  // The main thread is in a tracing stop.
+};
+TraceStatus ReadTraceStatus(uint32_t pid);
+
 // If the pid has been reused, this returns true only once the new process has exited too.
 bool HasExited(uint32_t pid);
 

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <map>
 #include <vector>
 
 #include "agent/sources/attribute.h"
@@ -19,6 +21,10 @@ namespace {
 
 using events::WaitKind;
 using FutexWords = std::array<uint32_t, 5>;  // The futex, and what follows it.
+
+struct SampledTarget : FrozenProcess {
+  std::map<uint32_t, uint32_t> outer_ids;  // Empty unless the process is in a PID namespace.
+};
 
 constexpr int kFutexLockPi2 = 13;  // Older headers lack FUTEX_LOCK_PI2.
 
@@ -73,8 +79,9 @@ std::optional<LockOwner> OwnerInFutex(int operation, uint32_t expected, const Fu
   return std::nullopt;
 }
 
-std::optional<LockOwner> FutexOwner(uint32_t pid, uint64_t address, uint64_t operation, uint32_t expected,
-                                    bool is_32_bit) {
+std::optional<LockOwner> FutexOwner(const SampledTarget& process, uint64_t address, uint64_t operation,
+                                    uint32_t expected, bool is_32_bit) {
+  const uint32_t pid = process.pid;
   FutexWords words{};
   const iovec ours{words.data(), sizeof words};
   const iovec theirs{reinterpret_cast<void*>(address), sizeof words};
@@ -82,9 +89,10 @@ std::optional<LockOwner> FutexOwner(uint32_t pid, uint64_t address, uint64_t ope
   auto owner = OwnerInFutex(static_cast<int>(operation) & FUTEX_CMD_MASK, expected, words, is_32_bit);
   if (!owner || !IsThreadId(owner->tid)) return std::nullopt;
 
-  if (InnerProcessId(pid) != 0) {
-    owner->tid = OuterThreadIds(pid, SIZE_MAX)[owner->tid];
-    return owner->tid != 0 ? owner : std::nullopt;
+  if (!process.outer_ids.empty()) {
+    const auto outer = process.outer_ids.find(owner->tid);
+    if (outer == process.outer_ids.end()) return std::nullopt;
+    return LockOwner{owner->kind, outer->second};
   }
   if (PathExists(Format("/proc/{}/task/{}", pid, owner->tid))) return owner;
   // Only a mutex has enough structure to be believed when the number in it is no thread of the process.
@@ -126,7 +134,8 @@ std::optional<LockOwner> AwaitedChild(uint32_t pid, int32_t wanted) {
 // Finds who holds what a thread waits for, from the text of its /proc/PID/task/TID/syscall. Futexes are read
 // from the app's memory, as glibc lays them out. Only a thread id comes out: no address, and nothing else
 // that was read. Condition variables, semaphores, pipes and sockets have no owner.
-std::optional<LockOwner> FindLockOwner(uint32_t pid, std::string_view syscall_line) {
+std::optional<LockOwner> FindLockOwner(const SampledTarget& process, std::string_view syscall_line) {
+  const uint32_t pid = process.pid;
   const std::vector<std::string_view> words = Words(syscall_line);
   if (words.size() < 9) return std::nullopt;
   const auto argument = [&](size_t index) {
@@ -140,7 +149,7 @@ std::optional<LockOwner> FindLockOwner(uint32_t pid, std::string_view syscall_li
   const int number = ParseNumber<int>(words[0]).value_or(-1);
   switch (is_32_bit ? WaitCallOf32Bits(number) : WaitCallOf64Bits(number)) {
     case WaitCall::kFutex:
-      return FutexOwner(pid, argument(0), argument(1), static_cast<uint32_t>(argument(2)), is_32_bit);
+      return FutexOwner(process, argument(0), argument(1), static_cast<uint32_t>(argument(2)), is_32_bit);
     case WaitCall::kFileLock:
       return FileLockOwner(pid);
     case WaitCall::kWait4:
@@ -152,7 +161,7 @@ std::optional<LockOwner> FindLockOwner(uint32_t pid, std::string_view syscall_li
   }
 }
 
-constexpr size_t kMaxSampledThreads = 2048;
+constexpr size_t kMaxSampledThreads = 4096;  // Of one process. An owner is sampled even beyond it.
 constexpr size_t kMaxSampledProcesses = 8;
 
 // Lines such as "[<0>] futex_wait+0x6c/0x110". Only the names are kept: addresses would weaken KASLR.
@@ -171,46 +180,99 @@ uint32_t ProcessOfThread(uint32_t tid) {
   return ParseNumber<uint32_t>(ValueOf(status, "Tgid", ':')).value_or(0);
 }
 
-FrozenProcess SampleThreads(uint32_t pid) {
-  FrozenProcess process{.pid = pid, .executable = ReadLink(Format("/proc/{}/exe", pid))};
-  const auto entries = ListFolder(Format("/proc/{}/task", pid));
-  if (!entries) return process;
-  for (const std::string& entry : *entries) {
-    const std::string folder = Format("/proc/{}/task/{}", pid, entry);
-    const auto stat = ReadProcStat(folder);
-    if (!stat || process.threads.size() >= kMaxSampledThreads) continue;
-    const std::string wait_function = ReadAttribute(folder + "/wchan");
-    const std::string syscall = ReadAttribute(folder + "/syscall");
-    std::optional<LockOwner> owner = FindLockOwner(pid, syscall);
-    // What was read belongs to this wait only if the thread is still in it.
-    if (owner && ReadAttribute(folder + "/syscall") != syscall) owner.reset();
-    process.threads.push_back({.sampled_at = MonoNow(),
-                               .tid = stat->pid,
-                               .state = stat->state,
-                               .name = stat->name,
-                               .wait_function = wait_function == "0" ? "" : wait_function,
-                               .kernel_stack = StackFunctions(ReadAttribute(folder + "/stack")),
-                               .syscall = ParseNumber<uint16_t>(syscall.substr(0, syscall.find(' '))),
-                               .owner = owner.value_or(LockOwner())});
-  }
-  return process;
+std::optional<FrozenThread> SampleThread(const SampledTarget& process, uint32_t tid) {
+  const std::string folder = Format("/proc/{}/task/{}", process.pid, tid);
+  const auto stat = ReadProcStat(folder);
+  if (!stat) return std::nullopt;
+  const std::string wait_function = ReadAttribute(folder + "/wchan");
+  const std::string syscall = ReadAttribute(folder + "/syscall");
+  std::optional<LockOwner> owner = FindLockOwner(process, syscall);
+  // What was read belongs to this wait only if the thread is still in it.
+  if (owner && ReadAttribute(folder + "/syscall") != syscall) owner.reset();
+  return FrozenThread{.sampled_at = MonoNow(),
+                      .tid = tid,
+                      .state = stat->state,
+                      .name = stat->name,
+                      .wait_function = wait_function == "0" ? "" : wait_function,
+                      .kernel_stack = StackFunctions(ReadAttribute(folder + "/stack")),
+                      .syscall = ParseNumber<uint16_t>(syscall.substr(0, syscall.find(' '))),
+                      .owner = owner.value_or(LockOwner())};
 }
+
+class FrozenAppSampler {
+ public:
+  explicit FrozenAppSampler(const std::optional<std::set<uint32_t>>& scope) : scope_(scope) {}
+
+  FrozenApp Sample(uint32_t pid, uint32_t frozen_tid) && {
+    SampledTarget& app = Add(pid);
+    const auto outer = app.outer_ids.find(frozen_tid);
+    SampleChain(&app, outer != app.outer_ids.end() ? outer->second : frozen_tid);
+    // Sampling the threads of one process may add others.
+    for (size_t done = 0; done < processes_.size();) SampleOtherThreads(processes_[done++]);
+    FrozenApp sampled{.threads_not_sampled = skipped_.size()};
+    for (FrozenProcess& process : processes_) sampled.processes.push_back(std::move(process));
+    return sampled;
+  }
+
+ private:
+  SampledTarget& Add(uint32_t pid) {
+    SampledTarget& process = processes_.emplace_back();
+    process.pid = pid;
+    process.executable = ReadLink(Format("/proc/{}/exe", pid));
+    if (InnerProcessId(pid) != 0) process.outer_ids = OuterThreadIds(pid, SIZE_MAX);
+    return process;
+  }
+
+  // Returns null if the owner cannot or need not be sampled.
+  SampledTarget* ProcessOf(const LockOwner& owner) {
+    if (owner.tid == 0 || owner.gone || visited_.contains(owner.tid)) return nullptr;
+    const uint32_t pid = ProcessOfThread(owner.tid);
+    for (SampledTarget& process : processes_) {
+      if (process.pid == pid) return &process;
+    }
+    if (pid == 0 || (scope_ && !scope_->contains(pid))) return nullptr;
+    if (processes_.size() < kMaxSampledProcesses) return &Add(pid);
+    skipped_.insert(owner.tid);
+    return nullptr;
+  }
+
+  void SampleChain(SampledTarget* process, uint32_t tid) {
+    while (process != nullptr) {
+      const std::optional<FrozenThread> thread = SampleThread(*process, tid);
+      if (!thread) return;
+      visited_.insert(tid);
+      skipped_.erase(tid);
+      process->threads.push_back(*thread);
+      tid = thread->owner.tid;
+      process = ProcessOf(thread->owner);
+    }
+  }
+
+  void SampleOtherThreads(SampledTarget& process) {
+    const auto entries = ListFolder(Format("/proc/{}/task", process.pid));
+    if (!entries) return;
+    for (const std::string& entry : *entries) {
+      const uint32_t tid = ParseNumber<uint32_t>(entry).value_or(0);
+      if (visited_.contains(tid)) continue;
+      if (process.threads.size() < kMaxSampledThreads) {
+        SampleChain(&process, tid);
+      } else {
+        skipped_.insert(tid);
+      }
+    }
+  }
+
+  const std::optional<std::set<uint32_t>>& scope_;
+  std::deque<SampledTarget> processes_;  // Adding one must not move the others.
+  std::set<uint32_t> visited_;
+  std::set<uint32_t> skipped_;
+};
 
 }  // namespace
 
-std::vector<FrozenProcess> SampleWithOwners(uint32_t pid, const std::optional<std::set<uint32_t>>& scope) {
-  std::vector<uint32_t> wanted = {pid};
-  std::vector<FrozenProcess> sampled;
-  while (sampled.size() < std::min(wanted.size(), kMaxSampledProcesses)) {
-    sampled.push_back(SampleThreads(wanted[sampled.size()]));
-    for (const FrozenThread& thread : sampled.back().threads) {
-      if (thread.owner.tid == 0 || thread.owner.gone) continue;
-      const uint32_t owner = ProcessOfThread(thread.owner.tid);
-      const bool is_new = owner != 0 && std::find(wanted.begin(), wanted.end(), owner) == wanted.end();
-      if (is_new && (!scope || scope->contains(owner))) wanted.push_back(owner);
-    }
-  }
-  return sampled;
+FrozenApp SampleWithOwners(uint32_t pid, uint32_t frozen_tid,
+                           const std::optional<std::set<uint32_t>>& scope) {
+  return FrozenAppSampler(scope).Sample(pid, frozen_tid);
 }
 
 void WriteThreadSamples(const FrozenProcess& process, TextTable& texts, RecordSink& sink) {

@@ -40,9 +40,14 @@ struct FrozenProcess {
   std::vector<FrozenThread> threads;
 };
 
-// Samples the process, and then follows the owners of what its threads wait for, up to a few processes. With
-// a `scope`, owners outside it are not sampled.
-std::vector<FrozenProcess> SampleWithOwners(uint32_t pid, const std::optional<std::set<uint32_t>>& scope);
+struct FrozenApp {
+  std::vector<FrozenProcess> processes;
+  uint64_t threads_not_sampled = 0;
+};
+
+// Samples the frozen thread and the chain of owners that it waits for, and only then the other threads of
+// their processes, up to a limit. With a `scope`, owners outside it are not sampled.
+FrozenApp SampleWithOwners(uint32_t pid, uint32_t frozen_tid, const std::optional<std::set<uint32_t>>& scope);
 
 void WriteThreadSamples(const FrozenProcess& process, TextTable& texts, RecordSink& sink);
 

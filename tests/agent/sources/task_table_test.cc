@@ -23,6 +23,23 @@ TEST(TextTable, ForgetsTheLeastRecentAndNeverReusesAnId) {
   EXPECT_NE(table.Intern(TextKind::kPath, "forgotten"), forgotten);
 }
 
+TEST(TextTable, ShrinksOnlyByTextThatNoRecordNeeds) {
+  TextTable table;
+  const auto fill = [&](const char* prefix) {
+    for (int number = 0; number < 5000; ++number)
+      table.Intern(TextKind::kPath, prefix + std::to_string(number));
+  };
+  fill("old");
+  const Nanos oldest_record = MonoNow();
+  fill("new");
+  EXPECT_EQ(table.Copy().size(), 10'000u);
+  table.ExpireBefore(oldest_record);
+  EXPECT_EQ(table.Copy().size(), 5000u);
+  EXPECT_EQ(table.Copy().begin()->second.value, "new0");
+  table.ExpireBefore(kNever);
+  EXPECT_FALSE(table.is_large());
+}
+
 class ScopedTasks : public testing::Test {
  protected:
   // Above any pid that the test itself could have.

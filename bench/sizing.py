@@ -26,7 +26,7 @@ class BundleCost:
 
 @dataclass(frozen=True)
 class KeepingCost:
-    """For each bundle that retention has not removed. Its receipt stays for good."""
+    """For each bundle that retention has not removed. Its receipt stays for over a year."""
     catalog_bytes: float
     receipt_bytes: float
     memory_bytes: float
@@ -70,7 +70,7 @@ class Fleet:
         self.kept = daily * KEPT_DAYS
         self.stored_bytes = self.kept * bundle.stored_bytes
         self.catalog_bytes = (self.kept * keeping.catalog_bytes + daily * YEAR_DAYS * keeping.receipt_bytes +
-                              devices * (device.catalog_bytes + YEAR_DAYS * device.daily_bytes))
+                              devices * (device.catalog_bytes + KEPT_DAYS * device.daily_bytes))
         self.memory_bytes = self.kept * keeping.memory_bytes
         self.start_seconds = self.kept * keeping.start_seconds
         self.page_seconds = self.kept * keeping.page_seconds

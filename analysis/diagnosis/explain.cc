@@ -98,7 +98,8 @@ std::vector<SlowRequest> RequestsOf(DiagnosisContext& context, const ChainEnd& r
 std::string GroupKey(const Trace& trace, const Glitch& glitch, TextId site, const ChainEnd& root) {
   Culprit culprit = glitch.culprit;
   if (culprit.kind == CulpritKind::kProcess) culprit.name = trace.RecordedText(CulpritName(trace, root));
-  return NameGroup(glitch.app, trace.RecordedText(site), glitch.root_cause, culprit).Key();
+  return GroupKeyIn(trace.manifest,
+                    NameGroup(glitch.app, trace.RecordedText(site), glitch.root_cause, culprit, glitch.kind));
 }
 
 Finding Unexplained(UnknownReason reason) { return {.root = {.blame = Blame::Unknown(reason)}}; }

@@ -39,6 +39,12 @@ std::string WithoutCompilerSuffix(std::string site) {
   return site;
 }
 
+std::string WithStarsForPseudonyms(std::string text) {
+  for (size_t at = FindPseudonym(text); at != std::string::npos; at = FindPseudonym(text, at + 1))
+    text.replace(at, kPseudonymDigits, "*");
+  return text;
+}
+
 }  // namespace
 
 std::string DiskFamily(const std::string& name) {
@@ -52,18 +58,35 @@ std::string GroupName::Key() const {
   Sha256 hash;
   for (const std::string* part : {&app, &site, &root_cause, &culprit_kind, &culprit})
     hash.Add(Format("{}:{}", part->size(), *part));
+  hash.Add(kind);
   return Hex(hash.Finish().substr(0, kGroupKeyBytes));
 }
 
-GroupName NameGroup(const std::string& app, const std::string& site, Cause root_cause,
-                    const Culprit& culprit) {
+GroupName GroupName::WithoutPseudonyms() const {
+  GroupName name = *this;
+  for (std::string* text : {&name.app, &name.site, &name.culprit}) *text = WithStarsForPseudonyms(*text);
+  if (name.culprit == "*") name.culprit.clear();
+  return name;
+}
+
+std::string GroupKeyIn(const bundle::Manifest& manifest, const GroupName& name) {
+  return manifest.anonymized && !manifest.fleet_key ? name.WithoutPseudonyms().Key() : name.Key();
+}
+
+bool IsMomentary(const OpenEnum<GlitchKind>& kind) {
+  return kind == GlitchKind::kCrash || kind == GlitchKind::kOomKill || kind == GlitchKind::kReset;
+}
+
+GroupName NameGroup(const std::string& app, const std::string& site, Cause root_cause, const Culprit& culprit,
+                    const OpenEnum<GlitchKind>& kind) {
   return {.app = app,
           .site = WithoutCompilerSuffix(site),
           .root_cause = std::string(NameOf(root_cause)),
           .culprit_kind = std::string(NameOf(culprit.kind)),
           .culprit = culprit.kind == CulpritKind::kDevice    ? DiskFamily(culprit.name)
                      : culprit.kind == CulpritKind::kProcess ? ProcessFamily(culprit.name)
-                                                             : ""};
+                                                             : "",
+          .kind = IsMomentary(kind) || kind == GlitchKind::kSlowFrames ? kind.name() : ""};
 }
 
 }  // namespace jankbox::analysis

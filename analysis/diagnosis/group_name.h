@@ -14,15 +14,25 @@ struct GroupName {
   std::string root_cause;
   std::string culprit_kind;
   std::string culprit;  // Empty unless it is another process, or a device.
-  JB_WIRE_FIELDS(app, site, root_cause, culprit_kind, culprit)
+  std::string kind;     // Empty for stalls, which share a group whichever trigger saw them.
+  JB_WIRE_FIELDS(app, site, root_cause, culprit_kind, culprit, kind)
 
   std::string Key() const;
+  // Returns the name with "*" for each pseudonym, and with no culprit if that was only a pseudonym.
+  GroupName WithoutPseudonyms() const;
 };
 
 // Leaves out what differs between devices and builds: pids, the numbers of disks and of numbered workers,
 // and the suffixes that a compiler gives to kernel functions.
-GroupName NameGroup(const std::string& app, const std::string& site, Cause root_cause,
-                    const Culprit& culprit);
+GroupName NameGroup(const std::string& app, const std::string& site, Cause root_cause, const Culprit& culprit,
+                    const OpenEnum<GlitchKind>& kind = {});
+
+// Returns the key of a glitch's group. A pseudonym that a device made with a key of its own matches no other
+// device's, so it is no part of that key.
+std::string GroupKeyIn(const bundle::Manifest& manifest, const GroupName& name);
+
+// Returns whether a glitch of this kind is only a moment, with no duration.
+bool IsMomentary(const OpenEnum<GlitchKind>& kind);
 
 // Returns a disk's name without the part that varies between devices: mmcblk0 on one is mmcblk1 on the next,
 // sda may be sdb, and "md_" is followed by a name that a user chose.

@@ -94,7 +94,8 @@ std::string ResetGroupKey(DiagnosisContext& context, const Glitch& glitch) {
     const auto name = std::find(texts.begin(), texts.end(), culprit.name);
     if (name != texts.end()) culprit.name = context.trace.RecordedText(name - texts.begin());
   }
-  return NameGroup(glitch.app, glitch.site, glitch.root_cause, culprit).Key();
+  return GroupKeyIn(context.trace.manifest,
+                    NameGroup(glitch.app, glitch.site, glitch.root_cause, culprit, glitch.kind));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "analysis/fleet/unlisted_glitches.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -64,8 +65,9 @@ struct AnalyzedFile {
 Result<AnalyzedFile> AnalyzeFile(const std::string& path, const BatchOptions& options) {
   try {
     // Groups are named from the text as recorded, and get their real names at the end.
-    const analysis::Trace trace =
+    analysis::Trace trace =
         JB_TRY(analysis::LoadTrace(path, options.render ? options.names : analysis::Names()));
+    if (!options.render) AddUnlistedGlitches(trace);
     const analysis::Verdict verdict = analysis::Analyze(trace);
     return AnalyzedFile{DigestOf(trace, verdict), options.render ? options.render(path, verdict) : ""};
   } catch (const std::bad_alloc&) {
@@ -158,31 +160,23 @@ Result<BatchResult> AnalyzeFiles(std::span<const std::string> paths, const Batch
 }
 
 bool BatchTotals::Add(const std::string& path, const Digest& digest, BatchResult& result) {
-  const auto origin = interned_.OriginOf(digest, digest.machine_id, digest.time, path);
-  const auto half = [&](size_t at) {
-    return ParseNumber<uint64_t>(digest.id.substr(at, 16), 16).value_or(0);
-  };
-  if (!seen_.emplace(origin->device->number, half(0), half(16)).second) {
+  if (!seen_.emplace(digest.machine_id, digest.id).second) {
     ++result.duplicates;
     return false;
   }
-  grouper_.RecordBuild(*origin);
-  for (const GroupDigest& group : digest.groups) {
-    grouper_.Add(origin, *interned_.LabelOf(group), group.durations);
-    result.glitches += group.durations.size();
-  }
-  devices_.Add(*origin->device);
-  if (digest.own_key) own_key_devices_.Add(*origin->device);
-  ++result.bundles;
+  index_.Add({.device = digest.machine_id, .path = path}, digest);
   result.events += digest.events;
-  result.glitches_left_out += digest.left_out;
   return true;
 }
 
-void BatchTotals::Finish(const analysis::Names& names, BatchResult& result) const {
-  result.devices = devices_.size();
-  result.own_key_devices = own_key_devices_.size();
-  result.groups = grouper_.Groups({0, SIZE_MAX}).items;
+void BatchTotals::Finish(const analysis::Names& names, BatchResult& result) {
+  index_.MergeRepeats();
+  const FleetOverview overview = index_.Overview({});
+  result.bundles = overview.bundles;
+  result.devices = overview.devices;
+  result.own_key_devices = overview.own_key_devices;
+  result.glitches = overview.glitches;
+  result.groups = index_.Groups({}, {0, SIZE_MAX}).items;
   for (Group& group : result.groups) group.name.culprit = analysis::Unmasked(group.name.culprit, names);
 }
 

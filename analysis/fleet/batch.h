@@ -7,11 +7,11 @@
 #include <set>
 #include <span>
 #include <string>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "analysis/diagnosis/verdict.h"
-#include "analysis/fleet/groups.h"
+#include "analysis/fleet/index.h"
 
 namespace jankbox::fleet {
 
@@ -36,7 +36,6 @@ struct BatchResult {
   uint64_t devices = 0;
   uint64_t own_key_devices = 0;
   uint64_t glitches = 0;
-  uint64_t glitches_left_out = 0;
   uint64_t events = 0;
   uint64_t duplicates = 0;  // Files with the device and id of an earlier one.
   uint64_t ignored_files = 0;
@@ -53,15 +52,13 @@ Result<BatchResult> AnalyzeFiles(std::span<const std::string> paths, const Batch
 // Sums digests into a BatchResult. The Spark job uses it too, with digests from other machines.
 class BatchTotals {
  public:
-  // Returns false for a duplicate bundle. The digest's id must have all 32 hex digits.
+  // Returns false for a duplicate bundle.
   bool Add(const std::string& path, const Digest& digest, BatchResult& result);
-  void Finish(const analysis::Names& names, BatchResult& result) const;
+  void Finish(const analysis::Names& names, BatchResult& result);
 
  private:
-  InternTables interned_;
-  Grouper grouper_;
-  DeviceSet devices_, own_key_devices_;
-  std::set<std::tuple<uint32_t, uint64_t, uint64_t>> seen_;
+  Index index_;
+  std::set<std::pair<std::string, std::string>> seen_;  // By device and id.
 };
 
 }  // namespace jankbox::fleet

@@ -1,17 +1,18 @@
 #include "analysis/fleet/digest.h"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 
-#include "analysis/fleet/histogram.h"
+#include "base/crypto/digest.h"
 #include "base/text.h"
 #include "protocol/health.h"
 
 namespace jankbox::fleet {
 namespace {
 
-constexpr size_t kMaxGlitches = 256;  // As many as an agent puts into one window.
-constexpr size_t kMaxLatencySeries = 32;
+using events::GlitchKind;
+
 constexpr size_t kMaxNameBytes = 256;
 constexpr size_t kMaxSentenceBytes = 4096;
 
@@ -24,69 +25,128 @@ Nanos WallTimeOf(Nanos mono, const bundle::Manifest& manifest) {
   return __builtin_add_overflow(mono, manifest.mono_to_real_offset, &wall) ? 0 : std::max<Nanos>(wall, 0);
 }
 
-analysis::GroupName GroupNameOf(const analysis::Glitch& glitch) {
-  analysis::GroupName name = NameGroup(glitch.app, glitch.site, glitch.root_cause, glitch.culprit);
-  for (std::string* text : {&name.app, &name.site, &name.culprit}) *text = Clipped(*text);
-  return name;
+// A report has no length of its own. It stands for the stall that it took its verdict from, if there is one.
+const analysis::Glitch& CountedGlitchOf(const analysis::Glitch& glitch) {
+  const bool has_stall = glitch.kind == GlitchKind::kReport && !glitch.stalls.empty() &&
+                         glitch.stalls.front().group_key == glitch.group_key;
+  return has_stall ? glitch.stalls.front() : glitch;
 }
 
-void AddToGroup(const analysis::Glitch& glitch, std::vector<GroupDigest>& groups) {
-  // A report has no length of its own. It stands for its window's worst stall.
-  const analysis::Glitch& felt =
-      glitch.kind == events::GlitchKind::kReport && !glitch.stalls.empty() ? glitch.stalls[0] : glitch;
-  auto group = std::find_if(groups.begin(), groups.end(),
-                            [&](const GroupDigest& other) { return other.key == glitch.group_key; });
-  if (group == groups.end()) group = groups.insert(group, {glitch.group_key, GroupNameOf(felt)});
-  group->durations.push_back(felt.duration);
+Nanos DurationOf(const analysis::Glitch& glitch) {
+  const bool is_moment = analysis::IsMomentary(glitch.kind) || glitch.kind == GlitchKind::kReport;
+  return is_moment || glitch.duration == 0 ? kNoLength : glitch.duration;
 }
 
-std::vector<LatencyDigest> LatenciesOf(const analysis::Trace& trace) {
-  using Series = std::pair<std::string, std::string_view>;
-  std::map<Series, LatencyHistogram> histograms;
-  std::map<std::pair<uint32_t, events::Operation>, LatencyHistogram*> places;
-  for (const analysis::Request& request : trace.requests) {
-    if (!request.issue_seen || request.in_flight || request.operation == events::Operation::kNone) continue;
-    const auto [place, is_new] = places.try_emplace({request.device, request.operation});
-    if (is_new && histograms.size() < kMaxLatencySeries) {
-      const std::string disk = Clipped(analysis::DiskFamily(trace.devices[request.device].name));
-      place->second = &histograms[{disk, NameOf(request.operation)}];
-    }
-    if (place->second != nullptr) place->second->Add(request.span.length());
+uint32_t SightingIdOf(const std::string& text) {
+  uint32_t id = 0;
+  std::memcpy(&id, Sha256::Of(text).data(), sizeof id);
+  return std::max(id, 1U);
+}
+
+std::string DiskOfSlowRequest(const analysis::Trace& trace, analysis::Span span) {
+  const auto ends_earlier = [&](const analysis::Request& request) { return request.span.end < span.end; };
+  auto request = std::partition_point(trace.requests.begin(), trace.requests.end(), ends_earlier);
+  for (; request != trace.requests.end() && request->span.end == span.end; ++request) {
+    if (request->span.begin == span.begin) return trace.devices[request->device].number;
   }
-  std::vector<LatencyDigest> latencies;
-  latencies.reserve(histograms.size());
-  for (const auto& [series, histogram] : histograms)
-    latencies.push_back({series.first, std::string(series.second), histogram.Pack()});
-  return latencies;
+  return "";
+}
+
+std::string SubjectOf(const analysis::Trace& trace, const bundle::Trigger& trigger,
+                      const analysis::Glitch& glitch) {
+  const OpenEnum<GlitchKind>& kind = glitch.kind;
+  if (kind == GlitchKind::kSlowIo) return "disk " + trigger.device;
+  if (kind == GlitchKind::kSlowRequest) return "disk " + DiskOfSlowRequest(trace, glitch.span());
+  const bool held_up_a_thread = kind == GlitchKind::kJank || kind == GlitchKind::kFreeze ||
+                                kind == GlitchKind::kLateFrame || kind == GlitchKind::kThreadStall;
+  if (held_up_a_thread && glitch.tid != 0) return Format("thread {}", glitch.tid);
+  return Format("{} {}", kind.name(), glitch.pid);
+}
+
+Sighting SightingOf(const analysis::Trace& trace, const bundle::Trigger& trigger,
+                    const analysis::Glitch& glitch) {
+  Sighting sighting{Clipped(trigger.kind.name()), trigger.at,
+                    SightingIdOf(SubjectOf(trace, trigger, glitch))};
+  if (DurationOf(glitch) == kNoLength) return sighting;
+  sighting.start = glitch.start;
+  const analysis::Culprit& culprit = glitch.culprit;
+  if (glitch.root_cause != analysis::Cause::kUnknown)
+    sighting.cause = SightingIdOf(Format("{} {} {}", NameOf(glitch.root_cause), culprit.pid, culprit.device));
+  return sighting;
+}
+
+GroupDigest EmptyGroupOf(const bundle::Manifest& manifest, const analysis::Glitch& glitch) {
+  analysis::GroupName name =
+      NameGroup(glitch.app, glitch.site, glitch.root_cause, glitch.culprit, glitch.kind);
+  std::string key = GroupKeyIn(manifest, name);
+  for (std::string* text : {&name.app, &name.site, &name.culprit}) *text = Clipped(*text);
+  return {std::move(key), std::move(name)};
+}
+
+void AddGroupsAndReports(const analysis::Trace& trace, const analysis::Verdict& verdict, Digest& digest) {
+  const std::vector<bundle::Trigger>& triggers = trace.manifest.triggers;
+  std::vector<Sighting> sightings(triggers.size());
+  std::vector<SeenGlitch> seen(triggers.size());
+  for (size_t i = 0; i < triggers.size(); ++i) {
+    const analysis::Glitch& glitch = CountedGlitchOf(verdict.glitches[i]);
+    sightings[i] = SightingOf(trace, triggers[i], glitch);
+    seen[i] = {&sightings[i], DurationOf(glitch)};
+  }
+  FindRepeats(seen);
+
+  // For each original, the index of its group and its own index there.
+  std::vector<std::pair<size_t, size_t>> places(seen.size());
+  std::map<std::string, size_t> group_indexes;
+  for (size_t i = 0; i < seen.size(); ++i) {
+    if (seen[i].original != i) continue;
+    GroupDigest empty = EmptyGroupOf(trace.manifest, CountedGlitchOf(verdict.glitches[i]));
+    const auto [found, is_new] = group_indexes.try_emplace(wire::Encode(empty), digest.groups.size());
+    if (is_new) digest.groups.push_back(std::move(empty));
+    GroupDigest& group = digest.groups[found->second];
+    places[i] = {found->second, group.durations.size()};
+    group.durations.push_back(seen[i].duration);
+    group.sightings.push_back(sightings[i]);
+  }
+
+  std::vector<size_t> glitches_before = {0};
+  for (const GroupDigest& group : digest.groups)
+    glitches_before.push_back(glitches_before.back() + group.durations.size());
+  for (size_t i = 0; i < seen.size(); ++i) {
+    const analysis::Glitch& glitch = verdict.glitches[i];
+    if (glitch.kind != GlitchKind::kReport) continue;
+    const auto [group, index] = places[seen[i].original];
+    digest.reports.push_back({WallTimeOf(triggers[i].at, trace.manifest),
+                              Clipped(triggers[i].note, kMaxSentenceBytes), Clipped(glitch.app),
+                              digest.groups[group].key, Clipped(glitch.summary, kMaxSentenceBytes),
+                              static_cast<uint32_t>(glitches_before[group] + index)});
+  }
+}
+
+// A crash or a reset has no length, but is worse than any stall.
+std::string SummaryOfWorst(const std::vector<analysis::Glitch>& glitches) {
+  const auto worst = std::max_element(glitches.begin(), glitches.end(), [](const auto& a, const auto& b) {
+    return std::pair(analysis::IsMomentary(a.kind), a.duration) <
+           std::pair(analysis::IsMomentary(b.kind), b.duration);
+  });
+  return worst == glitches.end() ? "" : Clipped(worst->summary, kMaxSentenceBytes);
 }
 
 }  // namespace
 
 Digest DigestOf(const analysis::Trace& trace, const analysis::Verdict& verdict) {
   const bundle::Manifest& manifest = trace.manifest;
-  const size_t kept = std::min(verdict.glitches.size(), kMaxGlitches);
-  Digest digest{.id = manifest.id,
-                .machine_id = manifest.machine_id,
-                .build = Clipped(manifest.build),
-                .model = Clipped(manifest.model),
-                .thresholds = Clipped(protocol::ThresholdsText(manifest.thresholds)),
-                .time = WallTimeOf(kept > 0 ? manifest.triggers[0].at : manifest.begin, manifest),
-                .own_key = manifest.anonymized && !manifest.fleet_key,
-                .left_out = verdict.glitches.size() - kept,
-                .latencies = LatenciesOf(trace)};
+  Digest digest{
+      .id = manifest.id,
+      .machine_id = manifest.machine_id,
+      .build = Clipped(manifest.build),
+      .model = Clipped(manifest.model),
+      .thresholds = Clipped(protocol::ThresholdsText(manifest.thresholds)),
+      .time = WallTimeOf(manifest.triggers.empty() ? manifest.begin : manifest.triggers[0].at, manifest),
+      .own_key = manifest.anonymized && !manifest.fleet_key,
+      .summary = SummaryOfWorst(verdict.glitches),
+      .boot = Clipped(manifest.boot_id)};
   for (const auto& [name, stream] : manifest.streams) digest.events += stream.rows;
-  Nanos longest = -1;
-  for (size_t i = 0; i < kept; ++i) {
-    const analysis::Glitch& glitch = verdict.glitches[i];
-    const bundle::Trigger& trigger = manifest.triggers[i];
-    AddToGroup(glitch, digest.groups);
-    if (glitch.duration > longest) digest.summary = Clipped(glitch.summary, kMaxSentenceBytes);
-    longest = std::max(longest, glitch.duration);
-    if (glitch.kind != events::GlitchKind::kReport) continue;
-    digest.reports.push_back({WallTimeOf(trigger.at, manifest), Clipped(trigger.note, kMaxSentenceBytes),
-                              Clipped(glitch.app), glitch.group_key,
-                              Clipped(glitch.summary, kMaxSentenceBytes)});
-  }
+  AddGroupsAndReports(trace, verdict, digest);
   return digest;
 }
 

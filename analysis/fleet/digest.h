@@ -1,5 +1,7 @@
-// A digest is the summary that fleet analysis keeps of one bundle. Its size is bounded, whatever the bundle
-// holds. Text is valid UTF-8, and as untrusted as the bundle. Times are wall times, by the device's clock.
+// A digest is the summary that fleet analysis keeps of one bundle. It has every glitch, each stall once. Text
+// is valid UTF-8, and as untrusted as the bundle. A `time` is a wall time, by the device's clock.
+//
+// Catalogs store digests, so members are only ever appended. An older digest has no boot and no sightings.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +9,8 @@
 #include <vector>
 
 #include "analysis/diagnosis/group_name.h"
+#include "analysis/fleet/latency.h"
+#include "analysis/fleet/repeats.h"
 #include "base/clock.h"
 #include "base/wire.h"
 
@@ -15,9 +19,10 @@ namespace jankbox::fleet {
 // The glitches of one group in one bundle.
 struct GroupDigest {
   std::string key;
-  analysis::GroupName name;
-  std::vector<Nanos> durations;
-  JB_WIRE_FIELDS(key, name, durations)
+  analysis::GroupName name;         // With the bundle's pseudonyms, even if the key was made without them.
+  std::vector<Nanos> durations;     // Some may be kNoLength.
+  std::vector<Sighting> sightings;  // One for each duration.
+  JB_WIRE_FIELDS(key, name, durations, sightings)
 };
 
 struct ReportDigest {
@@ -26,14 +31,8 @@ struct ReportDigest {
   std::string app;
   std::string group_key;
   std::string summary;
-  JB_WIRE_FIELDS(time, note, app, group_key, summary)
-};
-
-struct LatencyDigest {
-  std::string disk;  // Its family, such as "mmcblk".
-  std::string operation;
-  std::string histogram;  // A packed LatencyHistogram.
-  JB_WIRE_FIELDS(disk, operation, histogram)
+  uint32_t glitch = 0;  // The index of its stall, counting through the durations of all groups.
+  JB_WIRE_FIELDS(time, note, app, group_key, summary, glitch)
 };
 
 struct Digest {
@@ -45,16 +44,19 @@ struct Digest {
   Nanos time = 0;         // The time of the first trigger.
   bool own_key = false;   // The device has no fleet key, so its pseudonyms match no other's.
   uint64_t events = 0;    // Rows, in all streams.
-  uint64_t left_out = 0;  // The number of glitches over a digest's limit.
-  std::string summary;    // The verdict's summary of the longest glitch.
+  uint64_t reserved = 0;  // Stored digests have a number here.
+  std::string summary;    // The verdict's summary of the worst glitch.
   std::vector<GroupDigest> groups;
   std::vector<ReportDigest> reports;
   std::vector<LatencyDigest> latencies;
-  JB_WIRE_FIELDS(id, machine_id, build, model, thresholds, time, own_key, events, left_out, summary, groups,
-                 reports, latencies)
+  std::string boot;  // Empty if it is unknown, as for an import. No other bundle can then repeat this one.
+  RequestCoverage requests;
+  JB_WIRE_FIELDS(id, machine_id, build, model, thresholds, time, own_key, events, reserved, summary, groups,
+                 reports, latencies, boot, requests)
 };
 
-// The trace must have been read with no real names.
+// The trace must have been read with no real names. `latencies` and `requests` stay empty, since only a
+// server needs them.
 Digest DigestOf(const analysis::Trace& trace, const analysis::Verdict& verdict);
 
 }  // namespace jankbox::fleet

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <tuple>
+#include <utility>
 
 #include "analysis/fleet/histogram.h"
 
@@ -25,14 +26,23 @@ void Grouper::RecordBuild(const Origin& origin) {
     build_appeared_[build] = std::min(build_appeared_[build], origin.time);
 }
 
+void Grouper::AddName(const GroupLabel& label, GroupTotals& totals) {
+  if (totals.label == nullptr) totals.name = label.name;
+  if (std::exchange(totals.label, &label) == &label) return;
+  using analysis::GroupName;
+  for (std::string GroupName::*part : {&GroupName::app, &GroupName::site, &GroupName::culprit}) {
+    if (totals.name.*part != label.name.*part) totals.name.*part = label.common->name.*part;
+  }
+}
+
 void Grouper::Add(const std::shared_ptr<const Origin>& origin, const GroupLabel& label,
                   std::span<const Nanos> durations) {
-  if (durations.empty()) return;
   RecordBuild(*origin);
   GroupTotals& totals = totals_[label.number];
-  totals.label = &label;
+  AddName(label, totals);
+  if (std::exchange(totals.last_origin, origin.get()) != origin.get()) ++totals.bundles;
+  if (durations.empty()) return;
   totals.devices.Add(*origin->device);
-  ++totals.bundles;
   totals.count += durations.size();
   totals.first_seen = std::min(totals.first_seen, origin->time);
   totals.last_seen = std::max(totals.last_seen, origin->time);
@@ -40,7 +50,8 @@ void Grouper::Add(const std::shared_ptr<const Origin>& origin, const GroupLabel&
   totals.hours.Add(origin->time, durations.size());
   hours_.Add(origin->time, durations.size());
   for (const Nanos duration : durations) {
-    DurationBucket& bucket = totals.durations[BucketOf(duration, kDurationBits)];
+    DurationBucket& bucket =
+        duration == kNoLength ? totals.moments : totals.durations[BucketOf(duration, kDurationBits)];
     // Prefer the newest bundle as the example, because retention removes it last.
     if (++bucket.count == 1 || std::tie(origin->time, origin->id, duration) >
                                    std::tie(bucket.example->time, bucket.example->id, bucket.duration)) {
@@ -56,7 +67,8 @@ const Grouper::DurationBucket& Grouper::AtQuantile(const GroupTotals& totals, do
   for (const auto& [number, bucket] : totals.durations) buckets.push_back(&bucket);
   std::sort(buckets.begin(), buckets.end(), [](auto* a, auto* b) { return a->duration < b->duration; });
   auto bucket = buckets.begin();
-  for (uint64_t rank = RankOf(quantile, totals.count); rank > (*bucket)->count; ++bucket)
+  for (uint64_t rank = RankOf(quantile, totals.count - totals.moments.count); rank > (*bucket)->count;
+       ++bucket)
     rank -= (*bucket)->count;
   return **bucket;
 }
@@ -67,14 +79,15 @@ Group Grouper::Describe(const GroupTotals& totals, const Trend& axis) const {
   for (const auto& [number, build] : totals.builds)
     builds.push_back({build_appeared_[number] / kDay, build->text});
   const auto [first, last] = std::minmax_element(builds.begin(), builds.end());
-  const DurationBucket& median = AtQuantile(totals, 0.5);
+  const bool has_lengths = !totals.durations.empty();
+  const DurationBucket& median = has_lengths ? AtQuantile(totals, 0.5) : totals.moments;
   return {.key = totals.label->key,
-          .name = totals.label->name,
+          .name = totals.name,
           .devices = totals.devices.size(),
           .bundles = totals.bundles,
           .count = totals.count,
-          .p50 = median.duration,
-          .p95 = AtQuantile(totals, 0.95).duration,
+          .p50 = has_lengths ? std::optional(median.duration) : std::nullopt,
+          .p95 = has_lengths ? std::optional(AtQuantile(totals, 0.95).duration) : std::nullopt,
           .first_build = first->name,
           .last_build = last->name,
           .first_seen = totals.first_seen,
@@ -86,7 +99,9 @@ Group Grouper::Describe(const GroupTotals& totals, const Trend& axis) const {
 Paged<Group> Grouper::Groups(Page page) const {
   std::vector<const GroupTotals*> ranked;
   ranked.reserve(totals_.size());
-  for (const auto& [number, totals] : totals_) ranked.push_back(&totals);
+  for (const auto& [number, totals] : totals_) {
+    if (totals.count > 0) ranked.push_back(&totals);
+  }
   std::sort(ranked.begin(), ranked.end(), [](const GroupTotals* a, const GroupTotals* b) {
     return std::forward_as_tuple(b->devices.size(), b->count, a->label->key) <
            std::forward_as_tuple(a->devices.size(), a->count, b->label->key);

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -43,12 +44,13 @@ struct DatedBuild {
 
 struct Group {
   std::string key;
-  analysis::GroupName name;
+  analysis::GroupName name;  // It has a pseudonym from a device's own key only if all its bundles have it.
   uint64_t devices = 0;
   uint64_t bundles = 0;
   uint64_t count = 0;  // Glitches.
-  Nanos p50 = 0;       // Each is a real glitch's duration, within 1.6% of the quantile.
-  Nanos p95 = 0;
+  // Each is a real glitch's duration, within 1.6% of the quantile, or nothing if no glitch has a length.
+  std::optional<Nanos> p50;
+  std::optional<Nanos> p95;
   std::string first_build;  // In the order of DatedBuild.
   std::string last_build;
   Nanos first_seen = 0;
@@ -62,6 +64,7 @@ class Grouper {
  public:
   // Records when a build first appeared. Call it for every bundle, even one whose glitches are not added.
   void RecordBuild(const Origin& origin);
+  // `durations` is empty if the bundle only repeats stalls of others. Calls for a bundle must be consecutive.
   void Add(const std::shared_ptr<const Origin>& origin, const GroupLabel& label,
            std::span<const Nanos> durations);
 
@@ -76,6 +79,8 @@ class Grouper {
   };
   struct GroupTotals {
     const GroupLabel* label = nullptr;
+    analysis::GroupName name;
+    const Origin* last_origin = nullptr;
     DeviceSet devices;
     uint64_t bundles = 0;
     uint64_t count = 0;
@@ -83,9 +88,11 @@ class Grouper {
     Nanos last_seen = 0;
     std::unordered_map<uint32_t, const InternedString*> builds;
     std::unordered_map<uint32_t, DurationBucket> durations;
+    DurationBucket moments;  // The glitches that have no length.
     HourlyCounts hours;
   };
 
+  static void AddName(const GroupLabel& label, GroupTotals& totals);
   static const DurationBucket& AtQuantile(const GroupTotals& totals, double quantile);
 
   Group Describe(const GroupTotals& totals, const Trend& axis) const;

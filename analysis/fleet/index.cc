@@ -67,37 +67,106 @@ bool HasEveryWord(const std::string& note, const std::vector<std::string_view>& 
 }  // namespace
 
 void Index::Add(const Arrival& arrival, const Digest& digest) {
-  const auto credible = [&](Nanos time) { return CredibleTime(time, arrival.received); };
+  const auto credible = [&](Nanos time) {
+    return arrival.received == 0 ? time : CredibleTime(time, arrival.received);
+  };
   Entry entry{.bundle = arrival.bundle,
               .serial = arrival.serial,
-              .origin = interned_.OriginOf(digest, arrival.device, credible(digest.time)),
+              .origin = interned_.OriginOf(digest, arrival.device, credible(digest.time), arrival.path),
               .thresholds = strings_.Intern(digest.thresholds),
               .own_key = digest.own_key,
+              .latencies = digest.latencies,
+              .requests = digest.requests,
               .reports = digest.reports};
-  entry.groups.reserve(digest.groups.size());
-  for (const GroupDigest& group : digest.groups)
-    entry.groups.push_back({interned_.LabelOf(group), group.durations});
-  entry.latencies.reserve(digest.latencies.size());
-  for (const LatencyDigest& latency : digest.latencies)
-    entry.latencies.push_back(
-        {strings_.Intern(latency.disk), strings_.Intern(latency.operation), latency.histogram});
+  if (!digest.boot.empty()) {
+    entry.boot = Boot(entry.origin->device->number, std::hash<std::string>()(digest.boot));
+    changed_boots_.insert(*entry.boot);
+  }
+  for (const GroupDigest& group : digest.groups) {
+    const GroupLabel* label = interned_.LabelOf(group, digest.own_key);
+    for (size_t i = 0; i < group.durations.size(); ++i) {
+      Glitch glitch{label, group.durations[i], i < group.sightings.size() ? group.sightings[i] : Sighting()};
+      AddToGroups(glitch, glitch.duration, entry);
+      if (entry.boot) entry.glitches.push_back(std::move(glitch));
+    }
+  }
   for (ReportDigest& report : entry.reports) report.time = credible(report.time);
   entries_.push_back(std::move(entry));
 }
 
+void Index::AddToGroups(const Glitch& original, std::optional<Nanos> duration, Entry& entry) {
+  const InternedString* kind = strings_.Intern(original.sighting.kind);
+  std::vector<GroupGlitches>& groups = entry.groups;
+  if (groups.empty() || groups.back().label != original.label || groups.back().kind != kind)
+    groups.push_back({original.label, kind});
+  if (duration) groups.back().durations.push_back(*duration);
+}
+
 void Index::RemoveIf(const std::function<bool(int64_t)>& is_gone) {
-  std::erase_if(entries_, [&](const Entry& entry) { return is_gone(entry.serial); });
+  std::erase_if(entries_, [&](const Entry& entry) {
+    if (!is_gone(entry.serial)) return false;
+    if (entry.boot) changed_boots_.insert(*entry.boot);
+    return true;
+  });
+}
+
+void Index::MergeRepeats() {
+  if (changed_boots_.empty()) return;
+  std::map<Boot, std::vector<Entry*>> boots;
+  for (Entry& entry : entries_) {
+    if (entry.boot && changed_boots_.contains(*entry.boot)) boots[*entry.boot].push_back(&entry);
+  }
+  for (auto& [boot, entries] : boots) MergeRepeatsOfBoot(std::move(entries));
+  changed_boots_.clear();
+}
+
+void Index::MergeRepeatsOfBoot(std::vector<Entry*> entries) {
+  // Of equal glitches the first counts, so this keeps the figures from depending on the order of arrival.
+  std::sort(entries.begin(), entries.end(), [](const Entry* a, const Entry* b) {
+    return std::tie(a->origin->time, a->origin->id) < std::tie(b->origin->time, b->origin->id);
+  });
+  std::vector<const Glitch*> glitches;
+  std::vector<SeenGlitch> seen;
+  for (const Entry* entry : entries) {
+    for (const Glitch& glitch : entry->glitches) {
+      glitches.push_back(&glitch);
+      seen.push_back({&glitch.sighting, glitch.duration});
+    }
+  }
+  FindRepeats(seen);
+  size_t first = 0;
+  for (Entry* entry : entries) {
+    entry->groups.clear();
+    for (size_t i = first; i < first + entry->glitches.size(); ++i) {
+      const size_t original = seen[i].original;
+      AddToGroups(*glitches[original], original == i ? std::optional(seen[i].duration) : std::nullopt,
+                  *entry);
+    }
+    for (ReportDigest& report : entry->reports) {
+      if (report.glitch < entry->glitches.size())
+        report.group_key = glitches[seen[first + report.glitch].original]->label->key;
+    }
+    first += entry->glitches.size();
+  }
 }
 
 bool Index::Matches(const Filter& filter, const GroupGlitches& group) {
   const GroupLabel& label = *group.label;
-  return Allows(filter.group, label.key) && Allows(filter.app, label.name.app) &&
-         Allows(filter.cause, label.name.root_cause);
+  return Allows(filter.group, label.key) && Allows(filter.cause, label.name.root_cause) &&
+         (Allows(filter.app, label.name.app) || filter.app == label.common->name.app) &&
+         Allows(filter.kind, group.kind->text);
+}
+
+bool Index::Matches(const Filter& filter, const Entry& entry, const ReportDigest& report) {
+  return !filter.FiltersGlitches() ||
+         std::any_of(entry.groups.begin(), entry.groups.end(), [&](const GroupGlitches& group) {
+           return group.label->key == report.group_key && Matches(filter, group);
+         });
 }
 
 bool Index::Matches(const Filter& filter, const Entry& entry) {
   const Origin& origin = *entry.origin;
-  return origin.time >= filter.since && origin.time < filter.until &&
+  return origin.time >= filter.since && (origin.time < filter.until || filter.until == INT64_MAX) &&
          Allows(filter.build, origin.build->text) && Allows(filter.model, origin.model->text) &&
          Allows(filter.device, origin.device->text) &&
          (!filter.FiltersGlitches() ||
@@ -108,23 +177,25 @@ bool Index::Matches(const Filter& filter, const Entry& entry) {
 FleetOverview Index::Overview(const Filter& filter) const {
   FleetOverview overview;
   DeviceSet devices, own_key_devices;
-  std::unordered_set<const GroupLabel*> groups;
+  std::unordered_set<uint32_t> groups;
   HourlyCounts hours;
-  FacetTotals builds, models, apps, causes;
+  FacetTotals builds, models, apps, causes, kinds;
   for (const Entry& entry : entries_) {
     if (!Matches(filter, entry)) continue;
     const Origin& origin = *entry.origin;
     uint64_t glitches = 0;
     for (const GroupGlitches& group : entry.groups) {
-      if (!Matches(filter, group)) continue;
+      if (group.durations.empty() || !Matches(filter, group)) continue;
       glitches += group.durations.size();
-      groups.insert(group.label);
+      groups.insert(group.label->number);
       apps.Add(group.label->name.app, origin, group.durations.size());
       causes.Add(group.label->name.root_cause, origin, group.durations.size());
+      kinds.Add(group.kind->text, origin, group.durations.size());
     }
     ++overview.bundles;
     overview.glitches += glitches;
-    overview.reports += entry.reports.size();
+    for (const ReportDigest& report : entry.reports)
+      overview.reports += Matches(filter, entry, report) ? 1 : 0;
     devices.Add(*origin.device);
     if (entry.own_key) own_key_devices.Add(*origin.device);
     hours.Add(origin.time, glitches);
@@ -140,6 +211,7 @@ FleetOverview Index::Overview(const Filter& filter) const {
   overview.models = models.Largest(axis);
   overview.apps = apps.Largest(axis);
   overview.causes = causes.Largest(axis);
+  overview.kinds = kinds.Largest(axis);
   return overview;
 }
 
@@ -174,11 +246,7 @@ Paged<Report> Index::Reports(const Filter& filter, const std::string& search, Pa
   for (const Entry& entry : entries_) {
     if (entry.reports.empty() || !Matches(source, entry)) continue;
     for (const ReportDigest& report : entry.reports) {
-      const bool chosen =
-          std::any_of(entry.groups.begin(), entry.groups.end(), [&](const GroupGlitches& one) {
-            return one.label->key == report.group_key && Matches(filter, one);
-          });
-      if (chosen && report.time >= filter.since && report.time < filter.until &&
+      if (Matches(filter, entry, report) && report.time >= filter.since && report.time < filter.until &&
           HasEveryWord(report.note, words))
         found.emplace_back(report.time, entry.bundle, &report, entry.origin.get());
     }
@@ -190,25 +258,51 @@ Paged<Report> Index::Reports(const Filter& filter, const std::string& search, Pa
   return reports;
 }
 
-std::vector<StorageLatency> Index::Latencies(const Filter& filter) const {
-  using Series = std::tuple<const InternedString*, const InternedString*, const InternedString*>;
-  std::map<Series, std::pair<DeviceSet, LatencyHistogram>> sums;
+std::map<int64_t, std::vector<GroupDigest>> Index::GroupsOf(const std::set<int64_t>& bundles) const {
+  std::map<int64_t, std::vector<GroupDigest>> found;
   for (const Entry& entry : entries_) {
-    if (!Matches(filter, entry)) continue;
-    for (const Latency& latency : entry.latencies) {
-      auto& [devices, histogram] = sums[{entry.origin->model, latency.disk, latency.operation}];
-      devices.Add(*entry.origin->device);
-      histogram.AddPacked(latency.histogram);
+    if (!bundles.contains(entry.bundle)) continue;
+    std::vector<GroupDigest>& groups = found[entry.bundle];
+    std::unordered_map<const GroupLabel*, size_t> places;
+    for (const GroupGlitches& group : entry.groups) {
+      const auto [place, is_new] = places.try_emplace(group.label, groups.size());
+      if (is_new) groups.push_back({group.label->key, group.label->name});
+      std::vector<Nanos>& durations = groups[place->second].durations;
+      durations.insert(durations.end(), group.durations.begin(), group.durations.end());
     }
+  }
+  return found;
+}
+
+std::vector<StorageLatency> Index::Latencies(const Filter& filter) const {
+  std::vector<const Entry*> chosen;
+  for (const Entry& entry : entries_) {
+    if (!entry.latencies.empty() && Matches(filter, entry)) chosen.push_back(&entry);
+  }
+  std::sort(chosen.begin(), chosen.end(), [](const Entry* a, const Entry* b) {
+    return std::tie(a->boot, a->serial) < std::tie(b->boot, b->serial);
+  });
+  using Series = std::tuple<std::string_view, std::string_view, std::string_view>;
+  std::map<Series, std::pair<DeviceSet, LatencySum>> sums;
+  std::vector<BundleLatencies> of_one_boot;
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    const Entry& entry = *chosen[i];
+    const auto sum_of = [&sums, origin = entry.origin.get()](const LatencyDigest& part) -> LatencySum& {
+      auto& [devices, sum] = sums[{origin->model->text, part.disk, part.operation}];
+      devices.Add(*origin->device);
+      return sum;
+    };
+    of_one_boot.push_back({&entry.requests, entry.latencies, sum_of});
+    if (entry.boot && i + 1 < chosen.size() && chosen[i + 1]->boot == entry.boot) continue;
+    SumLatencies(of_one_boot);
+    of_one_boot.clear();
   }
   std::vector<StorageLatency> latencies;
   for (auto& [series, sum] : sums) {
     const auto [model, disk, operation] = series;
-    latencies.push_back({model->text, disk->text, operation->text, sum.first.size(), std::move(sum.second)});
+    latencies.push_back({std::string(model), std::string(disk), std::string(operation), sum.first.size(),
+                         std::move(sum.second)});
   }
-  std::sort(latencies.begin(), latencies.end(), [](const StorageLatency& a, const StorageLatency& b) {
-    return std::tie(a.model, a.disk, a.operation) < std::tie(b.model, b.disk, b.operation);
-  });
   return latencies;
 }
 
@@ -223,7 +317,8 @@ void Index::AddBundlesTo(Cohort& cohort, const Filter& filter) const {
     if (record == nullptr) record = &cohort.records[entry.thresholds->text][device.text];
     ++record->bundles;
     for (const GroupGlitches& group : entry.groups) {
-      if (Matches(filter, group)) record->glitches.emplace_back(group.label, group.durations.size());
+      if (!group.durations.empty() && Matches(filter, group))
+        record->glitches.emplace_back(group.label->common, group.durations.size());
     }
   }
 }

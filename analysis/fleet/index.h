@@ -4,7 +4,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,11 +27,12 @@ struct Filter {
   std::string app;
   std::string cause;  // The root cause.
   std::string group;  // A key.
+  std::string kind;   // Of the trigger.
 
-  bool FiltersGlitches() const { return !app.empty() || !cause.empty() || !group.empty(); }
+  bool FiltersGlitches() const { return !app.empty() || !cause.empty() || !group.empty() || !kind.empty(); }
 };
 
-// The part of the fleet with one build, model, app or cause.
+// The part of the fleet with one build, model, app, cause or kind.
 struct Facet {
   std::string name;
   uint64_t devices = 0;
@@ -43,9 +46,9 @@ struct FleetOverview {
   uint64_t glitches = 0;
   uint64_t groups = 0;
   uint64_t reports = 0;
-  uint64_t own_key_devices = 0;  // Their pseudonyms match no other device's, which splits groups.
+  uint64_t own_key_devices = 0;  // Their pseudonyms match no other device's, so groups ignore them.
   Trend trend;
-  std::vector<Facet> builds, models, apps, causes;  // Of each, the 100 with the most devices.
+  std::vector<Facet> builds, models, apps, causes, kinds;  // Of each, the 100 with the most devices.
 };
 
 struct StorageLatency {
@@ -53,7 +56,7 @@ struct StorageLatency {
   std::string disk;
   std::string operation;
   uint64_t devices = 0;
-  LatencyHistogram histogram;
+  LatencySum requests;
 };
 
 struct Report {
@@ -92,11 +95,14 @@ class Index {
     int64_t bundle = 0;  // Its number in the catalog.
     int64_t serial = 0;  // The digest's serial number.
     std::string device;
-    Nanos received = 0;
+    Nanos received = 0;  // Zero for a file, which has a path instead.
+    std::string path;
   };
 
   void Add(const Arrival& arrival, const Digest& digest);
   void RemoveIf(const std::function<bool(int64_t serial)>& is_gone);
+  // Makes a stall that several bundles hold count once. Call it between a series of changes and a query.
+  void MergeRepeats();
 
   FleetOverview Overview(const Filter& filter) const;
   Paged<Group> Groups(const Filter& filter, Page page) const;
@@ -104,20 +110,26 @@ class Index {
   Paged<int64_t> Bundles(const Filter& filter, Page page) const;
   // Returns the reports whose note has every word of `search`, ignoring ASCII case, newest first.
   Paged<Report> Reports(const Filter& filter, const std::string& search, Page page) const;
+  // Returns the groups that count each bundle's glitches, by the bundles' catalog numbers.
+  std::map<int64_t, std::vector<GroupDigest>> GroupsOf(const std::set<int64_t>& bundles) const;
   // By model, disk and operation.
   std::vector<StorageLatency> Latencies(const Filter& filter) const;
   // The added records point into the index.
   void AddBundlesTo(Cohort& cohort, const Filter& filter) const;
 
  private:
+  // A device's interned number, and a hash of its boot's id.
+  using Boot = std::pair<uint32_t, size_t>;
+  struct Glitch {
+    const GroupLabel* label = nullptr;
+    Nanos duration = 0;
+    Sighting sighting;
+  };
+  // An entry may have several of one group.
   struct GroupGlitches {
     const GroupLabel* label = nullptr;
-    std::vector<Nanos> durations;
-  };
-  struct Latency {
-    const InternedString* disk = nullptr;
-    const InternedString* operation = nullptr;
-    std::string histogram;
+    const InternedString* kind = nullptr;
+    std::vector<Nanos> durations;  // Without those that another bundle counts, so it may be empty.
   };
   struct Entry {
     int64_t bundle = 0;
@@ -125,17 +137,25 @@ class Index {
     std::shared_ptr<const Origin> origin;
     const InternedString* thresholds = nullptr;
     bool own_key = false;
-    std::vector<GroupGlitches> groups;
-    std::vector<Latency> latencies;
+    std::optional<Boot> boot;
+    std::vector<Glitch> glitches;       // As the digest has them.
+    std::vector<GroupGlitches> groups;  // Where they count.
+    std::vector<LatencyDigest> latencies;
+    RequestCoverage requests;
     std::vector<ReportDigest> reports;
   };
 
   static bool Matches(const Filter& filter, const GroupGlitches& group);
   static bool Matches(const Filter& filter, const Entry& entry);
+  static bool Matches(const Filter& filter, const Entry& entry, const ReportDigest& report);
+
+  void AddToGroups(const Glitch& original, std::optional<Nanos> duration, Entry& entry);
+  void MergeRepeatsOfBoot(std::vector<Entry*> entries);
 
   InternTables interned_;
   StringTable strings_;
   std::vector<Entry> entries_;
+  std::set<Boot> changed_boots_;
 };
 
 }  // namespace jankbox::fleet

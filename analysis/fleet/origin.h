@@ -39,10 +39,13 @@ struct Origin {
   std::string path;  // Empty on a server.
 };
 
+// A group, under the name that some bundle gives it. Devices with keys of their own name one group
+// differently.
 struct GroupLabel {
   std::string key;
   analysis::GroupName name;
-  uint32_t number = 0;
+  uint32_t number = 0;                 // The same for all labels of a group.
+  const GroupLabel* common = nullptr;  // The group's one label that has no such device's pseudonyms.
 };
 
 // Owns the strings and labels that origins and group totals point to.
@@ -54,15 +57,23 @@ class InternTables {
                                                  models_.Intern(digest.model), time, digest.id,
                                                  std::move(path)});
   }
-  const GroupLabel* LabelOf(const GroupDigest& group) {
+  const GroupLabel* LabelOf(const GroupDigest& group, bool own_key = false) {
     const auto [place, is_new] = labels_.try_emplace(group.key);
-    if (is_new) place->second = {group.key, group.name, static_cast<uint32_t>(labels_.size() - 1)};
-    return &place->second;
+    GroupLabel& common = place->second;
+    if (is_new) {
+      common = {group.key, own_key ? group.name.WithoutPseudonyms() : group.name,
+                static_cast<uint32_t>(labels_.size() - 1), &common};
+    }
+    if (!own_key) return &common;
+    return &own_labels_
+                .try_emplace(group.key + wire::Encode(group.name),
+                             GroupLabel{group.key, group.name, common.number, &common})
+                .first->second;
   }
 
  private:
   StringTable devices_, builds_, models_;
-  std::unordered_map<std::string, GroupLabel> labels_;
+  std::unordered_map<std::string, GroupLabel> labels_, own_labels_;
 };
 
 class DeviceSet {

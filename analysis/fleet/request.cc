@@ -32,6 +32,14 @@ Status CheckCause(const std::string& cause) {
                    Nearest(cause, analysis::kCauseNames));
 }
 
+Status CheckKind(const std::string& kind) {
+  // The kinds from kLateFrame on fire no trigger.
+  const auto kinds =
+      std::span(events::kGlitchKindNames).first(static_cast<size_t>(events::GlitchKind::kLateFrame));
+  if (kind.empty() || std::find(kinds.begin(), kinds.end(), kind) != kinds.end()) return {};
+  return FailUsage("there is no kind {}; did you mean {}?", Quoted(kind), Nearest(kind, kinds));
+}
+
 std::string TextOf(const Parameters& parameters, const std::string& name) {
   return ValidUtf8(parameters(name).value_or(""));
 }
@@ -60,7 +68,9 @@ Result<Filter> ParseFilter(const Parameters& parameters, Nanos now) {
                 .device = TextOf(parameters, "device"),
                 .app = TextOf(parameters, "app"),
                 .cause = Lowercase(Trim(TextOf(parameters, "cause"))),
-                .group = Lowercase(Trim(TextOf(parameters, "group")))};
+                .group = Lowercase(Trim(TextOf(parameters, "group"))),
+                .kind = Lowercase(Trim(TextOf(parameters, "kind")))};
+  JB_TRY(CheckKind(filter.kind));
   JB_TRY(CheckCause(filter.cause));
   if (const std::string since = TextOf(parameters, "since"); !since.empty())
     filter.since = JB_TRY(ParseTimestamp(since, now));

@@ -25,7 +25,10 @@ Result<Nanos> ParseTimestamp(std::string_view text, Nanos now);
 // As "2025-03-01T14:30:00Z".
 std::string FormatTimestamp(Nanos wall);
 
-// Reads build, model, device, app, cause, group, since and until. A day given as `until` is included.
+inline constexpr std::string_view kFilterNames[] = {"build", "model", "device", "app",  "cause",
+                                                    "group", "kind",  "since",  "until"};
+
+// Reads kFilterNames. A day given as `until` is included.
 Result<Filter> ParseFilter(const Parameters& parameters, Nanos now);
 // Reads offset and limit.
 Result<Page> ParsePage(const Parameters& parameters);

@@ -14,7 +14,6 @@ namespace {
 // exit.
 constexpr int kViewsAtOnce = 4;
 constexpr Nanos kViewTimeLimit = kMinute;
-constexpr size_t kMaxViewBytes = 512 * kMiB;
 
 using BundleHandler = std::function<Result<Answer>(const Call&, const StoredBundle&)>;
 
@@ -77,7 +76,6 @@ class ViewRenderer {
   Result<Answer> Run(Store& store, const StoredBundle& stored, const std::string& view, Wrapper wrap) const {
     Analyzer viewer = analyzer_;
     viewer.command = {analyzer_.command.front(), kViewCommand, view};
-    viewer.max_output = kMaxViewBytes;
     const Nanos deadline = MonoNow() + kViewTimeLimit;
     const auto in_time = [deadline] { return MonoNow() < deadline; };
     Result<AnalyzerOutput> made = RunOnBundle(viewer, JB_TRY(store.Read(stored.key)), in_time);

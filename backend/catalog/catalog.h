@@ -96,6 +96,10 @@ class Catalog {
   // This thread's calls during `work` may only read, and see the catalog as it was at one moment.
   virtual Status Snapshot(const std::function<Status()>& work) = 0;
 
+  // Overwrites the copies of deleted rows that the engine still has, where it has a way to. Do not call it in
+  // a transaction.
+  virtual Status EraseDeletedRows() { return {}; }
+
   // Runs a statement whose count of changed rows does not matter.
   Status Change(std::string_view statement, const SqlValues& values = {}) {
     JB_TRY(Run(statement, values));

@@ -36,7 +36,13 @@ Migrations CatalogMigrations() {
       kReplayTables,      //
       kRetentionTables,   //
   };
-  return {Join(version_1, ";\n")};
+  const std::vector<std::string> version_2 = {
+      kBundleTablesVersion2,     //
+      kUsageTablesVersion2,      //
+      kAnalysisTablesVersion2,   //
+      kRetentionTablesVersion2,  //
+  };
+  return {Join(version_1, ";\n"), Join(version_2, ";\n")};
 }
 
 }  // namespace jankbox::backend

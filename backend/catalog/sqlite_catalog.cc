@@ -93,6 +93,13 @@ class SqliteCatalog : public Catalog {
     });
   }
 
+  // SQLite overwrites a row when it deletes it, but the write-ahead log still has the page as it was.
+  Status EraseDeletedRows() override {
+    const int64_t busy = JB_TRY(Number("PRAGMA wal_checkpoint(TRUNCATE)"));
+    if (busy == 0) return {};
+    return Fail("a long query keeps the deleted rows in {}-wal; restart the server to erase them", path_);
+  }
+
  private:
   using Use = std::function<Status(sqlite::Database&)>;
 

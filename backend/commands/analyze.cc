@@ -25,7 +25,8 @@ Status RunReanalyze(const config::Invocation& call, const Installation& installa
 }
 
 Status WriteViewOfStandardInput(std::string_view view) {
-  return RunOnStandardInput([view](const analysis::Trace& trace, const analysis::Verdict& verdict) {
+  return RunOnStandardInput([view](const analysis::Trace& trace) {
+    const analysis::Verdict verdict = analysis::Analyze(trace);
     if (view == "timeline") return report::HtmlPage(trace, verdict);
     return view == "perfetto" ? report::PerfettoTrace(trace, verdict) : report::VerdictJson(verdict);
   });

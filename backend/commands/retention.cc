@@ -1,5 +1,6 @@
 #include "backend/commands/commands.h"
 #include "backend/commands/common.h"
+#include "backend/retention/history.h"
 #include "backend/retention/removal.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -13,8 +14,9 @@ std::string AgeText(std::optional<Nanos> age) {
 }
 
 std::string PolicyText(const RetentionPolicy& policy) {
-  return Format("max age {}, max size {}, payload age {}", AgeText(policy.max_age),
-                policy.max_size ? FormatSize(*policy.max_size) : "off", AgeText(policy.payload_age));
+  return Format("max age {}, max size {}, payload age {}, history age {}", AgeText(policy.max_age),
+                policy.max_size ? FormatSize(*policy.max_size) : "off", AgeText(policy.payload_age),
+                AgeText(policy.history_age));
 }
 
 JsonValue AgeJson(std::optional<Nanos> age) { return age ? JsonValue::Seconds(*age) : JsonValue::Null(); }
@@ -38,6 +40,7 @@ Status RunRetentionShow(const config::Invocation& call, const Installation& inst
           {{"max_age_seconds", AgeJson(policy.max_age)},
            {"max_size_bytes", policy.max_size ? JsonValue(*policy.max_size) : JsonValue::Null()},
            {"payload_age_seconds", AgeJson(policy.payload_age)},
+           {"history_age_seconds", AgeJson(policy.history_age)},
            {"stored", volume_json(stored)},
            {"removed", JsonValue::Object(by_reason)}}),
       Format("Policy:   {}\nBundles:  {}, {}\n{}", PolicyText(policy), stored.count, FormatSize(stored.bytes),
@@ -95,12 +98,17 @@ Status CheckNothingIsRemoved(Catalog& catalog, const RetentionPolicy& before, co
     if (const int64_t old = JB_TRY(count_older(*after.payload_age, " AND has_payloads = 1")); old > 0)
       return refuse(Format("the replay logs of {} of the {} stored bundles", old, stored.count));
   }
+  if (is_tighter(&RetentionPolicy::history_age)) {
+    if (const int64_t old = JB_TRY(CountOldHistory(catalog, {.history_age = after.history_age}, WallNow()));
+        old > 0)
+      return refuse(Format("{} rows of history, such as usage and the audit log,", old));
+  }
   return {};
 }
 
 Status RunRetentionSet(const config::Invocation& call, const Installation& installation) {
-  if (!call.Has("max-age") && !call.Has("max-size") && !call.Has("payload-age")) {
-    return FailUsage("give --max-age, --max-size or --payload-age; see jankbox-server retention set --help");
+  if (!call.Has("max-age") && !call.Has("max-size") && !call.Has("payload-age") && !call.Has("history-age")) {
+    return FailUsage("give --max-age, --max-size, --payload-age or --history-age; see retention set --help");
   }
   Catalog& catalog = *installation.catalog;
   JB_TRY(catalog.Transact([&]() -> Status {
@@ -109,12 +117,14 @@ Status RunRetentionSet(const config::Invocation& call, const Installation& insta
     JB_TRY(ReadAge(call, "max-age", policy.max_age));
     JB_TRY(ReadLimit(call, "max-size", ParseSize, "500GiB", policy.max_size));
     JB_TRY(ReadAge(call, "payload-age", policy.payload_age));
+    JB_TRY(ReadAge(call, "history-age", policy.history_age));
     if (!call.Has("force")) JB_TRY(CheckNothingIsRemoved(catalog, before, policy));
     JB_TRY(WriteRetentionPolicy(catalog, policy));
     return RecordAction(catalog, CommandActor(), "retention.set", "", PolicyText(policy));
   }));
   if (!call.Has("json"))
-    Log("a running server applies this within ten minutes; `retention apply` does it now");
+    Log("a running server applies this within ten minutes, or a day for history; `retention apply` does it "
+        "now");
   return RunRetentionShow(call, installation);
 }
 
@@ -128,7 +138,7 @@ Status RunRetentionApply(const config::Invocation& call, const Installation& ins
 
 config::Command RetentionCommand() {
   return {.name = "retention",
-          .summary = "Limit the age and the total size of stored bundles.",
+          .summary = "Limit the age and the total size of what is stored.",
           .subcommands = {
               OnInstallation({.name = "show",
                               .summary = "Show the limits, what is stored, and what has been removed.",
@@ -137,12 +147,13 @@ config::Command RetentionCommand() {
               OnInstallation(
                   {.name = "set",
                    .summary = "Change the limits that are named. Each may be off.",
-                   .options = {{"max-age", "TIME", "remove a bundle this long after it arrived, such as 90d"},
-                               {"max-size", "SIZE",
-                                "remove the oldest bundles beyond this total, such as 500GiB"},
-                               {"payload-age", "TIME", "take a bundle's replay log out after this long"},
-                               {"force", "", "go on even though stored bundles are past a new limit"},
-                               config::JsonOption()}},
+                   .options =
+                       {{"max-age", "TIME", "remove a bundle this long after it arrived, such as 90d"},
+                        {"max-size", "SIZE", "remove the oldest bundles beyond this total, such as 500GiB"},
+                        {"payload-age", "TIME", "take a bundle's replay log out after this long"},
+                        {"history-age", "TIME", "remove usage, receipts and the audit log after this long"},
+                        {"force", "", "go on even though what is stored is past a new limit"},
+                        config::JsonOption()}},
                   RunRetentionSet),
               OnInstallation(
                   {.name = "apply",

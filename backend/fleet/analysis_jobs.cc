@@ -7,6 +7,22 @@
 namespace jankbox::backend {
 namespace {
 
+// This runs in a transaction, so of two overlapping bundles the one with the later serial number has been cut
+// at the other's edges.
+Status SaveDigest(Catalog& catalog, const StoredBundle& bundle, fleet::Digest digest) {
+  Analysis row{.bundle = bundle.sequence,
+               .analyzer_version = analysis::kAnalyzerVersion,
+               .boot = digest.boot.empty() || digest.latencies.empty() ? "" : bundle.device + digest.boot,
+               .first_request = digest.requests.first_end,
+               .last_request = digest.requests.last_end};
+  std::vector<fleet::RequestCoverage> others;
+  for (const Analysis& other : JB_TRY(OverlappingAnalyses(catalog, row)))
+    others.push_back({other.first_request, other.last_request});
+  digest.latencies = fleet::CutLatencies(std::move(digest.latencies), others);
+  row.digest = wire::Encode(digest);
+  return SaveAnalysis(catalog, row);
+}
+
 Status AnalyzeStored(Catalog& catalog, Store& store, const AnalysisOptions& options, RunningJob& running) {
   const std::optional<StoredBundle> bundle = JB_TRY(FindBundle(catalog, running.job().bundle.value_or(0)));
   if (!bundle) return {};
@@ -14,8 +30,7 @@ Status AnalyzeStored(Catalog& catalog, Store& store, const AnalysisOptions& opti
       RunAnalyzer(options.analyzer, JB_TRY(store.Read(bundle->key)), [&] { return running.KeepGoing(); }));
   if (!outcome.digest) return running.SetAside(outcome.failure);
   return running.Finish([&]() -> Status {
-    JB_TRY(
-        SaveAnalysis(catalog, {bundle->sequence, analysis::kAnalyzerVersion, wire::Encode(*outcome.digest)}));
+    JB_TRY(SaveDigest(catalog, *bundle, *outcome.digest));
     return RecordGroups(catalog, *bundle, *outcome.digest, options.announce);
   });
 }
@@ -56,7 +71,7 @@ Result<int64_t> ReanalyzeOutdated(Catalog& catalog, int analyzer_version, Nanos 
   int64_t queued = 0;
   JB_TRY(catalog.Transact([&]() -> Status {
     queued = JB_TRY(QueueAnalyzed(catalog, analyzer_version, now));
-    if (JB_TRY(RecordFirstTime(catalog, Format("analyzer:{}", analyzer_version))))
+    if (JB_TRY(RecordFirstTime(catalog, Format("analyzer:{}", analyzer_version), now)))
       queued += JB_TRY(RetrySetAside(catalog, now));
     return {};
   }));

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "analysis/fleet/unlisted_glitches.h"
 #include "base/files.h"
 #include "base/memory_file.h"
 #include "base/spawn.h"
@@ -115,8 +116,7 @@ Result<AnalyzerOutcome> RunAnalyzer(const Analyzer& analyzer, const bundle::Byte
   return outcome;
 }
 
-Status RunOnStandardInput(
-    const std::function<std::string(const analysis::Trace&, const analysis::Verdict&)>& answer) {
+Status RunOnStandardInput(const std::function<std::string(analysis::Trace&)>& answer) {
   std::string buffer(64 * kKiB, '\0');
   const auto input = [&]() -> Result<std::string_view> {
     const ssize_t size = TEMP_FAILURE_RETRY(read(STDIN_FILENO, buffer.data(), buffer.size()));
@@ -125,17 +125,23 @@ Status RunOnStandardInput(
   };
   const Error out_of_memory = Fail("out of memory; raise --analysis-memory");
   try {
-    const Result<analysis::Trace> trace = analysis::ReadTrace(input);
+    Result<analysis::Trace> trace = analysis::ReadTrace(input);
     if (!trace) return trace.error().system_code == ENOMEM ? out_of_memory : trace.error();
-    return WriteAll(STDOUT_FILENO, answer(*trace, analysis::Analyze(*trace)));
+    return WriteAll(STDOUT_FILENO, answer(*trace));
   } catch (const std::bad_alloc&) {
     return out_of_memory;
   }
 }
 
 Status AnalyzeStandardInput() {
-  return RunOnStandardInput([](const analysis::Trace& trace, const analysis::Verdict& verdict) {
-    return wire::Encode(fleet::DigestOf(trace, verdict));
+  return RunOnStandardInput([](analysis::Trace& trace) {
+    fleet::AddUnlistedGlitches(trace);
+    fleet::Digest digest = fleet::DigestOf(trace, analysis::Analyze(trace));
+    digest.latencies = fleet::LatenciesOf(trace);
+    digest.requests = fleet::RequestCoverageOf(trace);
+    // No other bundle can overlap one with no boot, and an import may have very many requests.
+    if (digest.boot.empty()) digest.latencies = fleet::CutLatencies(std::move(digest.latencies), {});
+    return wire::Encode(digest);
   });
 }
 

@@ -20,7 +20,7 @@ struct Analyzer {
   std::vector<std::string> command = {"/proc/self/exe", kAnalyzerCommand};
   Nanos time_limit = 10 * kMinute;
   uint64_t memory_limit = 4 * kGiB;  // Of address space.
-  size_t max_output = 16 * kMiB;
+  size_t max_output = 512 * kMiB;    // A digest arrives with the time of every request.
 };
 
 struct AnalyzerOutput {
@@ -40,10 +40,9 @@ Result<AnalyzerOutcome> RunAnalyzer(const Analyzer& analyzer, const bundle::Byte
 Result<AnalyzerOutput> RunOnBundle(const Analyzer& analyzer, const bundle::ByteSource& bundle,
                                    const std::function<bool()>& keep_going);
 
-// These two run in the child process. They analyze the bundle on stdin, and write to stdout what `answer`
+// These two run in the child process. They read the bundle on stdin, and write to stdout what `answer`
 // returns, or the encoded digest.
-Status RunOnStandardInput(
-    const std::function<std::string(const analysis::Trace&, const analysis::Verdict&)>& answer);
+Status RunOnStandardInput(const std::function<std::string(analysis::Trace&)>& answer);
 Status AnalyzeStandardInput();
 
 }  // namespace jankbox::backend

@@ -4,6 +4,7 @@
 
 #include "backend/catalog/tables/analyses.h"
 #include "backend/catalog/tables/jobs.h"
+#include "backend/catalog/tables/usage.h"
 #include "base/crypto/digest.h"
 #include "report/fleet/json.h"
 #include "report/fleet/text.h"
@@ -27,10 +28,12 @@ Result<std::vector<fleet::CompareRequest>> LatestRollouts(Catalog& catalog) {
                       {}, [&](const SqlRow& row) {
                         builds[row.Text(0)].push_back({row.Int(2), row.Text(1)});
                       }));
+  const int64_t first_kept_day = JB_TRY(FirstDayOfUsage(catalog));
   std::vector<fleet::CompareRequest> rollouts;
   for (auto& [model, dated] : builds) {
     std::sort(dated.begin(), dated.end());
-    if (dated.size() > 1)
+    // Of builds that go back further than the usage that is kept, nothing tells which is the newest.
+    if (dated.size() > 1 && dated.back().first_day > first_kept_day)
       rollouts.push_back({false, dated.end()[-2].name, dated.back().name, {.model = model}});
   }
   return rollouts;
@@ -42,7 +45,7 @@ Status AnnounceRegression(Catalog& catalog, const fleet::CompareRequest& rollout
       std::vector{rollout.filter.model, rollout.baseline, rollout.candidate, worse.key, worse.name.app});
   const std::string id = "regression:" + Hex(Sha256::Of(subject).substr(0, 8));
   return catalog.Transact([&]() -> Status {
-    return JB_TRY(RecordFirstTime(catalog, id))
+    return JB_TRY(RecordFirstTime(catalog, id, WallNow()))
                ? QueueWebhook(catalog, fleet::RegressionJson(id, rollout, worse))
                : Status();
   });
@@ -54,7 +57,7 @@ Status RecordGroups(Catalog& catalog, const StoredBundle& bundle, const fleet::D
                     bool announce) {
   for (const fleet::GroupDigest& group : digest.groups) {
     const std::string id = "group:" + group.key;
-    if (JB_TRY(RecordFirstTime(catalog, id)) && announce)
+    if (JB_TRY(RecordFirstTime(catalog, id, WallNow())) && announce)
       JB_TRY(QueueWebhook(catalog, fleet::NewGroupJson(id, group, digest, bundle.device)));
   }
   return {};

@@ -19,8 +19,10 @@ Status DigestCache::Refresh() {
     if (is_current()) return {};
     // The lock covers both steps, because between them a reanalyzed bundle is in the index twice.
     const std::lock_guard writing(index_mutex_);
-    JB_TRY(Load("a.serial_number > ?", serials_.empty() ? 0 : serials_.back()));
-    return is_current() ? Status() : Reconcile();
+    Status loaded = Load("a.serial_number > ?", serials_.empty() ? 0 : serials_.back());
+    if (loaded && !is_current()) loaded = Reconcile();
+    index_.MergeRepeats();
+    return loaded;
   });
 }
 

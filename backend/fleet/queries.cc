@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/catalog/tables/usage.h"
 #include "backend/fleet/analysis_jobs.h"
 #include "base/text.h"
 
@@ -10,7 +11,8 @@ namespace {
 
 using ListedBundles = fleet::Paged<fleet::ListedBundle>;
 
-Result<ListedBundles> DescribeBundles(Catalog& catalog, const fleet::Paged<int64_t>& sequences) {
+Result<ListedBundles> DescribeBundles(Catalog& catalog, DigestCache& cache,
+                                      const fleet::Paged<int64_t>& sequences) {
   ListedBundles bundles{.total = sequences.total, .page = sequences.page};
   if (sequences.items.empty()) return bundles;
   std::vector<std::string> numbers;
@@ -30,8 +32,16 @@ Result<ListedBundles> DescribeBundles(Catalog& catalog, const fleet::Paged<int64
                              row.Text(7), row.Text(8), wire::Decode<fleet::Digest>(row.Text(9)),
                              row.Text(10)};
       }));
+  // A stall that another bundle holds too may count in a group that this bundle's digest does not name.
+  auto groups = JB_TRY(cache.With([&](const fleet::Index& index) {
+    return index.GroupsOf({sequences.items.begin(), sequences.items.end()});
+  }));
   for (const int64_t sequence : sequences.items) {
-    if (auto bundle = found.extract(sequence)) bundles.items.push_back(std::move(bundle.mapped()));
+    auto bundle = found.extract(sequence);
+    if (!bundle) continue;
+    if (std::optional<fleet::Digest>& digest = bundle.mapped().digest)
+      digest->groups = std::move(groups[sequence]);
+    bundles.items.push_back(std::move(bundle.mapped()));
   }
   return bundles;
 }
@@ -64,10 +74,11 @@ Result<fleet::Paged<int64_t>> StoredBundles(Catalog& catalog, const fleet::Filte
   return sequences;
 }
 
-fleet::Filter CohortFilter(const fleet::CompareRequest& request, const std::string& name) {
+// Bundles may outlive the usage of their days, and must not count without those hours.
+fleet::Filter CohortFilter(const fleet::CompareRequest& request, const std::string& name, int64_t first_day) {
   fleet::Filter filter = request.filter;
   (request.by_model ? filter.model : filter.build) = name;
-  filter.since -= filter.since % kDay;
+  filter.since = std::max(filter.since / kDay, first_day) * kDay;
   if (filter.until < INT64_MAX - kDay) filter.until = (filter.until + kDay - 1) / kDay * kDay;
   return filter;
 }
@@ -110,8 +121,9 @@ Status AddUsage(Catalog& catalog, const fleet::Filter& filter, fleet::Cohort& co
       sql.values, [&](const SqlRow& row) {
         fleet::DeviceRecord& record = *record_of(row);
         record.all_suppressed += row.Size(3);
-        // A suppressed trigger has no known cause or group, so it cannot match a filter on those.
-        if (filter.cause.empty() && filter.group.empty() && (filter.app.empty() || filter.app == row.Text(2)))
+        // A suppressed trigger has no known cause, group or kind, so it cannot match a filter on those.
+        if (filter.cause.empty() && filter.group.empty() && filter.kind.empty() &&
+            (filter.app.empty() || filter.app == row.Text(2)))
           record.suppressed[row.Text(2)] += row.Size(3);
       });
 }
@@ -140,12 +152,12 @@ Result<fleet::Paged<fleet::Group>> FleetQueries::Groups(const fleet::Filter& fil
 Result<ListedBundles> FleetQueries::Bundles(const fleet::Filter& filter, fleet::Page page,
                                             const BundleSelector& selector) {
   if (!filter.FiltersGlitches())
-    return DescribeBundles(catalog_, JB_TRY(StoredBundles(catalog_, filter, page, selector)));
+    return DescribeBundles(catalog_, cache_, JB_TRY(StoredBundles(catalog_, filter, page, selector)));
   if (!selector.id.empty() || !selector.state.empty())
-    return FailUsage("an id or a state does not go with an app, a cause or a group; leave one out");
+    return FailUsage("an id or a state does not go with an app, a cause, a group or a kind; leave one out");
   const auto sequences =
       JB_TRY(cache_.With([&](const fleet::Index& index) { return index.Bundles(filter, page); }));
-  return DescribeBundles(catalog_, sequences);
+  return DescribeBundles(catalog_, cache_, sequences);
 }
 
 Result<fleet::Paged<fleet::Report>> FleetQueries::Reports(const fleet::Filter& filter,
@@ -160,11 +172,12 @@ Result<std::vector<fleet::StorageLatency>> FleetQueries::Latencies(const fleet::
 Result<fleet::Comparison> FleetQueries::Compare(const fleet::CompareRequest& request,
                                                 double false_alarm_chance) {
   fleet::Cohort baseline{request.baseline}, candidate{request.candidate};
+  const int64_t first_day = JB_TRY(FirstDayOfUsage(catalog_));
   for (fleet::Cohort* cohort : {&baseline, &candidate})
-    JB_TRY(AddUsage(catalog_, CohortFilter(request, cohort->name), *cohort));
+    JB_TRY(AddUsage(catalog_, CohortFilter(request, cohort->name, first_day), *cohort));
   fleet::Comparison comparison = JB_TRY(cache_.With([&](const fleet::Index& index) {
     for (fleet::Cohort* cohort : {&baseline, &candidate})
-      index.AddBundlesTo(*cohort, CohortFilter(request, cohort->name));
+      index.AddBundlesTo(*cohort, CohortFilter(request, cohort->name, first_day));
     return fleet::Compare(baseline, candidate, false_alarm_chance);
   }));
   const bool nothing_matched = comparison.apps.empty() && comparison.too_rare == 0;

@@ -31,15 +31,16 @@ class FleetQueries {
   Result<fleet::FleetOverview> Overview(const fleet::Filter& filter);
   Result<fleet::AnalysisProgress> Progress();
   Result<fleet::Paged<fleet::Group>> Groups(const fleet::Filter& filter, fleet::Page page);
-  // Lists bundles, newest first. If the filter has an app, cause or group, only analyzed bundles are listed,
-  // its times apply to the glitch, and `selector` must be empty. Otherwise all stored bundles are listed, and
-  // its times apply to their arrival.
+  // Lists bundles, newest first. If the filter has an app, cause, group or kind, only analyzed bundles are
+  // listed, its times apply to the glitch, and `selector` must be empty. Otherwise all stored bundles are
+  // listed, and its times apply to their arrival.
   Result<fleet::Paged<fleet::ListedBundle>> Bundles(const fleet::Filter& filter, fleet::Page page,
                                                     const BundleSelector& selector = {});
   Result<fleet::Paged<fleet::Report>> Reports(const fleet::Filter& filter, const std::string& search,
                                               fleet::Page page);
   Result<std::vector<fleet::StorageLatency>> Latencies(const fleet::Filter& filter);
-  // The period is widened to whole days in UTC, which is how hours are counted.
+  // The period is widened to whole days in UTC, which is how hours are counted. It begins no earlier than
+  // the usage that retention has kept.
   Result<fleet::Comparison> Compare(const fleet::CompareRequest& request,
                                     double false_alarm_chance = fleet::kFalseAlarmChance);
 

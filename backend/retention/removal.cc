@@ -3,6 +3,7 @@
 #include "backend/catalog/administration.h"
 #include "backend/catalog/tables/bundles.h"
 #include "backend/objects/references.h"
+#include "backend/retention/history.h"
 #include "backend/retention/replay_log_filter.h"
 #include "base/log.h"
 
@@ -94,7 +95,10 @@ Status RemoveOrphans(const Services& services) {
 Status ApplyRetention(const Services& services, bool with_sweep) {
   const RetentionPolicy policy = JB_TRY(ReadRetentionPolicy(services.catalog));
   JB_TRY(RemoveOldest(services, policy));
-  if (with_sweep) JB_TRY(RemoveOrphans(services));
+  if (with_sweep) {
+    JB_TRY(RemoveOldHistory(services.catalog, policy, services.wall_now()));
+    JB_TRY(RemoveOrphans(services));
+  }
   // Replay logs are stripped last, since that is the only step that needs free space.
   return policy.payload_age ? RemoveOldPayloads(services, *policy.payload_age) : Status();
 }
@@ -119,6 +123,7 @@ Result<Volume> DeleteDevice(const Services& services, const Actor& actor, const 
   for (const std::string& key : chunks) JB_TRY(services.store.Remove(key));
   for (const std::string& key : JB_TRY(services.store.List("bundles/" + device)))
     JB_TRY(services.store.Remove(key));
+  if (const Status erased = catalog.EraseDeletedRows(); !erased) LogLine(erased.error().message);
   return volume;
 }
 

@@ -12,8 +12,8 @@
 namespace jankbox::backend {
 
 // Removes the oldest bundles until the policy holds, and strips the replay logs from bundles past the payload
-// age. With `with_sweep` it also removes orphans that are a day old, which lists the whole store. Receipts
-// stay, so no device sends the removed bundles again.
+// age. With `with_sweep` it also removes old history, and orphans that are a day old, which lists the whole
+// store. Receipts stay as history, so no device sends the removed bundles again.
 Status ApplyRetention(const Services& services, bool with_sweep = true);
 
 // Erases the device and all that it sent. Fails with kUnknownId for an unknown device.

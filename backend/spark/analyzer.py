@@ -17,8 +17,8 @@ from job_error import BadFile, JobError
 from partitions import build_partition
 
 # A bad file fills only the first three columns. `layout` is JSON: each stream's columns, with their types.
-ROW_SCHEMA = """number LONG, path STRING, error STRING, bundle STRING, machine_id STRING, date DATE,
-    build STRING, time_ns LONG, verdict STRING, digest STRING, layout STRING,
+ROW_SCHEMA = """number LONG, path STRING, error STRING, bundle STRING, machine_id STRING, boot_id STRING,
+    date DATE, build STRING, time_ns LONG, verdict STRING, digest STRING, layout STRING,
     streams MAP<STRING, ARRAY<BINARY>>"""
 INPUT_PREFIX = "/dev/stdin: "
 
@@ -85,6 +85,7 @@ def analyze_all(analyzer: Analyzer, files: Iterable[tuple[int, BundleFile]]) -> 
             continue
         verdict = found["verdict"]
         yield {**row, "bundle": verdict["id"], "machine_id": found["machine_id"], "time_ns": found["time_ns"],
+               "boot_id": found["boot_id"] or None,
                "date": (datetime(1970, 1, 1) + timedelta(microseconds=found["time_ns"] // 1000)).date(),
                "build": build_partition(verdict["build"]), "verdict": json.dumps(verdict),
                "digest": found["digest"], "layout": json.dumps(found["streams"]), "streams": streams}

@@ -25,7 +25,7 @@ GLITCH = """STRUCT<kind STRING, app STRING, app_version STRING, pid LONG, tid LO
     summary STRING, note STRING>"""
 VERDICT = f"""analyzer_version LONG, build STRING, model STRING, anonymized BOOLEAN,
     glitches ARRAY<{GLITCH}>"""
-GROUP = """group_key STRING, title STRING, root_cause STRING, app STRING, site STRING,
+GROUP = """group_key STRING, title STRING, kind STRING, root_cause STRING, app STRING, site STRING,
     culprit STRUCT<kind STRING, name STRING>, devices LONG, count LONG, bundles LONG, p50_ms DOUBLE,
     p95_ms DOUBLE, first_build STRING, last_build STRING, first_seen STRING, last_seen STRING,
     typical_bundle STRUCT<id STRING, device STRING, path STRING>"""
@@ -66,9 +66,12 @@ class Output:
         shared = ["bundle", "machine_id", "CAST(timestamp_micros(time_ns DIV 1000) AS TIMESTAMP_NTZ) AS time",
                   "parsed.build AS build_name", "parsed.model", "date", "build"]
         self._write_partitioned("verdicts", parsed.selectExpr(
-            *shared, "path", "parsed.analyzer_version", "parsed.anonymized",
+            *shared, "boot_id", "path", "parsed.analyzer_version", "parsed.anonymized",
             "size(parsed.glitches) AS glitches", "verdict"))
-        self._write_partitioned("glitches", parsed.selectExpr(*shared, "inline(parsed.glitches)"))
+        # A crash, a reset or a report has no length, and a number would bend any average over the column.
+        glitches = parsed.selectExpr(*shared, "inline(parsed.glitches)")
+        length = sql.expr("CASE WHEN kind <> 'reset' THEN nullif(duration_ms, 0D) END")
+        self._write_partitioned("glitches", glitches.withColumn("duration_ms", length))
 
     def write_streams(self, bundles: DataFrame) -> list[dict[str, str]]:
         """Returns the parts of bundles that had to be left out."""

@@ -19,6 +19,9 @@ Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(t
 double Milliseconds(Nanos duration) {
   return std::round(static_cast<double>(duration) / kMicrosecond) / 1000;
 }
+Json MillisecondsOrNull(std::optional<Nanos> duration) {
+  return duration ? Json(Milliseconds(*duration)) : Json();
+}
 
 template <class Item>
 Json List(const std::vector<Item>& items, Json (*encode)(const Item&)) {
@@ -44,6 +47,7 @@ Json EncodeTrend(const Trend& trend) {
 Json EncodeName(const std::string& key, const analysis::GroupName& name) {
   return {{"group_key", key},
           {"title", Title(name)},
+          {"kind", TextOrNull(name.kind)},
           {"root_cause", name.root_cause},
           {"app", TextOrNull(name.app)},
           {"site", TextOrNull(name.site)},
@@ -55,8 +59,8 @@ Json EncodeGroup(const Group& group) {
   json.update({{"devices", group.devices},
                {"count", group.count},
                {"bundles", group.bundles},
-               {"p50_ms", Milliseconds(group.p50)},
-               {"p95_ms", Milliseconds(group.p95)},
+               {"p50_ms", MillisecondsOrNull(group.p50)},
+               {"p95_ms", MillisecondsOrNull(group.p95)},
                {"first_build", TextOrNull(group.first_build)},
                {"last_build", TextOrNull(group.last_build)},
                {"first_seen", FormatTimestamp(group.first_seen)},
@@ -71,9 +75,11 @@ Json EncodeGroup(const Group& group) {
 
 Json EncodeGroupInBundle(const GroupDigest& group) {
   Json json = EncodeName(group.key, group.name);
-  Nanos longest = 0;
-  for (const Nanos duration : group.durations) longest = std::max(longest, duration);
-  json.update({{"count", group.durations.size()}, {"longest_ms", Milliseconds(longest)}});
+  std::optional<Nanos> longest;
+  for (const Nanos duration : group.durations) {
+    if (duration != kNoLength) longest = std::max(longest.value_or(0), duration);
+  }
+  json.update({{"count", group.durations.size()}, {"longest_ms", MillisecondsOrNull(longest)}});
   return json;
 }
 
@@ -125,12 +131,13 @@ Json EncodeBucket(const LatencyHistogram::Bucket& bucket) {
 }
 
 Json EncodeLatency(const StorageLatency& latency) {
-  const LatencyHistogram& histogram = latency.histogram;
+  const LatencyHistogram& histogram = latency.requests.histogram;
   return {{"model", TextOrNull(latency.model)},
           {"disk", TextOrNull(latency.disk)},
           {"operation", latency.operation},
           {"devices", latency.devices},
           {"requests", histogram.count()},
+          {"unfinished", latency.requests.unfinished},
           {"p50_ms", Milliseconds(histogram.Quantile(0.5))},
           {"p95_ms", Milliseconds(histogram.Quantile(0.95))},
           {"p99_ms", Milliseconds(histogram.Quantile(0.99))},
@@ -207,7 +214,8 @@ std::string OverviewJson(const FleetOverview& overview, const AnalysisProgress& 
                   {"builds", List(overview.builds, EncodeFacet)},
                   {"models", List(overview.models, EncodeFacet)},
                   {"apps", List(overview.apps, EncodeFacet)},
-                  {"causes", List(overview.causes, EncodeFacet)}});
+                  {"causes", List(overview.causes, EncodeFacet)},
+                  {"kinds", List(overview.kinds, EncodeFacet)}});
 }
 
 std::string LatenciesJson(const std::vector<StorageLatency>& latencies) {
@@ -231,7 +239,6 @@ std::string BatchJson(const BatchResult& result) {
                   {"devices", result.devices},
                   {"own_key_devices", result.own_key_devices},
                   {"glitches", result.glitches},
-                  {"glitches_left_out", result.glitches_left_out},
                   {"events", result.events},
                   {"duplicates", result.duplicates},
                   {"ignored_files", result.ignored_files},

@@ -42,8 +42,12 @@ Difference DecodeDifference(const Parsed& json) {
                            high.is_null() ? std::numeric_limits<double>::infinity() : high.get<double>()}};
   if (!json.contains("group_key")) return one;
   one.key = TextAt(json, "group_key");
-  one.name = {TextAt(json, "app"), TextAt(json, "site"), TextAt(json, "root_cause"),
-              TextAt(json.at("culprit"), "kind"), TextAt(json.at("culprit"), "name")};
+  one.name = {TextAt(json, "app"),
+              TextAt(json, "site"),
+              TextAt(json, "root_cause"),
+              TextAt(json.at("culprit"), "kind"),
+              TextAt(json.at("culprit"), "name"),
+              json.contains("kind") ? TextAt(json, "kind") : ""};
   return one;
 }
 

@@ -15,6 +15,7 @@ inline std::vector<config::Option> WithFilterOptions(std::vector<config::Option>
                   {"app", "NAME", "only this app's glitches"},
                   {"cause", "CAUSE", "only glitches with this root cause"},
                   {"group", "KEY", "only this group"},
+                  {"kind", "KIND", "only glitches of this kind, such as jank or crash"},
                   {"since", "TIME", "from this time on: 2025-03-01, 2025-03-01T14:30Z, or 7d for a week ago"},
                   {"until", "TIME", "up to this time; a day is included"}});
   return options;

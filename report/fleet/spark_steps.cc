@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/fleet/batch.h"
+#include "analysis/fleet/unlisted_glitches.h"
 #include "base/crypto/digest.h"
 #include "base/text.h"
 #include "report/json.h"
@@ -38,12 +39,14 @@ nlohmann::ordered_json ColumnTypesOf(const bundle::Manifest& manifest) {
 }  // namespace
 
 Result<std::string> DigestLineOf(const std::string& path) {
-  const analysis::Trace trace = JB_TRY(analysis::LoadTrace(path, analysis::Names()));
+  analysis::Trace trace = JB_TRY(analysis::LoadTrace(path, analysis::Names()));
+  AddUnlistedGlitches(trace);
   const analysis::Verdict verdict = analysis::Analyze(trace);
   const Digest digest = DigestOf(trace, verdict);
   const nlohmann::ordered_json line = {
       {"verdict", nlohmann::ordered_json::parse(report::VerdictJson(verdict))},
       {"machine_id", digest.machine_id},
+      {"boot_id", digest.boot},
       {"time_ns", digest.time},
       {"digest", DigestTokenPrefix() + Base64(wire::Encode(digest))},
       {"streams", ColumnTypesOf(trace.manifest)}};

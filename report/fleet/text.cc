@@ -32,12 +32,16 @@ std::string BuildsOf(const Group& group) {
   return Format("builds {} to {}", named(group.first_build), named(group.last_build));
 }
 
+std::string DurationsOf(const Group& group) {
+  if (!group.p50 || !group.p95) return "";
+  return Format("p50 {}, p95 {}, ", FormatDuration(*group.p50), FormatDuration(*group.p95));
+}
+
 // The typical bundle has a line of its own, whole, so that it can be copied.
 std::string GroupText(size_t rank, const Group& group) {
   return Format("{}. {}\n{}{}  typical: {}\n", rank, Printable(Title(group.name)),
-                Paragraph(Format("{}, {}, p50 {}, p95 {}, {}", CountAndNoun(group.devices, "device"),
-                                 CountAndNoun(group.count, "glitch"), FormatDuration(group.p50),
-                                 FormatDuration(group.p95), BuildsOf(group))),
+                Paragraph(Format("{}, {}, {}{}", CountAndNoun(group.devices, "device"),
+                                 CountAndNoun(group.count, "glitch"), DurationsOf(group), BuildsOf(group))),
                 Paragraph(Format("{}  last seen {}, group {}", Sparkline(group.trend),
                                  FormatTimestamp(group.last_seen), group.key)),
                 Printable(group.typical.path.empty() ? group.typical.id : group.typical.path));
@@ -92,7 +96,7 @@ std::string DifferencesText(std::string_view heading, const std::vector<Differen
 }  // namespace
 
 std::string Title(const analysis::GroupName& name) {
-  std::string title = name.root_cause;
+  std::string title = name.kind.empty() ? name.root_cause : Format("{}: {}", name.kind, name.root_cause);
   if (name.culprit_kind != "self" && name.culprit_kind != "unknown")
     title += Format(" ({})", name.culprit.empty() ? name.culprit_kind : name.culprit);
   if (!name.app.empty()) title += " in " + name.app;
@@ -135,13 +139,10 @@ std::string BatchText(const BatchResult& result, size_t most_groups) {
   if (result.ignored_files > 0)
     text +=
         Paragraph(Format("{} ignored, as hidden or not *.tar", CountAndNoun(result.ignored_files, "file")));
-  if (result.glitches_left_out > 0)
-    text += Paragraph(
-        Format("{} left out, past 256 in one bundle", CountAndNoun(result.glitches_left_out, "glitch")));
   if (result.own_key_devices > 0 && result.devices > 1) {
-    text += Paragraph(
-        Format("{} had no fleet key, so one culprit may be in a group for each; set privacy.key_file",
-               CountAndNoun(result.own_key_devices, "device")));
+    text +=
+        Paragraph(Format("{} had no fleet key, so groups do not tell pseudonyms apart; set privacy.key_file",
+                         CountAndNoun(result.own_key_devices, "device")));
   }
   if (result.groups.empty()) return text;
   const auto shown = result.groups.begin() + std::min(most_groups, result.groups.size());

@@ -34,6 +34,16 @@ def odd_bundle():
     return builder
 
 
+def window_of_one_boot(kind):
+    """Each holds the same stall, its request, and another request that never completes."""
+    builder = stalled_frame(app="repeated")
+    builder.own.update(boot_id="one boot", model="repeated")
+    builder.request(2900, 100, 20, "bystander", stream="ds_pending")
+    trigger, = builder.own["triggers"]
+    trigger.update(kind=kind, start_mono_ns=trigger["start_mono_ns" if kind == "jank" else "end_mono_ns"])
+    return builder
+
+
 def write_fleet(folder):
     subprocess.run([BUILD / "tests/bin/synthetic-fleet", "files", folder, "--bundles", "24", "--devices", "8",
                     "--events", "300"], check=True, capture_output=True, timeout=TIMEOUT)
@@ -47,6 +57,8 @@ def write_fleet(folder):
         builder.own["build"] = build
         builder.write(folder / f"more/build {number}.tar")
     odd_bundle().write(folder / "more/odd.tar")
+    for kind in "jank", "report", "crash":
+        window_of_one_boot(kind).write(folder / f"more/{kind}.tar")
 
 
 def analyze(*paths):
@@ -96,13 +108,22 @@ def test_a_damaged_bundle_is_named(job):
 def test_duckdb_reads_every_verdict_and_group(job):
     verdicts, glitches, groups = duckdb(job.output, """
         SELECT verdict, path, machine_id FROM verdicts;
-        SELECT group_key, count(DISTINCT machine_id), count(*) FROM glitches GROUP BY ALL ORDER BY ALL;
+        SELECT group_key, count(DISTINCT machine_id), count(*) FILTER (kind <> 'report') FROM glitches
+        GROUP BY ALL ORDER BY ALL;
         SELECT group_key, devices, count FROM groups ORDER BY ALL""")
     expected = map(json.loads, run("jankbox", "analyze", "--verdicts", job.bundles).stdout.splitlines())
     found = [{**json.loads(text), "path": path, "machine_id": device} for text, path, device in verdicts]
     assert sorted(found, key=lambda line: line["path"]) == sorted(expected, key=lambda line: line["path"])
     assert glitches == groups == sorted([group["group_key"], group["devices"], group["count"]]
                                         for group in job.result["groups"])
+
+
+def test_a_stall_counts_once_and_a_crash_has_no_duration(job):
+    groups, glitches = duckdb(job.output, """
+        SELECT kind, count, bundles, p50_ms FROM groups WHERE app = 'repeated' ORDER BY kind NULLS LAST;
+        SELECT kind, duration_ms FROM glitches WHERE app = 'repeated' ORDER BY kind""")
+    assert groups == [["crash", 1, 1, None], [None, 1, 2, 500]]
+    assert glitches == [["crash", None], ["jank", 500], ["report", None]]
 
 
 def test_the_streams_have_every_row_once(job):
@@ -145,6 +166,7 @@ def test_any_build_name_has_a_partition_of_its_own(job):
 def test_the_example_queries_agree_in_spark_sql_and_duckdb(job):
     answers = duckdb(job.output, (JOB / "queries/fleet.sql").read_text())
     assert len(answers) == 6 and all(answers)
+    assert ["repeated", "write", 2, 1, 493] in answers[3] and ["test-build", "repeated", 2, 1] in answers[4]
     done = spark("spark-sql", job.folder, "local[1]", "--silent", "-d", f"output={job.output}",
                  "-i", JOB / "queries/tables.spark.sql", "-f", JOB / "queries/fleet.sql")
     assert done.returncode == 0, done.stderr[-8000:]

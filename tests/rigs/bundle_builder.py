@@ -52,6 +52,7 @@ class BundleBuilder:
         self.columns = {stream: [*names.split(), "mono_ns"] for stream, names in COLUMNS.items()}
         self.rows = {stream: [] for stream in COLUMNS}
         self.wall_begin = 1_735_787_045 * SECOND
+        self.machine_id = "0123456789ABCDEF"
         self.own = {
             "format": 1, "id": secrets.token_hex(16), "build": "test-build", "model": "test-model",
             "triggers": [],
@@ -83,7 +84,7 @@ class BundleBuilder:
 
     def write(self, path):
         manifest = {
-            "schema_version": 3, "machine_id": "0123456789ABCDEF", "collector": "import", "jankbox": self.own,
+            "schema_version": 3, "machine_id": self.machine_id, "collector": "import", "jankbox": self.own,
             "events_enabled": ["sched/sched_switch", "sched/sched_waking", "block/block_rq_issue",
                                "block/block_rq_complete"],
             "clock": {"mono_to_real_offset_ns": self.wall_begin - BEGIN},

@@ -107,14 +107,17 @@ struct Sample {
 Result<Sample> MakeSample(Store& store, const Plan& plan, const Incident& incident, size_t events) {
   const std::string tar = BundleOf(plan, incident, events);
   const analysis::Trace trace = JB_TRY(analysis::ReadTrace(bundle::MemorySource(tar)));
-  return Sample{JB_TRY(PutInStore(store, incident.id, tar)),
-                fleet::DigestOf(trace, analysis::Analyze(trace))};
+  fleet::Digest digest = fleet::DigestOf(trace, analysis::Analyze(trace));
+  digest.latencies = fleet::CutLatencies(fleet::LatenciesOf(trace), {});
+  digest.requests = fleet::RequestCoverageOf(trace);
+  return Sample{JB_TRY(PutInStore(store, incident.id, tar)), std::move(digest)};
 }
 
 fleet::Digest AdaptDigest(fleet::Digest digest, const Device& device, const Incident& incident) {
   static constexpr const char* kNotes[] = {"Froze when I pressed save", "scrolling stutters after the update",
                                            "Map went blank for a second", "sound skipped, then caught up"};
   digest.id = incident.id;
+  digest.boot = incident.id;
   digest.machine_id = device.machine_id;
   digest.build = device.build;
   digest.time = incident.time;

@@ -21,6 +21,8 @@ class Scene : public WindowBuilder {
       : random_(incident.seed), problem_(Problems()[incident.problem]) {
     window.id = incident.id;
     window.machine_id = device.machine_id;
+    // Every scene plays at the same monotonic time, so in one boot they would all be the same stall.
+    window.boot_id = incident.id;
     window.build = device.build;
     window.model = device.model;
     window.fleet_key = true;

@@ -3,22 +3,31 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "backend/catalog/catalog.h"
 
 namespace jankbox::backend {
 
 extern const char* const kAnalysisTables;
+extern const char* const kAnalysisTablesVersion2;
 
 struct Analysis {
   int64_t bundle = 0;
   int analyzer_version = 0;
   std::string digest;  // A fleet::Digest, from wire::Encode.
+  // Names the device and its boot. It is empty if no other bundle can hold the same requests.
+  std::string boot;
+  Nanos first_request = 0;  // When its requests ended, on that boot's monotonic clock.
+  Nanos last_request = 0;
 };
 
 Status SaveAnalysis(Catalog& catalog, const Analysis& analysis);
+// Lists the other bundles' analyses whose requests overlap those of `analysis`. It reads only their times.
+Result<std::vector<Analysis>> OverlappingAnalyses(Catalog& catalog, const Analysis& analysis);
 
-// Records `event`, and returns true only the first time in the catalog's life that it is recorded.
-Result<bool> RecordFirstTime(Catalog& catalog, const std::string& event);
+// Records `event`, and returns true only the first time. Retention forgets an event that has stopped
+// recurring.
+Result<bool> RecordFirstTime(Catalog& catalog, const std::string& event, Nanos now);
 
 }  // namespace jankbox::backend

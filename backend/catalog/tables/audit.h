@@ -1,4 +1,5 @@
-// The audit log: what operators changed, by command or through the API. Nothing edits or removes an entry.
+// The audit log: what operators changed, by command or through the API. Nothing edits an entry, and only
+// retention removes one.
 #pragma once
 
 #include <string>

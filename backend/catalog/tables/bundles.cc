@@ -32,6 +32,12 @@ const char* const kBundleTables = R"(
   CREATE INDEX bundles_with_payloads ON bundles (received_ns) WHERE has_payloads = 1;
   CREATE INDEX bundles_by_age ON bundles (received_ns, size))";
 
+// A receipt from before this version gets the latest time that it can have.
+const char* const kBundleTablesVersion2 = R"(
+  ALTER TABLE receipts ADD COLUMN received_ns BIGINT NOT NULL DEFAULT 0;
+  UPDATE receipts SET received_ns =
+    COALESCE((SELECT MAX(received_ns) FROM bundles), (SELECT MAX(checked_in_ns) FROM device_health), 0))";
+
 namespace {
 
 constexpr std::string_view kBundleColumns =
@@ -49,8 +55,9 @@ StoredBundle BundleFromRow(const SqlRow& row) {
 Result<int64_t> AddBundle(Catalog& catalog, const StoredBundle& bundle) {
   int64_t sequence = 0;
   JB_TRY(catalog.Transact([&]() -> Status {
-    JB_TRY(catalog.Change("INSERT INTO receipts (device, id, sha256, size) VALUES (?, ?, ?, ?)",
-                          {bundle.device, bundle.id, bundle.sha256, bundle.size}));
+    JB_TRY(
+        catalog.Change("INSERT INTO receipts (device, id, sha256, size, received_ns) VALUES (?, ?, ?, ?, ?)",
+                       {bundle.device, bundle.id, bundle.sha256, bundle.size, bundle.received}));
     sequence = JB_TRY(catalog.Number(
         Format("INSERT INTO bundles ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING sequence",
                kBundleColumns),

@@ -11,6 +11,7 @@
 namespace jankbox::backend {
 
 extern const char* const kBundleTables;
+extern const char* const kBundleTablesVersion2;
 
 struct StoredBundle {
   std::string device;

@@ -13,20 +13,26 @@ const char* const kRetentionTables = R"(
     items BIGINT NOT NULL,
     bytes BIGINT NOT NULL))";
 
+// The default is RetentionPolicy's 400 days.
+const char* const kRetentionTablesVersion2 =
+    "ALTER TABLE retention_policy ADD COLUMN history_age_ns BIGINT DEFAULT 34560000000000000";
+
 Result<RetentionPolicy> ReadRetentionPolicy(Catalog& catalog) {
   RetentionPolicy policy;
-  JB_TRY(catalog.ForEach("SELECT max_age_ns, max_size, payload_age_ns FROM retention_policy", {},
-                         [&](const SqlRow& row) {
-                           policy = {row.OptionalInt(0), row.OptionalInt(1), row.OptionalInt(2)};
-                         }));
+  JB_TRY(catalog.ForEach(
+      "SELECT max_age_ns, max_size, payload_age_ns, history_age_ns FROM retention_policy", {},
+      [&](const SqlRow& row) {
+        policy = {row.OptionalInt(0), row.OptionalInt(1), row.OptionalInt(2), row.OptionalInt(3)};
+      }));
   return policy;
 }
 
 Status WriteRetentionPolicy(Catalog& catalog, const RetentionPolicy& policy) {
   return catalog.Change(
-      "INSERT INTO retention_policy (only_row, max_age_ns, max_size, payload_age_ns) VALUES (1, ?1, ?2, ?3) "
-      "ON CONFLICT (only_row) DO UPDATE SET max_age_ns = ?1, max_size = ?2, payload_age_ns = ?3",
-      {policy.max_age, policy.max_size, policy.payload_age});
+      "INSERT INTO retention_policy (only_row, max_age_ns, max_size, payload_age_ns, history_age_ns) "
+      "VALUES (1, ?1, ?2, ?3, ?4) ON CONFLICT (only_row) "
+      "DO UPDATE SET max_age_ns = ?1, max_size = ?2, payload_age_ns = ?3, history_age_ns = ?4",
+      {policy.max_age, policy.max_size, policy.payload_age, policy.history_age});
 }
 
 Result<Volume> StoredVolume(Catalog& catalog) {

@@ -1,4 +1,5 @@
-// How long bundles are kept, and what has been removed. Every server of an installation follows it.
+// How long bundles and history are kept, and what has been removed. Every server of an installation follows
+// it.
 #pragma once
 
 #include <optional>
@@ -10,12 +11,14 @@
 namespace jankbox::backend {
 
 extern const char* const kRetentionTables;
+extern const char* const kRetentionTablesVersion2;
 
 // An empty limit is off. Ages count from arrival, since a device's clock may be wrong.
 struct RetentionPolicy {
   std::optional<Nanos> max_age;
   std::optional<int64_t> max_size;  // Of all bundles together.
   std::optional<Nanos> payload_age = 7 * kDay;
+  std::optional<Nanos> history_age = 400 * kDay;  // For the rows that belong to no stored bundle.
 };
 
 Result<RetentionPolicy> ReadRetentionPolicy(Catalog& catalog);

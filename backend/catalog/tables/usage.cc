@@ -27,6 +27,11 @@ const char* const kUsageTables = R"(
     FOREIGN KEY (device, period) REFERENCES usage_periods (device, period) ON DELETE CASCADE);
   CREATE INDEX usage_apps_suppressed ON usage_apps (device, period, app, suppressed) WHERE suppressed > 0)";
 
+const char* const kUsageTablesVersion2 = R"(
+  CREATE TABLE usage_horizon (
+    only_row BIGINT PRIMARY KEY CHECK (only_row = 1),
+    first_day BIGINT NOT NULL))";
+
 namespace {
 
 // A device that restarts every two minutes, all day, stays within this limit.
@@ -71,6 +76,17 @@ Result<bool> RecordUsage(Catalog& catalog, const std::string& device, const prot
     return has_room ? RaiseTotals(catalog, device, period) : Status();
   }));
   return has_room;
+}
+
+Result<int64_t> FirstDayOfUsage(Catalog& catalog) {
+  return catalog.Number("SELECT first_day FROM usage_horizon");
+}
+
+Status RaiseFirstDayOfUsage(Catalog& catalog, int64_t day) {
+  return catalog.Change(
+      "INSERT INTO usage_horizon (only_row, first_day) VALUES (1, ?) ON CONFLICT (only_row) DO UPDATE SET " +
+          KeepHighest("usage_horizon", "first_day"),
+      {day});
 }
 
 }  // namespace jankbox::backend

@@ -126,9 +126,9 @@ export function causeName(cause) {
 }
 
 /** @param {GroupName} group */
-export function groupTitle({root_cause: cause, culprit}) {
+export function groupTitle({kind, root_cause: cause, culprit}) {
   const blamed = ["self", "unknown"].includes(culprit.kind) ? "" : culprit.name || culprit.kind;
-  return span("", causeName(cause), blamed && ` · ${blamed}`);
+  return span("", kind && `${asWords(kind)}: `, causeName(cause), blamed && ` · ${blamed}`);
 }
 
 /** @param {GroupName} group */
@@ -138,8 +138,8 @@ export function groupPlace({app, site}) {
 
 /** @param {GroupName} group */
 export function groupLink(group) {
-  return el("a", {class: "group", href: otherPage(groupPath(group.group_key), {app: null, cause: null})},
-    el("strong", {}, groupTitle(group)), " ", groupPlace(group));
+  const href = otherPage(groupPath(group.group_key), {app: null, cause: null, kind: null});
+  return el("a", {class: "group", href}, el("strong", {}, groupTitle(group)), " ", groupPlace(group));
 }
 
 /** @param {string} device */
@@ -156,7 +156,7 @@ export function timeLabel(time) {
 /** @param {number} devices */
 export function ownKeyNotice(devices) {
   return devices > 0 && notice(link("/devices?state=own_key", counted(devices, "device has", "devices have")),
-    " no fleet key. Such a device's pseudonyms match no other's, which splits one problem into many groups. ",
+    " no fleet key. Such a device's pseudonyms match no other's, so groups do not tell them apart. ",
     "Make a key with ", el("code", {}, "jankbox keygen"), ", and set ", el("code", {}, "privacy.key_file"),
     " on every device.");
 }

@@ -73,9 +73,10 @@ function field(name, fleet) {
   /** @type {Record<string, string[]>} */
   const values = {
     build: sortedNames(fleet.builds), model: sortedNames(fleet.models), app: sortedNames(fleet.apps),
-    cause: sortedNames(fleet.causes), state: ["analyzed", "waiting", "set_aside"],
+    cause: sortedNames(fleet.causes), kind: sortedNames(fleet.kinds),
+    state: ["analyzed", "waiting", "set_aside"],
   };
-  const caption = name === "cause" || name === "state" ? asWords : String;
+  const caption = ["cause", "kind", "state"].includes(name) ? asWords : String;
   /** @type {[string, string][]} */
   const options = values[name].map((value) => [value, caption(value)]);
   return choice(name, [["", "All"], ...options]);

@@ -28,8 +28,9 @@ function inUnits(value, units) {
   return `${formatRounded(value / size)} ${name}`;
 }
 
-/** @param {number} ms */
+/** @param {number | null} ms Null for what has no length, such as a crash. */
 export function formatMs(ms) {
+  if (ms === null) return "–";
   if (ms === 0) return "0 ms";
   return inUnits(ms, [["d", 864e5], ["h", 36e5], ["min", 6e4], ["s", 1e3], ["ms", 1], ["µs", 1e-3]]);
 }
@@ -57,6 +58,7 @@ export function formatAge(time) {
  * @param {string} name
  */
 export function asWords(name) {
-  const words = name.replace(/_/g, " ").replace(/\bio\b/, "I/O").replace(/\bcpu\b/, "CPU");
+  const words = name.replace(/_/g, " ").replace(/\bio\b/, "I/O")
+    .replace(/\b(cpu|oom)\b/, (word) => word.toUpperCase());
   return words.charAt(0).toUpperCase() + words.slice(1);
 }

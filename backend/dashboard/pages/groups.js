@@ -65,9 +65,11 @@ function groupHeading(group) {
  * @param {Bundles} list
  */
 function groupDetails(group, within, list) {
+  /** @type {[string, string][]} */
+  const durations = group.p50_ms === null ? []
+    : [["Median duration", formatMs(group.p50_ms)], ["95th percentile", formatMs(group.p95_ms)]];
   return [
-    tiles([["Devices", formatCount(group.devices)], ["Glitches", formatCount(group.count)],
-      ["Median duration", formatMs(group.p50_ms)], ["95th percentile", formatMs(group.p95_ms)]]),
+    tiles([["Devices", formatCount(group.devices)], ["Glitches", formatCount(group.count)], ...durations]),
     card("", null, facts([["First seen (UTC)", timeLabel(group.first_seen)],
       ["Last seen (UTC)", timeLabel(group.last_seen)], ["Builds", buildRange(group)],
       ["Key", el("code", {}, group.group_key)],

@@ -3,7 +3,7 @@
 import {ApiError, currentSession, logIn, logOut} from "./api.js";
 import {bundlePage, bundlesPage} from "./bundles.js";
 import {comparePage} from "./compare.js";
-import {empty, sentenceOf} from "./components.js";
+import {empty, notice, sentenceOf} from "./components.js";
 import {devicePage, devicesPage} from "./devices.js";
 import {byId, div, el} from "./dom.js";
 import {counted} from "./format.js";
@@ -12,7 +12,7 @@ import {forgetNames, loadNames, nameCount} from "./names.js";
 import {overviewPage} from "./overview.js";
 import {reportsPage} from "./reports.js";
 import {storagePage} from "./storage.js";
-import {navigate, otherPage} from "./urls.js";
+import {navigate, otherPage, unknownParams} from "./urls.js";
 
 /**
  * Each page's path, section and function. ../page_routes.cc has the same paths.
@@ -80,7 +80,8 @@ function failureView(error) {
 function draw({title, content}) {
   const focused = document.activeElement ? document.activeElement.id : "";
   document.title = `${title} · jankbox`;
-  main.replaceChildren(div("content", ...content));
+  const ignored = unknownParams().map((name) => notice(`There is no filter "${name}", so it is ignored.`));
+  main.replaceChildren(div("content", ...ignored, ...content));
   const stayed = shownPath === location.pathname;
   shownPath = location.pathname;
   if (!stayed) scrollTo(0, 0);

@@ -26,6 +26,7 @@ async function latencyCards() {
       ["Disk", (row) => row.disk, "name"],
       ["Devices", (row) => formatCount(row.devices), "number minor"],
       ["Requests", (row) => formatCount(row.requests), "number minor"],
+      ["Unfinished", (row) => formatCount(row.unfinished), "number minor"],
       ["p50", (row) => formatMs(row.p50_ms), "number"],
       ["p95", (row) => formatMs(row.p95_ms), "number minor"],
       ["p99", (row) => el("strong", {}, formatMs(row.p99_ms)), "number"],

@@ -14,15 +14,15 @@ type Facet = {name: string | null, devices: number, count: number, trend: Trend}
 type Overview = {
   bundles: number, devices: number, glitches: number, groups: number, reports: number,
   own_key_devices: number, analysis: {analyzed: number, waiting: number, set_aside: number},
-  trend: Trend, builds: Facet[], models: Facet[], apps: Facet[], causes: Facet[],
+  trend: Trend, builds: Facet[], models: Facet[], apps: Facet[], causes: Facet[], kinds: Facet[],
 };
 
 type GroupName = {
-  group_key: string, root_cause: string, app: string | null, site: string | null,
+  group_key: string, kind: string | null, root_cause: string, app: string | null, site: string | null,
   culprit: {kind: string, name: string | null},
 };
 type Group = GroupName & {
-  devices: number, count: number, p50_ms: number, p95_ms: number,
+  devices: number, count: number, p50_ms: number | null, p95_ms: number | null,
   first_build: string | null, last_build: string | null, first_seen: string, last_seen: string,
   trend: Trend, typical_bundle: {id: string, device: string},
 };
@@ -31,7 +31,7 @@ type Groups = Paged & {groups: Group[]};
 type Bundle = {
   id: string, device: string, size_bytes: number, received: string, build: string | null,
   model: string | null, triggers: string[], state: string, failure: string | null, time: string | null,
-  summary: string | null, groups: (GroupName & {longest_ms: number})[],
+  summary: string | null, groups: (GroupName & {longest_ms: number | null})[],
 };
 type Bundles = Paged & {bundles: Bundle[]};
 
@@ -44,7 +44,7 @@ type Reports = Paged & {reports: UserReport[]};
 type Bucket = {from_ms: number, to_ms: number, count: number};
 type Latency = {
   model: string | null, disk: string | null, operation: string, devices: number, requests: number,
-  p50_ms: number, p95_ms: number, p99_ms: number, max_ms: number, buckets: Bucket[],
+  unfinished: number, p50_ms: number, p95_ms: number, p99_ms: number, max_ms: number, buckets: Bucket[],
 };
 
 type Incidence = {devices: number, count: number, suppressed: number, per_hour: number};

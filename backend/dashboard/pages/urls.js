@@ -3,7 +3,15 @@
 import {withQuery} from "./api.js";
 
 /** The filters that choose a part of the fleet. Links carry them from page to page. */
-export const FLEET_FILTERS = ["build", "model", "app", "cause", "since", "until"];
+export const FLEET_FILTERS = ["build", "model", "app", "cause", "kind", "since", "until"];
+/** Every parameter that some page reads. */
+const PARAMETERS = [...FLEET_FILTERS, "device", "group", "label", "state", "q", "offset", "limit", "by",
+  "baseline", "candidate"];
+
+/** The names in this page's URL that no page reads, such as a misspelt filter. */
+export function unknownParams() {
+  return [...new URLSearchParams(location.search).keys()].filter((name) => !PARAMETERS.includes(name));
+}
 
 /**
  * The parameters of this page's URL that have those names.

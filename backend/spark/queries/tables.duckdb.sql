@@ -5,5 +5,6 @@ CREATE MACRO partitioned(folder) AS TABLE
 CREATE VIEW verdicts AS FROM partitioned('verdicts');
 CREATE VIEW glitches AS FROM partitioned('glitches');
 CREATE VIEW ds AS FROM partitioned('streams/ds');
+CREATE VIEW ds_pending AS FROM partitioned('streams/ds_pending');
 CREATE VIEW app AS FROM partitioned('streams/app');
 CREATE VIEW groups AS FROM read_parquet('groups/*.parquet');

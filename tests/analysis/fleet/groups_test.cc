@@ -76,9 +76,9 @@ TEST_F(IndexTest, FiguresAreCloseToExactAndIgnoreOrder) {
     digests.push_back(DigestWith("draw", {i * kMillisecond}, kMarchFirst + random() % 9999 * kMinute + i));
   for (const Digest& digest : digests) Add("a", digest);
   const Group group = First();
-  EXPECT_NEAR(group.p50, 500 * kMillisecond, 8 * kMillisecond);
-  EXPECT_NEAR(group.p95, 950 * kMillisecond, 15 * kMillisecond);
-  EXPECT_EQ(group.typical.id, digests[group.p50 / kMillisecond - 1].id);
+  EXPECT_NEAR(group.p50.value_or(0), 500 * kMillisecond, 8 * kMillisecond);
+  EXPECT_NEAR(group.p95.value_or(0), 950 * kMillisecond, 15 * kMillisecond);
+  EXPECT_EQ(group.typical.id, digests[group.p50.value_or(0) / kMillisecond - 1].id);
   EXPECT_EQ(std::accumulate(group.trend.counts.begin(), group.trend.counts.end(), uint64_t{0}), 1000u);
 
   index_.RemoveIf([](int64_t) { return true; });
@@ -127,8 +127,8 @@ TEST_F(IndexTest, LatenciesMergeAsIfTheyWereOneHistogram) {
   }
   const StorageLatency merged = index_.Latencies({}).at(0);
   EXPECT_EQ(merged.devices, 100u);
-  EXPECT_EQ(merged.histogram.Pack(), all.Pack());
-  EXPECT_NEAR(merged.histogram.Quantile(0.95), 95 * kMillisecond, 6 * kMillisecond);
+  EXPECT_EQ(merged.requests.histogram.Pack(), all.Pack());
+  EXPECT_NEAR(merged.requests.histogram.Quantile(0.95), 95 * kMillisecond, 6 * kMillisecond);
 }
 
 TEST_F(IndexTest, NamesCannotSteerATerminal) {

@@ -268,6 +268,27 @@ def test_storage_latency_is_by_model(page):
     assert row.split()[:4] == ["tablet", "mmcblk", "13", "37"] and page.texts(".histogram rect")
 
 
+def test_a_misspelt_filter_is_named(page):
+    page.open("/groups?biuld=1.1")
+    assert 'There is no filter "biuld"' in page.text
+
+
+def test_a_crash_has_a_filter_and_no_duration(chromium, live_server):
+    fleet, crash = Fleet(live_server), stalled_frame()
+    crash.own["triggers"][0].update(kind="crash", start_mono_ns=crash.own["triggers"][0]["end_mono_ns"])
+    fleet.add_device("1.0", [crash, stalled_frame()])
+    wait_until(lambda: fleet.get("overview")["bundles"] == 2)
+    page = Dashboard(chromium, live_server.url)
+    page.open("/groups")
+    page.log_in(fleet.viewer)
+    page.settle()
+    page.choose("kind", "Crash")
+    [row] = page.texts("tbody tr")
+    assert row.startswith("Crash: ") and " ms" not in row
+    page.click("a.group")
+    assert page.texts(".tiles .faint") == ["Devices", "Glitches"] and page.errors() == []
+
+
 def test_a_long_list_is_paged(page):
     page.open("/bundles?limit=15")
     first = page.find("a.bundle").get_attribute("href")

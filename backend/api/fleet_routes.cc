@@ -164,17 +164,29 @@ Result<Answer> GetFleetHealth(const Call& call) {
   return response;
 }
 
+// A route that takes the filters, and `parameters`.
+Route FilteredRoute(const std::string& path, Result<Answer> (*handle)(const Call&),
+                    std::vector<std::string_view> parameters = {}) {
+  parameters.insert(parameters.begin(), std::begin(fleet::kFilterNames), std::end(fleet::kFilterNames));
+  return {"GET", "/api/v1/" + path, Role::kViewer, handle, 0, std::move(parameters)};
+}
+
 }  // namespace
 
 Routes FleetRoutes() {
-  return {{"GET", "/api/v1/overview", Role::kViewer, GetOverview},
-          {"GET", "/api/v1/groups", Role::kViewer, GetGroups},
-          {"GET", "/api/v1/groups/{key}", Role::kViewer, GetGroup},
-          {"GET", "/api/v1/bundles", Role::kViewer, GetBundles},
-          {"GET", "/api/v1/reports", Role::kViewer, GetReports},
-          {"GET", "/api/v1/latencies", Role::kViewer, GetLatencies},
-          {"GET", "/api/v1/compare", Role::kViewer, GetComparison},
-          {"GET", "/api/v1/health", Role::kViewer, GetFleetHealth}};
+  return {FilteredRoute("overview", GetOverview),
+          FilteredRoute("groups", GetGroups, {"offset", "limit"}),
+          FilteredRoute("groups/{key}", GetGroup),
+          FilteredRoute("bundles", GetBundles, {"offset", "limit", "id", "state"}),
+          FilteredRoute("reports", GetReports, {"offset", "limit", "q"}),
+          FilteredRoute("latencies", GetLatencies),
+          FilteredRoute("compare", GetComparison, {"baseline", "candidate", "by"}),
+          {"GET",
+           "/api/v1/health",
+           Role::kViewer,
+           GetFleetHealth,
+           0,
+           {"device", "label", "build", "model", "state", "offset", "limit"}}};
 }
 
 }  // namespace jankbox::backend

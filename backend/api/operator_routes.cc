@@ -48,13 +48,14 @@ Result<Answer> GetAudit(const Call& call) {
 }  // namespace
 
 Routes OperatorRoutes() {
-  return {{"GET", "/api/v1/devices", Role::kViewer, GetDevices},
-          {"GET", "/api/v1/devices/{device}", Role::kViewer, GetDevice},
-          {"PUT", "/api/v1/devices/{device}/labels/{label}", Role::kAdmin, ChangeLabel<true>},
-          {"DELETE", "/api/v1/devices/{device}/labels/{label}", Role::kAdmin, ChangeLabel<false>},
-          {"POST", "/api/v1/devices/{device}/revoke", Role::kAdmin, ChangeRevocation<true>},
-          {"POST", "/api/v1/devices/{device}/reinstate", Role::kAdmin, ChangeRevocation<false>},
-          {"GET", "/api/v1/audit", Role::kAdmin, GetAudit}};
+  return {
+      {"GET", "/api/v1/devices", Role::kViewer, GetDevices, 0, {"label", "enrolled_by", "after", "limit"}},
+      {"GET", "/api/v1/devices/{device}", Role::kViewer, GetDevice},
+      {"PUT", "/api/v1/devices/{device}/labels/{label}", Role::kAdmin, ChangeLabel<true>},
+      {"DELETE", "/api/v1/devices/{device}/labels/{label}", Role::kAdmin, ChangeLabel<false>},
+      {"POST", "/api/v1/devices/{device}/revoke", Role::kAdmin, ChangeRevocation<true>},
+      {"POST", "/api/v1/devices/{device}/reinstate", Role::kAdmin, ChangeRevocation<false>},
+      {"GET", "/api/v1/audit", Role::kAdmin, GetAudit, 0, {"before", "limit"}}};
 }
 
 }  // namespace jankbox::backend

@@ -1,6 +1,7 @@
 #include "backend/api/router.h"
 
 #include <algorithm>
+#include <set>
 
 #include "backend/api/session_cookie.h"
 #include "backend/catalog/tables/sessions.h"
@@ -181,7 +182,41 @@ class WholeBodySink : public BodySink {
   Call call_;
 };
 
+// Calls `visit` with each decoded name and value.
+template <class Visit>
+void ForEachQueryPair(std::string_view text, Visit visit) {
+  std::string spaced(text);
+  std::replace(spaced.begin(), spaced.end(), '+', ' ');
+  for (const std::string_view pair : Split(spaced, '&')) {
+    if (pair.empty()) continue;
+    const size_t equals = pair.find('=');
+    visit(PercentDecoded(pair.substr(0, equals)),
+          equals == std::string_view::npos ? "" : PercentDecoded(pair.substr(equals + 1)));
+  }
+}
+
+// Returns what is wrong with the first parameter that the route would not read, or an empty string.
+std::string QueryProblem(const Route& route, std::string_view query) {
+  const std::vector<std::string_view>& known = route.parameters;
+  std::set<std::string> given;
+  std::string problem;
+  ForEachQueryPair(query, [&](const std::string& name, const std::string& /*value*/) {
+    if (!problem.empty()) return;
+    if (known.empty()) {
+      problem = Format("there is no parameter {}; this route takes none", Quoted(name));
+    } else if (std::find(known.begin(), known.end(), name) == known.end()) {
+      problem =
+          Format("there is no parameter {}; did you mean {}?", Quoted(name), Nearest(Lowercase(name), known));
+    } else if (!given.insert(name).second) {
+      problem = Format("the parameter {} is given twice; give one value", name);
+    }
+  });
+  return problem;
+}
+
 Answer Begin(const Route& route, Call call) {
+  const std::string problem = route.ignores_query ? "" : QueryProblem(route, call.request.query);
+  if (!problem.empty()) return ErrorResponse(400, problem);
   if (route.max_body == 0) return Handle(route, call);
   if (ParseNumber<uint64_t>(call.request.Header("content-length")).value_or(0) > route.max_body) {
     return BodyTooLong(route);
@@ -248,15 +283,9 @@ Answer Dispatch(const Routes& routes, const Services& services, const Request& r
 }
 
 std::map<std::string, std::string> ParseQuery(std::string_view text) {
-  std::string spaced(text);
-  std::replace(spaced.begin(), spaced.end(), '+', ' ');
   Parameters parameters;
-  for (const std::string_view pair : Split(spaced, '&')) {
-    if (pair.empty()) continue;
-    const size_t equals = pair.find('=');
-    parameters[PercentDecoded(pair.substr(0, equals))] =
-        equals == std::string_view::npos ? "" : PercentDecoded(pair.substr(equals + 1));
-  }
+  ForEachQueryPair(text,
+                   [&](const std::string& name, const std::string& value) { parameters[name] = value; });
   return parameters;
 }
 

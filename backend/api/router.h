@@ -39,6 +39,9 @@ struct Route {
   std::function<Result<Answer>(const Call&)> handle;
   // If set, the body is read into Call::body first, a longer one gets 413, and `handle` must give a Response.
   size_t max_body = 0;
+  // The query parameters that it reads. Any other gets 400, since an ignored filter would widen the answer.
+  std::vector<std::string_view> parameters;
+  bool ignores_query = false;  // For a page whose script reads the parameters.
 };
 using Routes = std::vector<Route>;
 

@@ -51,7 +51,11 @@ Routes PageRoutes() {
   // pages/main.js has the same list.
   for (const char* pattern : {"/", "/groups", "/groups/{key}", "/bundles", "/compare", "/storage", "/reports",
                               "/devices", "/devices/{device}", "/devices/{device}/bundles/{id}"}) {
-    routes.push_back({"GET", pattern, Role::kAnyone, GetPage});
+    routes.push_back({.method = "GET",
+                      .pattern = pattern,
+                      .role = Role::kAnyone,
+                      .handle = GetPage,
+                      .ignores_query = true});
   }
   return routes;
 }

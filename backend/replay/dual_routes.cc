@@ -92,10 +92,14 @@ Result<Answer> BeginDualRun(const Call& call, const DualRunOptions& options, Dua
 }  // namespace
 
 Routes DualRoutes(const DualRunOptions& options) {
-  return {{"GET", "/api/v1/dual/{build}", Role::kDevice,
+  return {{"GET",
+           "/api/v1/dual/{build}",
+           Role::kDevice,
            [options, slots = std::make_shared<DualRunSlots>()](const Call& call) {
              return BeginDualRun(call, options, *slots);
-           }}};
+           },
+           0,
+           {"verify"}}};
 }
 
 }  // namespace jankbox::backend

@@ -122,7 +122,12 @@ def test_pages_of_a_list_hold_each_item_once(fleet):
 @pytest.mark.parametrize("path, word", [
     ("overview?since=yesterday", "yesterday"), ("groups?cause=disk_staled", "disk_stalled"),
     ("bundles?limit=0", "limit"), ("reports?offset=-1", "offset"), ("health?state=ill", "cloned"),
-    ("latencies?until=never", "never"), ("compare?baseline=1.0", "two different builds")])
+    ("latencies?until=never", "never"), ("compare?baseline=1.0", "two different builds"),
+    ("groups?kind=crush", "did you mean crash?"), ("groups?build=1.0&build=1.1", "twice"),
+    *((f"{route}?biuld=1.1", "did you mean build?") for route in (
+        "overview", "groups", "groups/1", "bundles", "reports", "latencies", "compare", "health")),
+    ("devices?lable=x", "did you mean label?"), ("devices/1?label=x", "takes none"),
+    ("overview?limit=1", "no parameter"), ("session?x", "takes none")])
 def test_a_wrong_parameter_is_named(fleet, path, word):
     status, body = fleet.server.api("GET", path, fleet.viewer)
     assert status == 400 and word in body["error"]

@@ -37,6 +37,11 @@ def start_write(app, disk):
     wait_until(disk.writes_in_flight)
 
 
+def unseen_writes(bundle, disk):
+    """The journal's next commit would get stuck and fire too, but its row has a size."""
+    return bundle.rows("ds_pending", device=disk.number, operation="write", size=0)
+
+
 def test_a_stuck_request_keeps_its_submitter_and_its_latency(start_agent, disk):
     agent = start_agent(SMALL_RING, disk=disk)
     app = writer_on(agent, disk)
@@ -81,7 +86,7 @@ def test_a_stall_fires_though_its_issue_was_lost(start_agent, disk):
     app.result()
     assert [(slow["kind"], slow["device"], slow["ongoing"]) for slow in bundle.triggers] == [
         ("slow_io", disk.number, True)]
-    assert bundle.rows("ds_pending", device=disk.number, operation="write")
+    assert unseen_writes(bundle, disk)
 
 
 def test_a_stall_that_began_before_the_agent_fires(start_agent, disk):
@@ -90,8 +95,9 @@ def test_a_stall_that_began_before_the_agent_fires(start_agent, disk):
     agent.stop()
     with disk.stalled():
         start_write(app, disk)
-        assert agent.start().await_staged()[-1].kinds == ["slow_io"]
+        bundle = agent.start().await_staged()[-1]
     app.result()
+    assert bundle.kinds == ["slow_io"] and unseen_writes(bundle, disk)
 
 
 def test_a_request_whose_completion_was_lost_is_not_stuck(start_agent, disk):

@@ -22,11 +22,7 @@ using backend::StoredBundle;
 
 // Records one usage period for each day, with one suppressed trigger for every fifth incident.
 Status CheckIn(Catalog& catalog, const Plan& plan, const std::vector<std::string>& ids) {
-  const config::Settings::Trigger usual = config::Settings().trigger;
-  const protocol::Thresholds thresholds = {{"jank", usual.jank},
-                                           {"freeze", usual.freeze},
-                                           {"slow_io", usual.slow_io},
-                                           {"system_stall", usual.system_stall}};
+  const protocol::Thresholds thresholds = config::ThresholdsOf(config::Settings().trigger);
   std::map<std::pair<size_t, int64_t>, protocol::UsagePeriod> seen;
   for (const Incident& incident : plan.incidents) {
     protocol::UsagePeriod& period = seen[{incident.device, incident.time / kDay}];

@@ -120,8 +120,6 @@ void ExplainReset(DiagnosisContext& context, Glitch& glitch) {
     glitch.missing = {Format("For this glitch, {}.", why)};
     rest = Format(", and the cause is unknown: {}.", why);
   }
-  // The site keeps resets apart from the stalls that the device got over.
-  glitch.site = "reset";
   glitch.summary =
       (panic ? DescribePanic(*panic, trace.manifest.end, glitch) : "The device went down with no shutdown") +
       rest;

@@ -66,7 +66,7 @@ def test_with_lasting_memory_the_server_names_the_disk(server, uploads):
     assert (verdict["kind"], verdict["root_cause"]) == ("reset", "disk_stalled"), verdict
     assert verdict["culprit"]["name"] == "vda"
     assert bundle.rows("ds_pending") and bundle.rows("sched")
-    wait_for(lambda: any((group["site"], group["root_cause"]) == ("reset", "disk_stalled")
+    wait_for(lambda: any((group["kind"], group["root_cause"]) == ("reset", "disk_stalled")
                          for group in server.ask("groups")["groups"]))
 
 

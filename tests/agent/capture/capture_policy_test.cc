@@ -125,7 +125,7 @@ TEST_F(CapturePolicyTest, TheDailyCapCoversTheLast24Hours) {
 
 TEST_F(CapturePolicyTest, TheCooldownHoldsBackOnlyTheLikeOfWhatWasKept) {
   const auto later = [&](const events::Glitch& glitch) {
-    const std::string outcome = Submit({glitch});
+    std::string outcome = Submit({glitch});
     Wait(3 * kSecond);
     return outcome;
   };

@@ -71,9 +71,12 @@ void SystemRecorder::WatchKernelRings() {
   watched_rings_ = rings;
   for (const int fd : rings) {
     ring_watches_.push_back(loop_.OnReadable(fd, [this] {
-      kernel_->Drain();
+      const Nanos drained = kernel_->Drain();
+      const bool was_worth_waking = kernel_->was_worth_waking();
+      // The counters confirm a stuck request only while it is still stuck, so this cannot wait for the tick.
+      if (checked_loss_ != decoder_.lost_until()) CheckForStuckRequests(drained);
       // Each wake-up causes events, which would cause further wake-ups. So stop watching until the next tick.
-      idle_wakeups_ = kernel_->was_worth_waking() ? 0 : idle_wakeups_ + 1;
+      idle_wakeups_ = was_worth_waking ? 0 : idle_wakeups_ + 1;
       if (idle_wakeups_ > ring_watches_.size()) ring_watches_.clear();
     }));
   }

@@ -114,7 +114,11 @@ Result<Answer> PostCheckin(const Call& call) {
 }  // namespace
 
 Routes DeviceRoutes() {
-  return {{"GET", "/healthz", Role::kAnyone, GetHealth},
+  return {{.method = "GET",
+           .pattern = "/healthz",
+           .role = Role::kAnyone,
+           .handle = GetHealth,
+           .ignores_query = true},
           {"POST", "/api/v1/proof", Role::kAnyone, PostProof, kKiB},
           {"POST", "/api/v1/enrol", Role::kEnroller, PostEnrol},
           {"POST", "/api/v1/checkin", Role::kDevice, PostCheckin, protocol::kMaxCheckinBytes},

@@ -41,7 +41,13 @@ Result<Answer> GetMetrics(const Call& call) {
 
 }  // namespace
 
-Routes MetricsRoutes() { return {{"GET", "/metrics", Role::kViewer, GetMetrics}}; }
+Routes MetricsRoutes() {
+  return {{.method = "GET",
+           .pattern = "/metrics",
+           .role = Role::kViewer,
+           .handle = GetMetrics,
+           .ignores_query = true}};
+}
 
 void CollectServerGauges(const Services& services) {
   Metrics& metrics = *services.metrics;

@@ -41,7 +41,7 @@ struct Route {
   size_t max_body = 0;
   // The query parameters that it reads. Any other gets 400, since an ignored filter would widen the answer.
   std::vector<std::string_view> parameters;
-  bool ignores_query = false;  // For a page whose script reads the parameters.
+  bool ignores_query = false;  // For probes, and for pages whose script reads the parameters.
 };
 using Routes = std::vector<Route>;
 

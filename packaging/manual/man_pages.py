@@ -41,7 +41,7 @@ def see_also(pages: list[tuple[str, int]]) -> Iterator[str]:
 
 
 def exit_status(command: Command) -> str:
-    if command.operands.endswith("-- COMMAND [ARGUMENT]...") or "exit status" in command.summary:
+    if "-- COMMAND [ARGUMENT]..." in command.operands or "exit status" in command.summary:
         return "That of the program. If jankbox itself fails, it says why, and the status is not 0."
     return "0 on success, 1 on failure, and 2 on wrong usage."
 

@@ -32,7 +32,7 @@ constexpr std::string_view kAllowedCalls =
     "ftruncate fallocate fadvise64 fsync fdatasync "
     // Memory.
     "brk mmap munmap mremap mprotect madvise mincore msync mlock mlock2 munlock mlockall munlockall "
-    "membarrier "
+    "membarrier pkey_alloc pkey_free pkey_mprotect "
     // Threads and processes.
     "fork vfork execve exit exit_group wait4 waitid futex set_robust_list set_tid_address rseq arch_prctl "
     "prctl personality setsid setpgid getrlimit setrlimit prlimit64 "

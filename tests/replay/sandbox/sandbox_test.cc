@@ -73,6 +73,9 @@ TEST_F(Sandbox, ServesOnlyTheSystemCallsThatAReplayNeeds) {
   EXPECT_TRUE(is_served(SYS_ioctl, -1, FIONREAD));
   EXPECT_FALSE(is_served(SYS_ioctl, -1, TIOCSTI));
   EXPECT_FALSE(is_served(SYS_ptrace, -1));
+  // The shim leaves protection keys to the kernel, which may have been built without them.
+  const bool has_keys = syscall(SYS_pkey_free, -1) == 0 || errno != ENOSYS;
+  EXPECT_EQ(is_served(SYS_pkey_free, -1), has_keys);
 #ifdef __x86_64__
   EXPECT_EQ(Shell(Format("perl -e 'syscall({})'", __X32_SYSCALL_BIT | SYS_getpid)).status, 128 + SIGSYS);
 #endif

@@ -25,7 +25,8 @@ Status PackPatch(const config::Invocation& call) {
   } else {
     Log("packed: {}", packed.summary.Text());
   }
-  replay::EndAs(packed.ending);
+  if (packed.ending) replay::EndAs(*packed.ending);
+  return {};
 }
 
 }  // namespace

@@ -338,9 +338,9 @@ std::vector<std::string> PackResult::Warnings() const {
   if (bytes_to_write > kDefaultMaxSize)
     lines.push_back(
         Format("the patch writes {}, so apply needs a --max-size above that", FormatSize(bytes_to_write)));
-  if (ending.kind != events::ReplayEnding::kExit || ending.value != 0) {
+  if (ending && (ending->kind != events::ReplayEnding::kExit || ending->value != 0)) {
     lines.push_back(Format("the command ended with {}; the patch holds what it had changed",
-                           replay::DescribeEnding(ending)));
+                           replay::DescribeEnding(*ending)));
   }
   return lines;
 }
@@ -348,7 +348,7 @@ std::vector<std::string> PackResult::Warnings() const {
 std::string PackResult::Json() const {
   JsonValue::Members members = summary.Json();
   members.emplace_back("why_not_replayed", why_not_replayed);
-  members.emplace_back("ending", replay::DescribeEnding(ending));
+  members.emplace_back("ending", TextOrNull(ending ? replay::DescribeEnding(*ending) : ""));
   members.emplace_back("left_out", OmissionsJson(left_out));
   return JsonValue::Object(members).Line();
 }

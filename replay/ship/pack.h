@@ -2,6 +2,7 @@
 // A log is used only once it has been replayed here, and has given the results.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,8 +25,8 @@ struct PackOptions {
 
 struct PackResult {
   Summary summary;
-  // A command that fails may still have changed the folder, so it gets its patch too.
-  events::ReplayEnding ending;
+  // Unset if no command was given. One that fails may still have changed the folder, so it gets its patch.
+  std::optional<events::ReplayEnding> ending;
   std::string why_not_replayed;  // Empty if the log was shipped, or lost only by its size.
   std::vector<Omission> left_out;
   uint64_t bytes_to_write = 0;

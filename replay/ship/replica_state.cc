@@ -34,6 +34,13 @@ bool OnlyChangesMode(const Entry& entry) {
   return entry.before.kind == Item::kFolder && entry.after.kind == Item::kFolder;
 }
 
+// A folder gets its mode in the last step. Access that this takes away must end before any result is in it.
+Step StepBeforeFilling(const Item& found, const Step& last) {
+  if (found.kind != Item::kFolder || (!last.metadata && last.number == found.mode))
+    return {Step::kMakeWritable, last.path};
+  return {Step::kSetFolderMode, last.path, S_IRWXU | (last.metadata ? 0 : found.mode & last.number)};
+}
+
 // Returns zeros if the kernel is too old for statx.
 struct statx ExtendedStatus(int parent, const char* name) {
   struct statx status {};
@@ -165,7 +172,9 @@ Metadata ReplicaState::MetadataFor(const std::string& path, std::vector<std::str
     if (entry.after.kind == Item::kFolder)
       std::erase_if(own.attributes,
                     [](const auto& attribute) { return !IsShippableAttribute(attribute.first); });
-    return WithChange(own, change, KeepsMode(path) ? own.mode : entry.after.mode, warnings);
+    // The replica's mode may show the mask of its own ACL. Without that ACL, the group would get it.
+    const uint32_t kept_mode = SetsAcl(change) ? own.mode & entry.after.mode : own.mode;
+    return WithChange(own, change, KeepsMode(path) ? kept_mode : entry.after.mode, warnings);
   }
   const Metadata inherited = InheritedMetadata(FinalMetadataOfFolder(FolderOf(path)),
                                                entry.after.kind == Item::kFolder, entry.after.mode);
@@ -204,7 +213,7 @@ std::vector<Step> ReplicaState::Plan(const std::map<std::string, uint32_t>& stag
   }
   std::vector<Step> steps;
   steps.reserve(2 * final_modes.size() + removals.size() + additions.size());
-  for (const auto& [path, step] : final_modes) steps.push_back({Step::kMakeWritable, path});
+  for (const auto& [path, step] : final_modes) steps.push_back(StepBeforeFilling(At(path).item, step));
   steps.insert(steps.end(), removals.rbegin(), removals.rend());
   steps.insert(steps.end(), additions.begin(), additions.end());
   for (auto folder = final_modes.rbegin(); folder != final_modes.rend(); ++folder)

@@ -23,7 +23,13 @@ std::string IdentityOf(const Tree& tree) {
   return Format("{} {}.{}", status.stx_ino, status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
 }
 
-// Another user may have made the name in TMPDIR first.
+// A reboot empties /tmp, but not /var/tmp.
+std::string LastingTemporaryFolder() {
+  const std::string usual = TemporaryFolder();
+  return usual == "/tmp" && access("/var/tmp", W_OK) == 0 ? "/var/tmp" : usual;
+}
+
+// Another user may have made the name in the temporary folder first.
 Status MakeOwnFolder(const std::string& path) {
   JB_TRY(MakeFolders(path, S_IRWXU));
   struct stat status {};
@@ -37,7 +43,7 @@ Status MakeOwnFolder(const std::string& path) {
 Result<std::string> MakeFolderOfBases(const std::string& state_dir) {
   std::string folder = Format("{}/{}", state_dir, kWorkFolder);
   if (MakeOwnFolder(folder)) return folder;
-  const std::string own = Format("{}/jankbox-{}", TemporaryFolder(), geteuid());
+  const std::string own = Format("{}/jankbox-{}", LastingTemporaryFolder(), geteuid());
   JB_TRY(MakeOwnFolder(own));
   folder = Format("{}/{}", own, kWorkFolder);
   JB_TRY(MakeOwnFolder(folder));

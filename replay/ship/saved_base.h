@@ -19,8 +19,8 @@ class SavedBase {
     bool is_same_folder = false;  // False if another folder has since been put at the path.
   };
 
-  // Uses TMPDIR if `state_dir` cannot be written. `tree` must be locked, and outlive the object. Waits for a
-  // pack of the same folder that is still sending its patch.
+  // Uses TMPDIR or /var/tmp if `state_dir` cannot be written. `tree` must be locked, and outlive the object.
+  // Waits for a pack of the same folder that is still sending its patch.
   static Result<SavedBase> Open(const std::string& state_dir, const Tree& tree);
 
   // Returns the base of a pack that did not finish.

@@ -82,6 +82,27 @@ def test_the_replica_keeps_its_own_and_passes_on_its_folders(shipment):
     assert [can_read(shipment.replica, "inner/new", user, 0) for user in (READER, MEMBER)] == [True, False]
 
 
+def test_a_removed_acl_leaves_the_group_no_mask_of_the_replicas(shipment):
+    shipment.shell(f"setfacl -m u:{READER}:- data")
+    shipment.pack("setfacl", "-b", "data")
+    shipment.shell(f"setfacl -m u:{READER}:rw data", shipment.replica)
+    shipment.apply()
+    assert not can_read(shipment.replica, "data", MEMBER)
+
+
+@pytest.mark.parametrize("closing", ["chmod 700", f"setfacl -m u:{MEMBER}:-"])
+def test_a_folder_is_closed_before_anything_arrives_in_it(shipment, closing):
+    shipment.shell("mkdir -m 755 inner")
+    shipment.pack("sh", "-ec", f"umask 22; {closing} inner; date > inner/first; date > inner/second")
+    # The first rename is the journal's.
+    killing = ["strace", "-o", "/dev/null", "-e", "inject=/^rename:signal=KILL:when=3"]
+    shipment.run([*killing, *shipment.apply_words()])
+    assert os.listdir(shipment.replica / "inner") == ["first"]
+    assert not can_read(shipment.replica, "inner/first", MEMBER)
+    shipment.apply()
+    assert all_metadata(shipment.replica) == all_metadata(shipment.original)
+
+
 def test_a_default_acl_at_the_replicas_top_reaches_no_other_file(shipment):
     shipment.shell("mkdir inner; date > inner/old; chmod 640 inner/old")
     shipment.pack("sh", "-c", "date >> inner/old; umask 27; date > inner/new")

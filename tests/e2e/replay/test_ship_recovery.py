@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from replay_rig import ENVIRONMENT, build
-from ship_rig import Shipment, listing, noise
+from ship_rig import Shipment, listing, noise, with_mounts
 
 
 @pytest.fixture
@@ -18,11 +18,11 @@ def shipment(tmp_path):
     return made
 
 
-def end_a_pack(shipment, **options):
+def end_a_pack(shipment, under=(), **options):
     """The command changes the folder, and then kills the pack that started it."""
     words = shipment.words("pack", "-o", shipment.patch, "--dir", ".", "--", "sh", "-c",
                            "date >> data; rm doomed; mkdir new; kill -KILL $PPID")
-    result = shipment.run(words, cwd=shipment.original, **options)
+    result = shipment.run([*under, *words], cwd=shipment.original, **options)
     assert result.returncode == -signal.SIGKILL and not shipment.patch.exists()
 
 
@@ -30,6 +30,7 @@ def test_a_killed_pack_is_packed_again_with_no_command(shipment):
     end_a_pack(shipment)
     report = shipment.ship(method="files")
     assert (report["created"], report["changed"], report["removed"]) == (1, 1, 1)
+    assert (report["ending"], report["stderr"]) == (None, "")
 
 
 @pytest.mark.parametrize("call", ["fsync", "/^rename"])
@@ -96,6 +97,13 @@ def test_the_base_is_private_and_in_tmpdir_if_there_is_no_state_folder(shipment)
     (folder,) = shipment.top.glob("jankbox-*")
     assert {path.stat().st_mode & 0o077 for path in (folder, *folder.rglob("*"))} == {0}
     shipment.ship(method="files", env=environment)
+
+
+def test_with_no_tmpdir_either_the_base_is_where_a_reboot_keeps_it(shipment, root):
+    shipment.state = "/dev/null/state"
+    (shipment.top / "lasting").mkdir()
+    end_a_pack(shipment, under=with_mounts(f"mount --bind {shipment.top}/lasting /var/tmp"))
+    assert len(list(shipment.top.glob("lasting/jankbox-0/*/*.unfinished"))) == 1
 
 
 def test_with_nothing_to_pack_again_it_asks_for_a_command(shipment):

@@ -94,6 +94,12 @@ make_disk() {
     say "For those, run: sudo ./run demo"
     return
   fi
+  # The kernel gives its first PID namespace this number.
+  if [[ -e /proc/self/ns/pid && $(readlink /proc/self/ns/pid) != 'pid:[4026531836]' ]]; then
+    say "The kernel cannot be traced from inside a PID namespace, so the causes stay unknown."
+    say "For those, give the container the host's, as with: docker run --privileged --pid=host"
+    return
+  fi
   coproc DISK { exec .scripts/stall_disk.sh "$work/rig" 2>"$work/disk.log"; }
   if read -r -u "${DISK[0]}" disk; then
     say "The devices save to $disk, a loop device that can be stalled."
@@ -174,7 +180,7 @@ keep_bundles() { # KEY VALUE
 
 show_results() {
   local page=$PWD/${shown%.tar}.html token
-  say "The agents froze those windows, anonymized them and uploaded them. One of them:"
+  say "The agents froze those windows, replaced their names with pseudonyms, and uploaded them. One of them:"
   say "build/bin/jankbox show $shown"
   printf '\n%s\n\n' "$("$bin/jankbox" show "$shown")"
   say "The server has analyzed them all. The problems that the most devices have:"

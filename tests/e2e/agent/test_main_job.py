@@ -93,6 +93,17 @@ def test_the_demo_cleans_up_after_ctrl_c_in_the_middle_of_the_stall(root):
         os.killpg(process.pid, 0)
 
 
+def test_the_demos_agents_start_inside_a_pid_namespace(root):
+    process = subprocess.Popen(["unshare", "--pid", "--fork", "--mount-proc", DEMO], stderr=subprocess.PIPE,
+                               text=True, start_new_session=True)
+    output = ""
+    while "Six agents are recording" not in output and (line := process.stderr.readline()):
+        output += line
+    os.killpg(process.pid, signal.SIGINT)
+    process.communicate(timeout=TIMEOUT)
+    assert "causes stay unknown" in output and "Six agents are recording" in output
+
+
 def test_the_demo_stays_up_when_asked_and_its_token_logs_in(root):
     before = demo_leftovers()
     process = subprocess.Popen([DEMO, "--stay"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,

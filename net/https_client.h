@@ -63,8 +63,8 @@ class HttpsClient {
 
   // The wall time at which certificates must be valid.
   Nanos Now() const;
-  // Tells the client that the present wall time is at least `wall`. Now() is never earlier than the system's
-  // clock, so this cannot make an expired certificate valid.
+  // Tells the client that the present wall time is `wall`. Now() is never earlier than the system's clock, so
+  // this cannot make an expired certificate valid.
   void AdvanceClockTo(Nanos wall) { boot_to_wall_ = wall - BootNow(); }
   // Returns a client that checks all of a certificate but its dates. Send it no secret, and believe nothing
   // of its replies that they do not prove.

@@ -63,16 +63,18 @@ bool IsPassingFault(const net::HttpReply& reply) {
 }
 
 // Whoever has the key of an expired certificate can answer this request. Without a token's hash they can only
-// pass it on to a real server, whose time then shows that their certificate has expired.
+// pass it on to a real server, whose time then shows that their certificate has expired. They could also hold
+// the reply back, so the whole wait for it is added to that time.
 Result<std::optional<Nanos>> AskTime(net::HttpsClient undated, const std::vector<std::string>& tokens) {
   const Challenge challenge(tokens);
   const net::HttpRequest request = challenge.RequestTo(undated.base_url());
+  const Nanos asked = BootNow();
   const net::HttpReply reply = JB_TRY(undated.Send(request));
   if (IsPassingFault(reply)) return net::UnexpectedReply(request, reply);
   const std::optional<Proof> proof = challenge.Check(reply);
   const auto time_ms = proof ? ParseNumber<int64_t>(proof->statement.time_ms) : std::nullopt;
   if (!time_ms || *time_ms < 0 || *time_ms > INT64_MAX / 2 / kMillisecond) return std::optional<Nanos>();
-  return std::optional(*time_ms * kMillisecond);
+  return std::optional(*time_ms * kMillisecond + BootNow() - asked);
 }
 
 }  // namespace

@@ -71,9 +71,8 @@ Result<std::optional<Token>> FindTokenBySecret(Catalog& catalog, std::string_vie
 
 Result<std::optional<std::string>> FindSecretHash(Catalog& catalog, const std::string& start) {
   return catalog.SelectOne(
-      "SELECT secret_hash FROM tokens WHERE secret_hash > ? AND secret_hash < ? AND role IN ('device', "
-      "'enrol') "
-      "LIMIT 1",
+      "SELECT secret_hash FROM tokens WHERE secret_hash > ? AND secret_hash < ? "
+      "AND role IN ('device', 'enrol') LIMIT 1",
       {start, start + "g"}, [](const SqlRow& row) { return row.Text(0); });
 }
 

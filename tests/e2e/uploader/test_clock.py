@@ -97,6 +97,28 @@ def test_a_certificate_must_be_valid_at_the_real_time(device, live_server, clock
         assert_refused(device.sync(f"--upload.url={link.url}"), link, words)
 
 
+def test_a_proof_that_is_held_back_does_not_keep_a_certificate_valid(device, live_server, clock):
+    def hold_back(exchange):
+        reply = exchange.forward(exchange.read_body())
+        wait_until(lambda: time.time() > expired)
+        exchange.relay(reply)
+
+    certificate = certificate_valid(live_server, -1, 2 / DAY)
+    expired = time.time() + 3
+    with FaultProxy(live_server, certificate) as link:
+        link.inject("PROOF", hold_back)
+        assert_refused(sync(device, clock, f"--upload.url={link.url}"), link, "expired")
+
+
+def test_a_forgotten_device_waits_to_be_enrolled_by_hand(device, live_server, clock):
+    assert sync(device, clock)["outcome"] == "done"
+    live_server.ask("devices", "delete", live_server.ask("devices", "list")["devices"][0]["id"])
+    assert "jankbox enrol" in sync(device, clock)["problem"]
+    with clock.loaded():
+        assert device.jankbox("enrol").returncode == 0
+    assert sync(device, clock)["spool"]["uploaded"] == 3
+
+
 def test_the_ca_the_name_and_the_pins_still_count(device, live_server, clock, tmp_path):
     with FaultProxy(live_server) as link:
         for flag, words in [(f"--upload.ca_file={Server(tmp_path / 'other').ca}", "does not verify"),

@@ -98,10 +98,12 @@ Status CheckNothingIsRemoved(Catalog& catalog, const RetentionPolicy& before, co
     if (const int64_t old = JB_TRY(count_older(*after.payload_age, " AND has_payloads = 1")); old > 0)
       return refuse(Format("the replay logs of {} of the {} stored bundles", old, stored.count));
   }
-  if (is_tighter(&RetentionPolicy::history_age)) {
-    if (const int64_t old = JB_TRY(CountOldHistory(catalog, {.history_age = after.history_age}, WallNow()));
-        old > 0)
-      return refuse(Format("{} rows of history, such as usage and the audit log,", old));
+  // Usage also goes at the bundles' age.
+  if (is_tighter(&RetentionPolicy::history_age) || is_tighter(&RetentionPolicy::max_age)) {
+    const Nanos now = WallNow();
+    const int64_t due_anyway = JB_TRY(CountOldHistory(catalog, before, now));
+    if (const int64_t old = JB_TRY(CountOldHistory(catalog, after, now)) - due_anyway; old > 0)
+      return refuse(Format("{} rows of history, such as usage,", old));
   }
   return {};
 }

@@ -50,6 +50,13 @@ def test_a_shorter_history_needs_force_and_may_be_off(fleet):
     assert [entry["action"] for entry in server.ask("audit")["entries"]] == ["retention.set"]
 
 
+def test_an_age_for_bundles_needs_force_if_it_would_remove_usage(fleet):
+    fleet.add_device("1.0", [BundleBuilder()])
+    fleet.run_sql("UPDATE usage_periods SET day = day - 100")
+    assert "--force" in only_error_line(fleet.server.command("retention", "set", "--max-age", "30d"))
+    fleet.server.ask("retention", "set", "--max-age", "200d")
+
+
 def test_a_deleted_device_is_in_no_file_of_a_running_server(fleet):
     bundle = BundleBuilder()
     device = fleet.add_device("a-telling-build", [bundle])

@@ -30,10 +30,6 @@ enum class EvictionRank : uint8_t {
   kReport,
 };
 
-bool EndsAppOrDevice(GlitchKind kind) {
-  return kind == GlitchKind::kCrash || kind == GlitchKind::kOomKill || kind == GlitchKind::kReset;
-}
-
 }  // namespace
 
 std::vector<WorstGlitch> WorstGlitchesOf(bundle::ByteSource bundle) {
@@ -46,8 +42,8 @@ std::vector<WorstGlitch> WorstGlitchesOf(bundle::ByteSource bundle) {
     const std::string subject(
         Truncated(trigger.app.empty() ? trigger.device : trigger.app, kMaxSubjectBytes));
     Nanos& length = longest[{*kind, subject}];
-    // How long a dying app's last frame took says nothing about the death.
-    length = EndsAppOrDevice(*kind) ? kNever : std::max(length, trigger.end - trigger.start);
+    length =
+        std::max(length, events::SeverityOf({.kind = *kind, .start = trigger.start, .end = trigger.end}));
   }
   std::vector<WorstGlitch> glitches;
   glitches.reserve(longest.size());
@@ -76,7 +72,7 @@ std::vector<size_t> EvictionOrder(std::span<const EvictionCandidate> bundles) {
     if (bundle.set_aside) return {EvictionRank::kSetAside, 0};
     std::pair<EvictionRank, Nanos> worth = {EvictionRank::kRepeat, 0};
     for (const WorstGlitch& glitch : bundle.glitches) {
-      const bool fatal = EndsAppOrDevice(glitch.kind);
+      const bool fatal = glitch.length == kNever;
       const EvictionRank if_best = fatal ? EvictionRank::kBestOfFatal : EvictionRank::kBest;
       const EvictionRank if_repeat = fatal ? EvictionRank::kRepeatOfFatal : EvictionRank::kRepeat;
       const bool is_best = best.at({glitch.kind, glitch.subject}).second == index;

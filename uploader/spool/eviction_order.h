@@ -18,7 +18,7 @@ namespace jankbox::uploader {
 struct WorstGlitch {
   events::GlitchKind kind{};
   std::string subject;
-  Nanos length = 0;
+  Nanos length = 0;  // As events::SeverityOf gives it, so kNever for a crash, an OOM kill or a reset.
   JB_WIRE_FIELDS(kind, subject, length)
 };
 

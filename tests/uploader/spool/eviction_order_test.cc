@@ -8,7 +8,7 @@ namespace {
 using enum events::GlitchKind;
 
 EvictionCandidate BundleOf(events::GlitchKind kind, const char* app, Nanos milliseconds) {
-  return {.glitches = {{kind, app, milliseconds * kMillisecond}}};
+  return {.glitches = {{kind, app, events::SeverityOf({.kind = kind, .end = milliseconds * kMillisecond})}}};
 }
 
 TEST(EvictionOrder, RunsFromRefusedBundlesToReports) {

@@ -62,19 +62,34 @@ bool IsPassingFault(const net::HttpReply& reply) {
   return net::ClassOfStatus(reply.status) == net::FailureClass::kRetry;
 }
 
+Error TimeNotProved(const net::HttpsClient& client, std::string_view reason, std::string_view fix) {
+  return net::Classified(
+      net::FailureClass::kBlocked,
+      Format("nothing was sent: by this device's clock the certificate of {} is not yet valid, and the "
+             "server cannot prove the time, since {}; set the clock, or {}",
+             client.base_url(), reason, fix));
+}
+
 // Whoever has the key of an expired certificate can answer this request. Without a token's hash they can only
 // pass it on to a real server, whose time then shows that their certificate has expired. They could also hold
 // the reply back, so the whole wait for it is added to that time.
-Result<std::optional<Nanos>> AskTime(net::HttpsClient undated, const std::vector<std::string>& tokens) {
+Result<Nanos> AskTime(net::HttpsClient undated, const std::vector<std::string>& tokens) {
   const Challenge challenge(tokens);
   const net::HttpRequest request = challenge.RequestTo(undated.base_url());
   const Nanos asked = BootNow();
   const net::HttpReply reply = JB_TRY(undated.Send(request));
   if (IsPassingFault(reply)) return net::UnexpectedReply(request, reply);
+  if (reply.status != 200) {
+    return TimeNotProved(undated, Format("it answered {} to POST /api/v1/proof", reply.status),
+                         "upgrade the server, and let any proxy pass that route");
+  }
   const std::optional<Proof> proof = challenge.Check(reply);
   const auto time_ms = proof ? ParseNumber<int64_t>(proof->statement.time_ms) : std::nullopt;
-  if (!time_ms || *time_ms < 0 || *time_ms > INT64_MAX / 2 / kMillisecond) return std::optional<Nanos>();
-  return std::optional(*time_ms * kMillisecond + BootNow() - asked);
+  if (!time_ms || *time_ms < 0 || *time_ms > INT64_MAX / 2 / kMillisecond) {
+    return TimeNotProved(undated, "it knows none of this device's tokens",
+                         "run jankbox enrol with that server's device.conf");
+  }
+  return *time_ms * kMillisecond + BootNow() - asked;
 }
 
 }  // namespace
@@ -91,17 +106,7 @@ Result<net::HttpReply> SendDespiteClock(net::HttpsClient& client, const net::Htt
                                         const std::vector<std::string>& time_tokens) {
   Result<net::HttpReply> reply = client.Send(request);
   if (reply || !client.certificate_is_early() || time_tokens.empty()) return reply;
-  const std::optional<Nanos> time = JB_TRY(AskTime(client.IgnoringDates(), time_tokens));
-  if (!time) {
-    return net::Classified(
-        net::FailureClass::kBlocked,
-        Format(
-            "nothing was sent: by this device's clock the certificate of {} is not yet valid, and the server "
-            "knows none of its tokens, so cannot prove the time; set the clock, or run jankbox enrol with "
-            "that server's device.conf",
-            client.base_url()));
-  }
-  client.AdvanceClockTo(*time);
+  client.AdvanceClockTo(JB_TRY(AskTime(client.IgnoringDates(), time_tokens)));
   return client.Send(request);
 }
 

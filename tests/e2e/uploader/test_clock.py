@@ -11,7 +11,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from device_rig import Device
-from fault_proxy import FaultProxy
+from fault_proxy import FaultProxy, answer
 from fault_shim import Shim
 from remote_settings_rig import select_rows
 from server_rig import Server, wait_until
@@ -108,6 +108,12 @@ def test_a_proof_that_is_held_back_does_not_keep_a_certificate_valid(device, liv
     with FaultProxy(live_server, certificate) as link:
         link.inject("PROOF", hold_back)
         assert_refused(sync(device, clock, f"--upload.url={link.url}"), link, "expired")
+
+
+def test_a_proxy_that_refuses_the_proof_is_named_as_the_cause(device, live_server, clock):
+    with FaultProxy(live_server) as link:
+        link.inject("PROOF", answer(401))
+        assert_refused(sync(device, clock, f"--upload.url={link.url}"), link, "401 to POST /api/v1/proof")
 
 
 def test_a_forgotten_device_waits_to_be_enrolled_by_hand(device, live_server, clock):

@@ -156,7 +156,7 @@ export function timeLabel(time) {
 /** @param {number} devices */
 export function ownKeyNotice(devices) {
   return devices > 0 && notice(link("/devices?state=own_key", counted(devices, "device has", "devices have")),
-    " no fleet key. Such a device's pseudonyms match no other's, so groups do not tell them apart. ",
+    " no fleet key. Such a device's pseudonyms match no other's, so one group may mix several culprits. ",
     "Make a key with ", el("code", {}, "jankbox keygen"), ", and set ", el("code", {}, "privacy.key_file"),
     " on every device.");
 }

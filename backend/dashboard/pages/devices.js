@@ -21,7 +21,8 @@ const STATES = {
 function healthBadges({revoked, health}) {
   if (revoked) return span("badge bad", "Revoked");
   if (!health) return span("badge", "No check-in yet");
-  const concerns = [...health.concerns];
+  // A refusal's reason is too long for a badge, and the device's page gives it.
+  const concerns = health.concerns.map((text) => text.startsWith("refused") ? text.split(":")[0] : text);
   if (Date.now() - health.checked_in_ms > DAY_MS) concerns.push("silent");
   if (health.reported.anonymized && !health.reported.fleet_key) concerns.push("no fleet key");
   if (concerns.length === 0) return span("badge good", "Healthy");

@@ -25,10 +25,10 @@ const MEANINGS = {
   deadlock: "Locks were held in a cycle, or by a thread that had ended.",
   sleep: "The app slept: on a timer, a device or another machine.",
   stopped: "A signal stopped the thread.",
-  memory_pressure: "The thread had to reclaim memory.",
+  memory_pressure: "Memory ran short: the thread had to reclaim some, or the app was killed.",
   crashed: "The app died of a fault or an abort.",
   cpu_throttled: "A limit on the clock, or a quota, held the thread back.",
-  unknown: "The recording does not explain the time. Each bundle says what it lacks.",
+  unknown: "The recording does not show the cause. Each bundle says what it lacks.",
 };
 
 async function listOfGroups() {

@@ -321,3 +321,10 @@ def test_an_empty_server_says_what_to_do_next(stranger, live_server):
     for path in "/groups/none", "/devices/none", "/devices/none/bundles/none":
         stranger.open(path)
         assert stranger.texts(".empty h2") == ["Not found"]
+
+
+def test_a_refusal_is_a_short_badge_and_its_reason_is_on_the_devices_page(page):
+    page.open("/devices?state=refusing")
+    assert "Refused from settings 0" in page.texts(".badge")
+    page.click("table a[href^='/devices/']")
+    assert any(SCRIPT in text for text in page.texts(".notice"))

@@ -201,6 +201,7 @@ Nanos AppRegistry::Poll(Nanos now, GlitchQueue& updates) {
   for (auto& [peer, client] : connected_) {
     if (!client.triggers) continue;
     CollectCounts(client, now);
+    if (client.has_died) continue;
     client.triggers->CheckForSlowFrames(Take(client.page().slow_microseconds) * kMicrosecond, now, updates);
     next = std::min(next, client.triggers->Poll(client.page(), now, updates));
   }
@@ -223,8 +224,11 @@ void AppRegistry::ReportDeaths(std::span<const Death> deaths, GlitchQueue& updat
   // The kernel's events come first, since they also have the thread and the exact time.
   crashed_.insert(crashed_.begin(), deaths.begin(), deaths.end());
   for (const Death& death : std::exchange(crashed_, {})) {
-    for (const auto& [peer, client] : connected_) {
-      if (client.triggers) report(death, client.id, client.app);
+    for (auto& [peer, client] : connected_) {
+      if (!client.triggers || client.app.pid != death.pid) continue;
+      client.has_died = true;
+      client.triggers->OnDeparture(death.time, updates);
+      report(death, client.id, client.app);
     }
     for (auto gone = departed_.rbegin(); gone != departed_.rend() && gone->at >= death.time; ++gone)
       report(death, gone->id, gone->app);

@@ -68,6 +68,7 @@ class AppRegistry {
     std::optional<AppTriggers> triggers;
     uint64_t wanted_pool_bytes = 0;
     Nanos wanted_until = 0;
+    bool has_died = false;  // Its socket stays open for as long as it dumps its core.
 
     protocol::WatchPage& page() const { return *reinterpret_cast<protocol::WatchPage*>(watch_page.data()); }
   };

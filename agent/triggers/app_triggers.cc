@@ -116,7 +116,8 @@ void AppTriggers::OnOverdue(protocol::Overdue overdue, Nanos now, GlitchQueue& u
   overdue.start = ClampTime(overdue.start);
   overdue.end = std::min(ClampTime(overdue.end), now);
   overdue.budget = ClampTime(overdue.budget);
-  const Nanos lateness = suspends_.Awake(OwnStartOf(overdue), overdue.end) - overdue.budget;
+  const Nanos own_start = OwnStartOf(overdue);
+  const Nanos lateness = suspends_.Awake(own_start, overdue.end) - overdue.budget;
   if (Freeze* known = Find(overdue)) return End(*known, overdue.end, updates);
   const Nanos open_for =
       suspends_.Awake(std::max(overdue.start, ClampTime(overdue.begun.value_or(kNever))), overdue.end);
@@ -124,6 +125,7 @@ void AppTriggers::OnOverdue(protocol::Overdue overdue, Nanos now, GlitchQueue& u
   if (thresholds_.freeze && (overdue.frame == 0 ? lateness > 0 : open_for > *thresholds_.freeze)) {
     updates.push_back({Describe(events::GlitchKind::kFreeze, overdue)});
   } else if (overdue.frame != 0 && thresholds_.jank && !overdue.cancelled && lateness > *thresholds_.jank) {
+    overdue.start = own_start;
     updates.push_back({Describe(events::GlitchKind::kJank, overdue)});
   }
 }

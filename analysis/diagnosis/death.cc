@@ -71,6 +71,10 @@ void ExplainCrash(DiagnosisContext& context, Glitch& glitch) {
   const Signal* signal = FatalSignalOf(context, glitch);
   Blame blame{Cause::kCrashed, BlameTarget::kProcess, glitch.pid};
   if (signal != nullptr) blame = context.index.BlameThread(Cause::kCrashed, signal->sender_tid, signal->mono);
+  // A handler may pass a fault on with kill(), which any thread can take. A watchdog aims its SIGABRT.
+  if (signal != nullptr && glitch.signal != "SIGABRT" &&
+      trace.TaskAt(signal->sender_tid, signal->mono).pid == glitch.pid)
+    glitch.tid = signal->sender_tid;
   if (trace.switches.empty()) blame = Blame::Unknown(UnknownReason::kNoScheduler, Cause::kCrashed);
   ExplainMoment(context, blame, signal != nullptr ? signal->mono : glitch.start, glitch);
 

@@ -26,6 +26,8 @@ void AddDistinct(const std::vector<Stall>& found, size_t most, std::vector<Stall
 }
 
 Nanos DistanceOf(const Stall& stall, Nanos moment) {
+  // A job may be left stopped for hours, as with Ctrl-Z. Only its stopping can be what someone reports.
+  if (stall.left_stopped) return std::abs(moment - stall.span.begin);
   return std::max({stall.span.begin - moment, moment - stall.span.end, Nanos{0}});
 }
 
@@ -35,7 +37,8 @@ Nanos DistanceOf(const Stall& stall, Nanos moment) {
 double LikelihoodOf(const Stall& stall, Nanos moment) {
   const double distance = static_cast<double>(DistanceOf(stall, moment)) / (1.5 * kSecond);
   const int visibility = stall.frame != nullptr ? 4 : stall.request == nullptr ? 2 : 1;
-  return static_cast<double>(stall.span.length()) * visibility / (1 + distance * distance);
+  const Nanos length = std::min(stall.span.length(), stall.left_stopped ? kSecond : kNever);
+  return static_cast<double>(length) * visibility / (1 + distance * distance);
 }
 
 }  // namespace
@@ -54,7 +57,10 @@ StallFinder::StallFinder(const Trace& trace) : trace_(trace) {
       // A thread with no name is outside the recorded scope.
       const Task task = trace.TaskAt(thread.tid, interval.span.begin);
       const bool recorder = agent != 0 && (task.pid == agent || task.ppid == agent);
-      if (!task.kernel_thread && task.name != 0 && !recorder) threads_.push_back({interval.span, thread.tid});
+      if (task.kernel_thread || task.name == 0 || recorder) continue;
+      threads_.push_back({.span = interval.span,
+                          .tid = thread.tid,
+                          .left_stopped = state == State::kStopped && interval.waker_tid == kUnknownTid});
     }
   }
   for (const Request& request : trace.requests) {

@@ -16,6 +16,7 @@ struct Stall {
   uint32_t tid = 0;
   const Frame* frame = nullptr;
   const Request* request = nullptr;
+  bool left_stopped = false;  // The thread was stopped, and nothing continued it.
 };
 
 class StallFinder {

@@ -14,8 +14,7 @@ Status CheckSeesKernelIds() {
   if (stat("/proc/self/ns/pid", &own) != 0 || own.st_ino == kInitialNamespace) return {};
   return Fail(
       "this process is inside a PID namespace, where the kernel's events match no thread; run it in the "
-      "host's, "
-      "as with docker run --pid=host, or turn kernel.enabled and atrace.enabled off");
+      "host's, as with docker run --pid=host, or turn kernel.enabled and atrace.enabled off");
 }
 
 Status CheckPidNamespace(const config::Settings& settings) {

@@ -81,6 +81,15 @@ TEST_F(Triggers, FramesThatCatchUpAreNoNewJankUnlessTheyStallThemselves) {
   EXPECT_EQ(end_frame(1, 77, 1301), 1u);  // This frame was open all along.
 }
 
+TEST_F(Triggers, AStallWhileCatchingUpDoesNotIncludeTheOneBefore) {
+  const Nanos budget = 16 * kMillisecond;
+  app_.OnOverdue({1, 77, budget, kSecond, budget}, kMinute, updates_);
+  app_.OnOverdue({2, 77, 2 * budget, 1200 * kMillisecond, budget}, kMinute, updates_);
+  ASSERT_EQ(updates_.size(), 2u);
+  EXPECT_EQ(updates_[0].glitch.start, budget);
+  EXPECT_EQ(events::SeverityOf(updates_[1].glitch), 200 * kMillisecond);
+}
+
 TEST_F(Triggers, AJankIsLatenessPastTheBudget) {
   app_.OnOverdue({.frame = 1, .start = kSecond, .end = 1116 * kMillisecond, .budget = 16 * kMillisecond},
                  kMinute, updates_);

@@ -150,6 +150,21 @@ TEST_F(WaitVerdict, AReportWeighsNearnessToTheMomentMeant) {
   EXPECT_THAT(late.summary, testing::HasSubstr("near that moment"));
 }
 
+TEST_F(WaitVerdict, AJobThatWasLeftStoppedExplainsOnlyReportsNearItsStop) {
+  window.end = At(100'000);
+  Run(kBystander, 999, 1000, Left::kStopped);
+  Run(kUi, 19'999, 20'000, Left::kBlocked);
+  Interrupt(20'300, kUi);
+  Run(kUi, 20'300.01, 20'301);
+  const auto stalls_at = [&](double ms) {
+    window.glitches = {{.kind = events::GlitchKind::kReport, .at = At(ms)}};
+    return AnalyzeBundle().glitches[0].stalls;
+  };
+  EXPECT_EQ(stalls_at(3000).at(0).tid, kBystander);
+  EXPECT_EQ(stalls_at(20'500).at(0).tid, kUi);
+  EXPECT_TRUE(stalls_at(99'000).empty());
+}
+
 TEST_F(WaitVerdict, AThinnedThreadIsBlamedForItsCpuButHasNoStatesOfItsOwn) {
   window.thinned_threads = {kHog, kBystander};
   Switch(990, 1, 0, Left::kRunnable, kUi);

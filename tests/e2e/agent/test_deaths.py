@@ -40,6 +40,28 @@ def test_an_abort_outside_any_frame_is_a_crash_of_its_thread(start_agent, disk):
     assert crash["tid"] not in (None, app.pid)
 
 
+def test_a_fault_that_a_handler_passes_on_is_a_crash_of_its_thread(start_agent, disk):
+    agent = start_agent(disk=disk)
+    app = agent.app()
+    app.do(NO_CORE)
+    # The main thread takes a signal that is sent to the process.
+    app.do("def handler(): sdk.begin(sdk.name(b'decode')); "
+           "signal.pthread_sigmask(signal.SIG_BLOCK, [11]); os.kill(os.getpid(), 11); time.sleep(600)")
+    app.begin("sdk.begin(sdk.name(b'idle')); in_thread(handler)")
+    crash = only_glitch(agent)
+    assert (crash["signal"], crash["site"], crash["culprit"]["kind"]) == ("SIGSEGV", "decode", "self")
+
+
+def test_an_app_that_is_slow_to_go_after_its_crash_does_not_freeze(start_agent, disk):
+    agent = start_agent("--trigger.freeze=1s", "--capture.after=1500ms", "--capture.max_length=3s", disk=disk)
+    app = agent.app()
+    app.do(NO_CORE)
+    # This child keeps the app's socket open, as a long core dump does.
+    app.begin("if libc._Fork() == 0: os.read(0, 1); os._exit(0)\n"
+              "sdk.frame_begin(0, 16 * MS); ctypes.string_at(8)")
+    assert agent.await_staged()[0].kinds == ["crash"]
+
+
 def test_a_crash_by_a_sent_signal_names_the_sender(start_agent, disk):
     agent = start_agent(disk=disk)
     app = agent.app()
@@ -106,3 +128,16 @@ sdk.frame_begin(0, 16 * MS); os.waitpid(child, 0)""")
         "oom_kill", "SIGKILL", "player", app.pid)
     assert (kill["root_cause"], kill["culprit"]["name"]) == ("memory_pressure", "hog")
     assert "its cgroup ran out, and hog" in kill["summary"]
+
+
+def test_an_oom_kill_blames_no_process_for_memory_that_files_hold(start_agent, disk):
+    agent = start_agent(disk=disk)
+    app = agent.app()
+    try:
+        with memory_cgroup(app.pid, 128 * MIB):
+            app.begin(f"file = os.memfd_create('cache')\nfor _ in range(256): os.write(file, bytes({MIB}))")
+            assert app.process.wait(TIMEOUT) == -signal.SIGKILL
+    except NoMemoryCgroup as error:
+        pytest.skip(f"needs a memory cgroup: {error}")
+    kill = only_glitch(agent)
+    assert (kill["kind"], kill["culprit"]["kind"]) == ("oom_kill", "system")

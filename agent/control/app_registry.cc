@@ -210,15 +210,13 @@ Nanos AppRegistry::Poll(Nanos now, GlitchQueue& updates) {
 
 void AppRegistry::ReportDeaths(std::span<const Death> deaths, GlitchQueue& updates) {
   constexpr size_t kRememberedDeaths = 256;
-  const auto report = [&](Death death, events::ClientId id, const events::App& app) {
+  const auto report = [&](const Death& death, events::ClientId id, const events::App& app) {
     // One death may be seen more than once: in each thread that faults, and in its exit status.
     if (app.pid != death.pid || !thresholds_.crash ||
         std::count(reported_dead_.begin(), reported_dead_.end(), id) > 0)
       return;
     reported_dead_.push_back(id);
     if (reported_dead_.size() > kRememberedDeaths) reported_dead_.pop_front();
-    // The glitches of an app in a PID namespace carry that namespace's thread ids.
-    if (!app.kernel_tids.empty()) death.tid = 0;
     updates.push_back({death.AsGlitchOf(IdentityOf(id, app))});
   };
   // The kernel's events come first, since they also have the thread and the exact time.

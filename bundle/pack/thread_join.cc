@@ -179,7 +179,8 @@ std::map<events::ClientId, Candidates> FindCandidates(const events::Window& wind
     for (const auto& [own_id, tid] : app.kernel_tids) clients[client][own_id] = Tids{tid};
   }
   for (const events::Glitch& glitch : window.glitches) {
-    if (glitch.tid != 0 && clients.contains(glitch.client)) clients[glitch.client].try_emplace(glitch.tid);
+    if (glitch.tid != 0 && glitch.signal.empty() && clients.contains(glitch.client))
+      clients[glitch.client].try_emplace(glitch.tid);
   }
   for (const events::TimedRecord& timed : records) {
     if (timed.mono < window.begin || timed.mono > window.end) continue;

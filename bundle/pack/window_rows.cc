@@ -53,7 +53,10 @@ class RecordRows {
   }
 
   void JoinToKernel(std::vector<Trigger>& triggers) const {
-    for (Trigger& trigger : triggers) trigger.tid = threads_.KernelTid(trigger.client, trigger.tid);
+    for (Trigger& trigger : triggers) {
+      // The thread of a death comes from the kernel's own event.
+      if (trigger.signal.empty()) trigger.tid = threads_.KernelTid(trigger.client, trigger.tid);
+    }
   }
 
   RowLosses WriteAll() && {

@@ -53,6 +53,17 @@ def test_a_jank_is_explained_after_its_thread_and_its_app_have_gone(start_agent,
     assert (glitch["tid"], glitch["root_cause"]) == (tid, "sleep")
 
 
+def test_a_crash_has_its_thread_and_its_site(start_agent, disk, boxed_python):
+    agent = start_agent(disk=disk)
+    app = agent.app(python=boxed_python)
+    app.do("import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))")
+    app.begin("in_thread(lambda: (sdk.begin(sdk.name(b'decode')), ctypes.string_at(8)))")
+    [bundle] = agent.await_staged()
+    [crash] = json.loads(run("jankbox", "show", "--json", bundle.path).stdout)["glitches"]
+    assert (crash["kind"], crash["site"]) == ("crash", "decode")
+    assert crash["tid"] not in (None, crash["pid"])
+
+
 def test_a_freeze_names_the_kernels_thread_with_no_kernel_events(start_agent, boxed_python):
     agent = start_agent("--trigger.freeze=200ms", "--capture.max_length=1s", "--capture.before=0")
     app = agent.app(python=boxed_python)

@@ -59,12 +59,15 @@ struct Glitch {
                  note, signal)
 };
 
-// A glitch is as severe as it is long. The kinds that have no length outrank all that have one.
+// Returns whether a glitch of this kind ends an app or the device at one moment, and so has no length.
+inline bool IsMomentary(const OpenEnum<GlitchKind>& kind) {
+  return kind == GlitchKind::kCrash || kind == GlitchKind::kOomKill || kind == GlitchKind::kReset;
+}
+
+// A glitch is as severe as it is long. Reports and the kinds that have no length outrank all others.
 inline Nanos SeverityOf(const Glitch& glitch) {
-  using enum GlitchKind;
-  const bool has_length =
-      glitch.kind != kReport && glitch.kind != kCrash && glitch.kind != kOomKill && glitch.kind != kReset;
-  return has_length ? std::clamp<Nanos>(glitch.end - glitch.start, 0, kNever) : kNever;
+  if (glitch.kind == GlitchKind::kReport || IsMomentary(glitch.kind)) return kNever;
+  return std::clamp<Nanos>(glitch.end - glitch.start, 0, kNever);
 }
 
 constexpr bool IsMuchWorse(Nanos severity, Nanos other) { return severity - other > other; }

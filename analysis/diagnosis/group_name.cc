@@ -73,10 +73,6 @@ std::string GroupKeyIn(const bundle::Manifest& manifest, const GroupName& name) 
   return manifest.anonymized && !manifest.fleet_key ? name.WithoutPseudonyms().Key() : name.Key();
 }
 
-bool IsMomentary(const OpenEnum<GlitchKind>& kind) {
-  return kind == GlitchKind::kCrash || kind == GlitchKind::kOomKill || kind == GlitchKind::kReset;
-}
-
 GroupName NameGroup(const std::string& app, const std::string& site, Cause root_cause, const Culprit& culprit,
                     const OpenEnum<GlitchKind>& kind) {
   return {.app = app,

@@ -31,9 +31,6 @@ GroupName NameGroup(const std::string& app, const std::string& site, Cause root_
 // device's, so it is no part of that key.
 std::string GroupKeyIn(const bundle::Manifest& manifest, const GroupName& name);
 
-// Returns whether a glitch of this kind is only a moment, with no duration.
-bool IsMomentary(const OpenEnum<GlitchKind>& kind);
-
 // Returns a disk's name without the part that varies between devices: mmcblk0 on one is mmcblk1 on the next,
 // sda may be sdb, and "md_" is followed by a name that a user chose.
 std::string DiskFamily(const std::string& name);

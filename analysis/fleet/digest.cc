@@ -33,7 +33,7 @@ const analysis::Glitch& CountedGlitchOf(const analysis::Glitch& glitch) {
 }
 
 Nanos DurationOf(const analysis::Glitch& glitch) {
-  const bool is_moment = analysis::IsMomentary(glitch.kind) || glitch.kind == GlitchKind::kReport;
+  const bool is_moment = events::IsMomentary(glitch.kind) || glitch.kind == GlitchKind::kReport;
   return is_moment || glitch.duration == 0 ? kNoLength : glitch.duration;
 }
 
@@ -125,8 +125,8 @@ void AddGroupsAndReports(const analysis::Trace& trace, const analysis::Verdict& 
 // A crash or a reset has no length, but is worse than any stall.
 std::string SummaryOfWorst(const std::vector<analysis::Glitch>& glitches) {
   const auto worst = std::max_element(glitches.begin(), glitches.end(), [](const auto& a, const auto& b) {
-    return std::pair(analysis::IsMomentary(a.kind), a.duration) <
-           std::pair(analysis::IsMomentary(b.kind), b.duration);
+    return std::pair(events::IsMomentary(a.kind), a.duration) <
+           std::pair(events::IsMomentary(b.kind), b.duration);
   });
   return worst == glitches.end() ? "" : Clipped(worst->summary, kMaxSentenceBytes);
 }

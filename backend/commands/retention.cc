@@ -153,7 +153,7 @@ config::Command RetentionCommand() {
                        {{"max-age", "TIME", "remove a bundle this long after it arrived, such as 90d"},
                         {"max-size", "SIZE", "remove the oldest bundles beyond this total, such as 500GiB"},
                         {"payload-age", "TIME", "take a bundle's replay log out after this long"},
-                        {"history-age", "TIME", "remove usage, receipts and the audit log after this long"},
+                        {"history-age", "TIME", "remove usage, receipts and other history after this long"},
                         {"force", "", "go on even though what is stored is past a new limit"},
                         config::JsonOption()}},
                   RunRetentionSet),

@@ -20,7 +20,8 @@ struct HistoryRule {
 // For this rule, ?1 is a day.
 constexpr HistoryRule kUsageRule = {"usage_periods", "device, period", "day < ?1"};
 
-// A rule comes after those whose rows it waits for.
+// A rule comes after those whose rows it waits for. The audit log has no rule: it grows only when an operator
+// changes something, and nobody may erase the record of that.
 constexpr HistoryRule kHistoryRules[] = {
     {"receipts", "device, id",
      "received_ns < ?1 AND NOT EXISTS "
@@ -28,7 +29,6 @@ constexpr HistoryRule kHistoryRules[] = {
     // The analyzer's version is recorded only when a server starts, which may be long ago.
     {"first_times", "event", "seen_ns < ?1 AND event NOT LIKE 'analyzer:%'"},
     {"jobs", "id", "bundle IS NULL AND due_ns < ?1"},
-    {"audit_log", "sequence", "at_ns < ?1"},
     {"settings_versions", "version",
      "at_ns < ?1 AND version < (SELECT MAX(version) FROM settings_versions) AND "
      "version NOT IN (SELECT version FROM settings)"},

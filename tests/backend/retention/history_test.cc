@@ -82,7 +82,7 @@ TEST_F(HistoryTest, SettingsKeepTheVersionsThatAreInForce) {
   Prune();
   EXPECT_EQ(Rows("settings_versions"), 2);
   EXPECT_EQ(Must(LatestSettingsVersion(*catalog_)), latest);
-  EXPECT_EQ(Rows("audit_log"), 0);
+  EXPECT_EQ(Rows("audit_log"), 3);
 }
 
 TEST_F(HistoryTest, OnlyASilentDeviceThatCanEnrolAgainIsForgotten) {

@@ -40,14 +40,17 @@ def test_old_usage_goes_and_its_bundles_leave_comparisons(fleet):
 
 def test_a_shorter_history_needs_force_and_may_be_off(fleet):
     server = fleet.server
-    fleet.run_sql("UPDATE audit_log SET at_ns = at_ns - ?", 100 * DAY_NS)
+    fleet.add_device("1.0", [BundleBuilder()])
+    fleet.run_sql("UPDATE usage_periods SET day = day - 100")
     assert "--force" in only_error_line(server.command("retention", "set", "--history-age", "30d"))
     assert server.ask("retention", "set", "--history-age", "off")["history_age_seconds"] is None
+    fleet.run_sql("UPDATE usage_periods SET day = 1")
     fleet.run_sql("UPDATE audit_log SET at_ns = 1")
+    audited = count(fleet, "audit_log")
     assert server.ask("retention", "apply")["removed"] == {}
     server.ask("retention", "set", "--history-age", "30d", "--force")
     server.ask("retention", "apply")
-    assert [entry["action"] for entry in server.ask("audit")["entries"]] == ["retention.set"]
+    assert (count(fleet, "usage_periods"), count(fleet, "audit_log")) == (0, audited + 1)
 
 
 def test_an_age_for_bundles_needs_force_if_it_would_remove_usage(fleet):

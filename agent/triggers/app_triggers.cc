@@ -117,14 +117,19 @@ void AppTriggers::OnOverdue(protocol::Overdue overdue, Nanos now, GlitchQueue& u
   overdue.end = std::min(ClampTime(overdue.end), now);
   overdue.budget = ClampTime(overdue.budget);
   const Nanos own_start = OwnStartOf(overdue);
-  const Nanos lateness = suspends_.Awake(own_start, overdue.end) - overdue.budget;
+  const Nanos taken = suspends_.Awake(own_start, overdue.end);
+  // A frame that is catching up has spent its budget, but may still have to wait for a refresh.
+  const auto is_jank = [&](Nanos threshold) {
+    return own_start == overdue.start ? taken - overdue.budget > threshold
+                                      : taken > threshold && taken / 2 > overdue.budget;
+  };
   if (Freeze* known = Find(overdue)) return End(*known, overdue.end, updates);
   const Nanos open_for =
       suspends_.Awake(std::max(overdue.start, ClampTime(overdue.begun.value_or(kNever))), overdue.end);
   // The first case is a freeze that began and ended between two polls.
-  if (thresholds_.freeze && (overdue.frame == 0 ? lateness > 0 : open_for > *thresholds_.freeze)) {
+  if (thresholds_.freeze && (overdue.frame == 0 ? taken > overdue.budget : open_for > *thresholds_.freeze)) {
     updates.push_back({Describe(events::GlitchKind::kFreeze, overdue)});
-  } else if (overdue.frame != 0 && thresholds_.jank && !overdue.cancelled && lateness > *thresholds_.jank) {
+  } else if (overdue.frame != 0 && thresholds_.jank && !overdue.cancelled && is_jank(*thresholds_.jank)) {
     overdue.start = own_start;
     updates.push_back({Describe(events::GlitchKind::kJank, overdue)});
   }

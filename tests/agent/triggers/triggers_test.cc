@@ -77,7 +77,8 @@ TEST_F(Triggers, FramesThatCatchUpAreNoNewJankUnlessTheyStallThemselves) {
   EXPECT_EQ(end_frame(2, 77, 1000), 1u);
   for (int frame = 3; frame < 20; ++frame) EXPECT_EQ(end_frame(frame, 77, 1000 + frame), 0u);
   EXPECT_EQ(end_frame(20, 78, 1020), 1u);  // Another thread's loop has a stall of its own.
-  EXPECT_EQ(end_frame(21, 77, 1300), 1u);
+  EXPECT_EQ(end_frame(21, 77, 1119), 0u);
+  EXPECT_EQ(end_frame(22, 77, 1220), 1u);
   EXPECT_EQ(end_frame(1, 77, 1301), 1u);  // This frame was open all along.
 }
 
